@@ -1,0 +1,3 @@
+add_library(ckd_log STATIC log.c)
+
+add_subdirectory(backend)

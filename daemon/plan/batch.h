@@ -1,0 +1,58 @@
+/* What the planner hands to a backend: ops over concrete memory, all of it already checked. */
+#pragma once
+
+#include "proto/ir/op.h"
+
+/* The most runs in one batch, and so the most parts in one operand. */
+#define BATCH_MAX_RUNS 64
+
+typedef enum residence {
+    RESIDES_DEVICE,   /* a device buffer or scratch memory */
+    RESIDES_CONSTANT, /* on the device, and never written while a run can name it */
+    RESIDES_HOST      /* a shared buffer, which a GPU reaches over its bus */
+} residence;
+
+typedef struct view {
+    uint64_t address; /* of the first element, as the device sees it */
+    residence residence;
+    ck_type type;
+    uint32_t rank;
+    int64_t shape[CK_MAX_RANK];
+    int64_t strides[CK_MAX_RANK]; /* in elements; never negative */
+} view;
+
+/* The concatenation of `count` views along their first axis; absent if `count` is 0. Only a GEMM's
+ * a, c and result have more than one part. Any part may be empty. */
+typedef struct operand {
+    const view *parts;
+    uint32_t count;
+} operand;
+
+/* No two elements of the result share an address, and it overlaps no operand, except that a GEMM's
+ * c may be the very same views. A GEMM's c is absent when its beta is 0. */
+typedef struct step {
+    const ir_op *op;
+    operand operands[IR_MAX_OPERANDS];
+    operand result;
+} step;
+
+/* A 64-bit store that tells a client that its run has finished. */
+typedef struct completion {
+    uint64_t address; /* in mapped host memory, as the device sees it */
+    uint64_t value;
+} completion;
+
+typedef struct batch batch;
+struct batch {
+    const step *steps;
+    uint32_t step_count;
+    const completion *completions;
+    uint32_t completion_count; /* at most BATCH_MAX_RUNS */
+
+    /* Lends uninitialised device memory, aligned to 256 bytes, until the batch has finished. */
+    ck_status (*borrow)(batch *self, uint64_t bytes, uint64_t *address, ck_error *err);
+
+    /* Set by the backend: what computes the last GEMM, or else the last step. The text lives as
+     * long as the device. */
+    const char *kernel;
+};

@@ -1,0 +1,339 @@
+/* libckclient: run GEMM and whole programs on the GPUs that ckd owns.
+ *
+ * These rules hold for every call unless it says otherwise.
+ *
+ * Errors: a call returns a status. On failure it creates and queues nothing, and `err` (which may
+ *   be NULL) names the operand, the cause and the numbers.
+ * Ownership: descriptions, shapes and names are copied before the call returns.
+ * Threads: any number of threads may share a client. The library starts none, and raises no signal.
+ * Fork: a child may go on using the client, its constants and its programs. The parent's tickets
+ *   and its shared and device buffers stay with the parent: using one gives CK_ERR_LOST.
+ * Growth: a struct that starts with `size` may gain fields. Start from its initialiser. */
+#ifndef CKCLIENT_H
+#define CKCLIENT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CK_API __attribute__((visibility("default")))
+
+/* ---- Errors ---- */
+
+typedef enum ck_status {
+    CK_OK = 0,
+    CK_ERR_INVALID = 1,       /* a wrong shape, type or argument */
+    CK_ERR_RANGE = 2,         /* a view reaches past its buffer */
+    CK_ERR_HANDLE = 3,        /* an unknown or freed buffer, program or ticket */
+    CK_ERR_UNSUPPORTED = 4,   /* valid, but this daemon cannot do it */
+    CK_ERR_LIMIT = 5,         /* past a limit, which the message names */
+    CK_ERR_NO_MEMORY = 6,     /* host or device memory ran out */
+    CK_ERR_CONNECT = 7,       /* no daemon answers at the socket */
+    CK_ERR_PERMISSION = 8,    /* this user may not open the socket */
+    CK_ERR_PROTOCOL = 9,      /* a version mismatch or a malformed message */
+    CK_ERR_DISCONNECTED = 10, /* the daemon has gone, or is shutting down */
+    CK_ERR_TIMEOUT = 11,      /* the run has not finished yet */
+    CK_ERR_DEVICE = 12,       /* the GPU, its driver or its compiler failed */
+    CK_ERR_LOST = 13,         /* the object belongs to the process that forked this one */
+    CK_ERR_DEPENDENCY = 14,   /* an earlier run that writes this run's tensors failed */
+    CK_ERR_SYSTEM = 15        /* a system call failed */
+} ck_status;
+
+#define CK_MESSAGE_SIZE 508
+
+typedef struct ck_error {
+    ck_status status;
+    char message[CK_MESSAGE_SIZE];
+} ck_error;
+
+/* "CK_ERR_RANGE" and so on. Never NULL. */
+CK_API const char *ck_status_name(ck_status status);
+
+/* ---- Clients ---- */
+
+typedef struct ck_client ck_client;
+
+#define CK_ANY_DEVICE (-1)
+
+typedef struct ck_connect_options {
+    size_t size;
+    /* NULL means $CKD_SOCKET, else $XDG_RUNTIME_DIR/ckd.sock if it exists, else
+     * /run/ckd/ckd.sock. */
+    const char *socket;
+    /* An index into ck_info.devices, or CK_ANY_DEVICE for the one with the fewest clients. */
+    int device;
+    /* How long to wait for a daemon that has accepted the connection but is still starting. */
+    int timeout_ms;
+} ck_connect_options;
+
+static inline ck_connect_options ck_connect_defaults(void)
+{
+    ck_connect_options options = {sizeof options, NULL, CK_ANY_DEVICE, 120000};
+    return options;
+}
+
+/* `options` may be NULL. */
+CK_API ck_status ck_connect(const ck_connect_options *options, ck_client **out, ck_error *err);
+
+/* Releases all that the client made. Unfinished runs are abandoned. NULL is allowed.
+ * Threads: no other thread may be using the client. */
+CK_API void ck_disconnect(ck_client *client);
+
+/* ---- Buffers and tensors ---- */
+
+/* A handle that means something to one client only. Zero is never valid. */
+typedef uint64_t ck_buffer;
+
+typedef enum ck_memory {
+    CK_SHARED = 1, /* host memory that this process and the GPU both reach */
+    CK_DEVICE = 2  /* GPU memory, which stays in the daemon */
+} ck_memory;
+
+typedef enum ck_type {
+    CK_F16 = 1,
+    CK_BF16 = 2,
+    CK_F32 = 3,
+    CK_U8 = 4 /* for copies */
+} ck_type;
+
+#define CK_MAX_RANK 8
+
+/* A view of a buffer. It owns nothing: edit its fields to slice or to broadcast. */
+typedef struct ck_tensor {
+    ck_buffer buffer;
+    uint64_t offset; /* in bytes; a multiple of the element size */
+    ck_type type;
+    uint32_t rank;
+    int64_t shape[CK_MAX_RANK];
+    int64_t strides[CK_MAX_RANK]; /* in elements; never negative */
+} ck_tensor;
+
+/* Bytes per element, or 0 for an unknown type. */
+CK_API size_t ck_type_size(ck_type type);
+
+/* "f16" and so on. Never NULL. */
+CK_API const char *ck_type_name(ck_type type);
+
+/* Converts `count` dense elements between two floating-point types, rounding to nearest even. */
+CK_API ck_status ck_convert(void *to, ck_type to_type, const void *from, ck_type from_type,
+                            size_t count, ck_error *err);
+
+/* Creates a buffer that reads as zeros, aligned to 256 bytes. */
+CK_API ck_status ck_buffer_create(ck_client *client, ck_memory memory, uint64_t bytes,
+                                  ck_buffer *out, ck_error *err);
+
+/* Creates a read-only buffer from a copy of `data`. The daemon stores equal constants of one user
+ * once, and runs that multiply by the same one can share a batch. */
+CK_API ck_status ck_buffer_create_constant(ck_client *client, const void *data, uint64_t bytes,
+                                           ck_buffer *out, ck_error *err);
+
+/* Gives up the handle. The memory lives on while a submitted run or a program uses it. */
+CK_API ck_status ck_buffer_free(ck_client *client, ck_buffer buffer, ck_error *err);
+
+/* Copy between ordinary memory and a shared or device buffer. They take effect after every run
+ * submitted so far that touches those bytes, and return when the copy is done. */
+CK_API ck_status ck_buffer_write(ck_client *client, ck_buffer buffer, uint64_t offset,
+                                 const void *data, uint64_t bytes, ck_error *err);
+CK_API ck_status ck_buffer_read(ck_client *client, ck_buffer buffer, uint64_t offset, void *data,
+                                uint64_t bytes, ck_error *err);
+
+/* Create a dense row-major tensor in a buffer of its own; free it with ck_buffer_free(). */
+CK_API ck_status ck_tensor_create(ck_client *client, ck_memory memory, ck_type type, uint32_t rank,
+                                  const int64_t *shape, ck_tensor *out, ck_error *err);
+CK_API ck_status ck_tensor_create_constant(ck_client *client, const void *data, ck_type type,
+                                           uint32_t rank, const int64_t *shape, ck_tensor *out,
+                                           ck_error *err);
+
+/* A dense row-major view of part of a buffer. It is checked when it is used. */
+CK_API ck_tensor ck_tensor_view(ck_buffer buffer, uint64_t offset, ck_type type, uint32_t rank,
+                                const int64_t *shape);
+
+/* The same elements with the last two axes exchanged. */
+CK_API ck_tensor ck_tensor_transposed(const ck_tensor *tensor);
+
+/* The address of a shared tensor's first element, valid until its buffer is freed. NULL for any
+ * other tensor. */
+CK_API void *ck_tensor_data(ck_client *client, const ck_tensor *tensor);
+
+/* ---- Tickets ----
+ *
+ * A client's runs take effect in submission order wherever one writes bytes that another touches.
+ * If the first fails, so does the second, with CK_ERR_DEPENDENCY, until a wait has reported either
+ * failure. Leave a run's shared tensors alone until it has finished. */
+
+typedef uint64_t ck_ticket;
+
+#define CK_FOREVER (-1)
+
+/* Returns the run's status. After CK_ERR_TIMEOUT the run goes on, and can be waited for again; a
+ * time-out of 0 only tests. A ticket needs no release, and need not be waited for. */
+CK_API ck_status ck_wait(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err);
+
+/* A descriptor for poll() or an event loop. It turns readable when a run finishes after a test,
+ * ck_wait(client, ticket, 0, err), found it unfinished, or when the daemon goes. It may also wake
+ * early: test again, which clears it. The client owns the descriptor. */
+CK_API ck_status ck_poll_fd(ck_client *client, int *out_fd, ck_error *err);
+
+/* ---- Single operations ----
+ *
+ * Each is a one-op program that the library keeps. A `_submit` call queues the run and returns,
+ * waiting only while the client's ring is full; the plain call also waits for the result. */
+
+typedef enum ck_activation {
+    CK_IDENTITY = 0,
+    CK_RELU = 1,
+    CK_GELU = 2,      /* exact, by erf */
+    CK_GELU_TANH = 3, /* the tanh approximation */
+    CK_SILU = 4,
+    CK_SIGMOID = 5,
+    CK_TANH = 6
+} ck_activation;
+
+/* d = activation(alpha * a b + beta * c + bias), accumulated in fp32.
+ *
+ * a and b have one type: f16, bf16 or f32. Each of c, bias and d has that type or f32. Any strides
+ * work, and d may overlap the other operands. */
+typedef struct ck_gemm_desc {
+    size_t size;
+    const ck_tensor *a;    /* [m, k] */
+    const ck_tensor *b;    /* [k, n] */
+    const ck_tensor *d;    /* [m, n] */
+    const ck_tensor *c;    /* [m, n], or NULL; never read when beta is 0 */
+    const ck_tensor *bias; /* [n], or NULL */
+    double alpha, beta;
+    ck_activation activation;
+} ck_gemm_desc;
+
+/* d = a b. */
+static inline ck_gemm_desc ck_gemm_of(const ck_tensor *a, const ck_tensor *b, const ck_tensor *d)
+{
+    ck_gemm_desc desc;
+    memset(&desc, 0, sizeof desc);
+    desc.size = sizeof desc;
+    desc.a = a;
+    desc.b = b;
+    desc.d = d;
+    desc.alpha = 1;
+    return desc;
+}
+
+CK_API ck_status ck_gemm(ck_client *client, const ck_gemm_desc *desc, ck_error *err);
+CK_API ck_status ck_gemm_submit(ck_client *client, const ck_gemm_desc *desc, ck_ticket *out,
+                                ck_error *err);
+
+/* Copies between tensors of one shape and type, with any strides and in any memory. */
+CK_API ck_status ck_copy(ck_client *client, const ck_tensor *from, const ck_tensor *to,
+                         ck_error *err);
+CK_API ck_status ck_copy_submit(ck_client *client, const ck_tensor *from, const ck_tensor *to,
+                                ck_ticket *out, ck_error *err);
+
+/* ---- Programs ----
+ *
+ * A program is a list of ops that one submission runs. Describe it with a builder, which remembers
+ * its first mistake for ck_program_create() to report. One thread at a time may use a builder. */
+
+typedef struct ck_builder ck_builder;
+typedef uint64_t ck_program;
+
+/* An input, a constant or an op's result. Zero stands for an absent operand. */
+typedef uint32_t ck_value;
+
+/* NULL if memory ran out, which the other calls accept and ck_program_create() reports. */
+CK_API ck_builder *ck_builder_create(void);
+CK_API void ck_builder_free(ck_builder *builder);
+
+/* A size that each run chooses, from 0 to `max`. Use the result in the shapes of inputs. */
+CK_API int64_t ck_builder_size(ck_builder *builder, const char *name, int64_t max);
+
+CK_API ck_value ck_builder_input(ck_builder *builder, const char *name, ck_type type, uint32_t rank,
+                                 const int64_t *shape);
+
+/* `tensor` is a view of a constant buffer of the client that will create the program. */
+CK_API ck_value ck_builder_constant(ck_builder *builder, const ck_tensor *tensor);
+
+/* As ck_gemm_desc. */
+typedef struct ck_gemm_op {
+    size_t size;
+    ck_value a, b, c, bias;
+    double alpha, beta;
+    ck_activation activation;
+    ck_type type; /* of the result; 0 means a's */
+} ck_gemm_op;
+
+static inline ck_gemm_op ck_gemm_op_of(ck_value a, ck_value b)
+{
+    ck_gemm_op op;
+    memset(&op, 0, sizeof op);
+    op.size = sizeof op;
+    op.a = a;
+    op.b = b;
+    op.alpha = 1;
+    return op;
+}
+
+CK_API ck_value ck_builder_gemm(ck_builder *builder, const ck_gemm_op *op);
+CK_API ck_value ck_builder_copy(ck_builder *builder, ck_value from);
+
+/* Makes an op's result the program's next output. */
+CK_API void ck_builder_output(ck_builder *builder, const char *name, ck_value value);
+
+/* The builder stays the caller's. Equal programs over equal constants are one in the daemon. */
+CK_API ck_status ck_program_create(ck_client *client, const ck_builder *builder, ck_program *out,
+                                   ck_error *err);
+
+/* Gives up the handle. Submitted runs still finish. */
+CK_API ck_status ck_program_free(ck_client *client, ck_program program, ck_error *err);
+
+/* `tensors` holds the inputs, then the outputs, each in the order of their declaration. */
+CK_API ck_status ck_run(ck_client *client, ck_program program, const ck_tensor *tensors,
+                        size_t count, ck_error *err);
+CK_API ck_status ck_submit(ck_client *client, ck_program program, const ck_tensor *tensors,
+                           size_t count, ck_ticket *out, ck_error *err);
+
+/* ---- The daemon's state ---- */
+
+typedef struct ck_device_info {
+    const char *name;     /* "NVIDIA H100 80GB HBM3" */
+    const char *backend;  /* "hip" or "cpu" */
+    const char *target;   /* "sm_90a", "gfx942"; empty on cpu */
+    const char *driver;   /* with its version */
+    const char *compiler; /* with its version; empty on cpu */
+    const char *warning;  /* why the device is not on its fastest path; usually empty */
+    uint64_t clients;
+    uint64_t memory_total;   /* bytes on the device */
+    uint64_t memory_free;    /* as its driver reports */
+    uint64_t pool_cap;       /* the most that the pool may take */
+    uint64_t pool_reserved;  /* what it has taken */
+    uint64_t pool_used;      /* of which buffers, constants and running batches hold */
+    uint64_t shared_bytes;   /* host memory mapped for clients */
+    uint64_t constant_bytes; /* stored */
+    uint64_t constant_saved; /* what a copy for each handle would add to that */
+    uint64_t programs;
+    uint64_t runs, batches; /* launched since the start */
+    uint64_t compiling;     /* faster kernels that are on their way */
+} ck_device_info;
+
+typedef struct ck_info {
+    const char *version;
+    const char *socket;
+    uint64_t pid;
+    uint32_t device_count;
+    const ck_device_info *const *devices;
+    uint32_t device;         /* the one that serves this client */
+    const char *last_kernel; /* what computed this client's latest run; empty before the first */
+} ck_info;
+
+/* The caller frees *out with ck_info_free(). Both structs may gain fields at their ends. */
+CK_API ck_status ck_info_get(ck_client *client, ck_info **out, ck_error *err);
+CK_API void ck_info_free(ck_info *info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

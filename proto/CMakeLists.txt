@@ -1,0 +1,10 @@
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)
+find_program(PROTOC_C protoc-c REQUIRED)
+
+add_custom_command(
+  OUTPUT ckd.pb-c.c ckd.pb-c.h
+  COMMAND ${PROTOC_C} --c_out=${CMAKE_CURRENT_BINARY_DIR} -I${CMAKE_CURRENT_SOURCE_DIR} ckd.proto
+  DEPENDS ckd.proto)
+
+add_library(ckd_proto OBJECT ckd.pb-c.c error.c)
+target_link_libraries(ckd_proto PUBLIC PkgConfig::PROTOBUF_C)

@@ -1,0 +1,73 @@
+/* A program, and the checks that the library and the daemon both make on it. */
+#pragma once
+
+#include "proto/ckd.pb-c.h"
+#include "proto/ir/op.h"
+
+#define IR_MAX_SIZES 32
+#define IR_MAX_OPS 16384
+#define IR_MAX_CONSTANTS 16384
+#define IR_NAME_SIZE 128
+
+typedef struct ir_size {
+    char name[IR_NAME_SIZE];
+    int64_t max;
+} ir_size;
+
+typedef struct ir_shape {
+    ck_type type;
+    uint32_t rank;
+    int64_t dims[CK_MAX_RANK]; /* in a declaration, -1 - i stands for sizes[i] */
+} ir_shape;
+
+typedef struct ir_input {
+    char name[IR_NAME_SIZE];
+    ir_shape shape;
+} ir_input;
+
+typedef struct ir_output {
+    char name[IR_NAME_SIZE];
+    ck_value value; /* an op's result, which no other output names */
+} ir_output;
+
+/* Values are numbered from 1: the inputs, then the constants, then one result for each op. An op
+ * uses only earlier values. */
+typedef struct ir_program {
+    uint32_t size_count, input_count, constant_count, op_count, output_count;
+    ir_size *sizes;
+    ir_input *inputs;
+    ck_tensor *constants; /* over the daemon's handles; not yet checked against their buffers */
+    ir_op *ops;
+    ir_output *outputs;
+} ir_program;
+
+static inline uint32_t ir_value_count(const ir_program *program)
+{
+    return program->input_count + program->constant_count + program->op_count;
+}
+
+/* Copies a description and checks all that does not depend on the named sizes' values. A GEMM
+ * whose beta is 0 loses its c operand. Free *out with ir_program_free(). */
+ck_status ir_program_parse(const Wire__CreateProgram *message, ir_program **out, ck_error *err);
+void ir_program_free(ir_program *program);
+
+/* Reads the named sizes off a run's tensors (inputs, then outputs; each has passed tensor_check),
+ * and checks their number and the inputs' types and shapes. `sizes` has room for IR_MAX_SIZES. */
+ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, size_t count,
+                        int64_t *sizes, ck_error *err);
+
+/* Infers and checks every value's shape for one binding of the sizes: value v's goes to
+ * shapes[v - 1]. *cost is the run's multiply-adds plus the elements that it writes, saturating. */
+ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,
+                   uint64_t *cost, ck_error *err);
+
+/* Checks a run's outputs against the inferred shapes, and that each can be written. */
+ck_status ir_check_outputs(const ir_program *program, const ir_shape *shapes,
+                           const ck_tensor *outputs, ck_error *err);
+
+/* Whether the op gives the same rows when several runs' operands are concatenated along their first
+ * axis. Bit i of `shared` says that operand i is the same constant in every run. */
+bool ir_op_batches_by_rows(const ir_op *op, unsigned shared);
+
+/* Whether the op's result may be the very same view as operand `index`. */
+bool ir_op_works_in_place(const ir_op *op, unsigned index);

@@ -1,0 +1,63 @@
+/* The data plane: one client's submission ring and completion words, in memory that both map. */
+#pragma once
+
+#include <ckclient.h>
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#define RING_DEPTH 256       /* unfinished runs of one client */
+#define RING_WORDS 8192      /* of entries that the daemon has not read yet */
+#define RING_MAX_TENSORS 128 /* in one run */
+
+/* Tickets count a ring's entries from 1. Ticket t owns slot t % RING_DEPTH of `completions` and
+ * `messages`, so a client submits it only once it has seen t - RING_DEPTH finish. */
+typedef struct ring {
+    /* Stored by the GPU for a run that succeeds, and by the daemon for one that it refuses. First,
+     * so that only one page needs pinning. The daemon never reads them. */
+    _Atomic uint64_t completions[RING_DEPTH];
+
+    alignas(4096) _Atomic uint64_t tail; /* words that the client has written, ever */
+    alignas(128) _Atomic uint64_t head;  /* words that the daemon has read, ever */
+
+    /* A sleeper sets its flag, fences, and looks again before it blocks. The other side publishes
+     * its work, fences, and sends a wake-up over the socket if it can exchange the flag for 0. */
+    alignas(128) _Atomic uint32_t daemon_asleep;
+    alignas(128) _Atomic uint32_t client_asleep;
+
+    alignas(128) _Atomic uint64_t words[RING_WORDS];
+    char messages[RING_DEPTH][CK_MESSAGE_SIZE]; /* written before a failing completion */
+} ring;
+
+static inline uint64_t ring_completion(ck_ticket ticket, ck_status status)
+{
+    return ticket << 8 | (uint64_t)status;
+}
+
+static inline ck_ticket ring_completion_ticket(uint64_t word)
+{
+    return word >> 8;
+}
+
+static inline ck_status ring_completion_status(uint64_t word)
+{
+    return (ck_status)(word & 0xff);
+}
+
+/* An entry is three words (count, program, failure_seen), then for each tensor its buffer, its
+ * offset, type << 32 | rank, its shape and its strides. Entries wrap around the ring's end. */
+typedef struct ring_entry {
+    uint64_t program;
+    ck_ticket failure_seen; /* the latest failed run that the client's user has been told of */
+    uint32_t count;
+    ck_tensor *tensors; /* over the daemon's handles; inputs, then outputs */
+} ring_entry;
+
+/* Appends and publishes an entry, or returns false if it does not fit yet. Requires a count and
+ * ranks within their limits, and one writer at a time. */
+bool ring_push(ring *shared, const ring_entry *entry);
+
+/* Copies the entry at *head, reading each word once, and moves *head past it. `head` is the
+ * daemon's private position, which must differ from the tail; out->tensors has room for
+ * RING_MAX_TENSORS. Only the framing is checked: after a failure the ring is beyond use. */
+ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err);
