@@ -1,0 +1,7 @@
+pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
+
+add_library(ckd_cpu STATIC convert.c copy.c cpu.c gemm.c)
+target_link_libraries(ckd_cpu PUBLIC ckd_proto PRIVATE PkgConfig::OPENBLAS m)
+target_compile_definitions(ckd_cpu PRIVATE CKD_OPENBLAS_VERSION="${OPENBLAS_VERSION}")
+# The conversions' branches become vector selects only where arithmetic may not trap.
+target_compile_options(ckd_cpu PRIVATE -O3 -fno-trapping-math)
