@@ -1,6 +1,8 @@
 /* Conversions between float and the 16-bit types, rounding to nearest even. */
 #pragma once
 
+#include <ckclient.h>
+
 #include <stdint.h>
 #include <string.h>
 
@@ -49,4 +51,26 @@ static inline uint16_t number_to_f16(float value)
     if (rest < number_bits(0x1p-14f)) /* adding a half rounds at the subnormals' last place */
         return (uint16_t)(sign | (number_bits(number_from_bits(rest) + 0.5f) - number_bits(0.5f)));
     return (uint16_t)(sign | (rest - (112u << 23) + 0xfffu + (rest >> 13 & 1u)) >> 13);
+}
+
+static inline bool number_is_float(ck_type type)
+{
+    return type == CK_F16 || type == CK_BF16 || type == CK_F32;
+}
+
+/* Element `index` of an array of a floating-point type. */
+static inline float number_load(const void *array, ck_type type, size_t index)
+{
+    if (type == CK_F32)
+        return ((const float *)array)[index];
+    const uint16_t bits = ((const uint16_t *)array)[index];
+    return type == CK_F16 ? number_from_f16(bits) : number_from_bf16(bits);
+}
+
+static inline void number_store(void *array, ck_type type, size_t index, float value)
+{
+    if (type == CK_F32)
+        ((float *)array)[index] = value;
+    else
+        ((uint16_t *)array)[index] = type == CK_F16 ? number_to_f16(value) : number_to_bf16(value);
 }

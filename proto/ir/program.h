@@ -51,13 +51,21 @@ static inline uint32_t ir_value_count(const ir_program *program)
 ck_status ir_program_parse(const Wire__CreateProgram *message, ir_program **out, ck_error *err);
 void ir_program_free(ir_program *program);
 
+/* The description of a program whose ops are of known kinds, with a handle of 0. It points into
+ * `program`. Free *out with free(). */
+ck_status ir_program_encode(const ir_program *program, Wire__CreateProgram **out, ck_error *err);
+
+/* Checks a name, and copies it to IR_NAME_SIZE bytes. `what` is "an input" or the like. */
+ck_status ir_copy_name(char *to, const char *name, const char *what, ck_error *err);
+
 /* Reads the named sizes off a run's tensors (inputs, then outputs; each has passed tensor_check),
  * and checks their number and the inputs' types and shapes. `sizes` has room for IR_MAX_SIZES. */
 ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, size_t count,
                         int64_t *sizes, ck_error *err);
 
 /* Infers and checks every value's shape for one binding of the sizes: value v's goes to
- * shapes[v - 1]. *cost is the run's multiply-adds plus the elements that it writes, saturating. */
+ * shapes[v - 1]. *cost is the run's multiply-adds plus the elements that it writes, saturating.
+ * With NULL for `sizes`, named sizes stay negative and match any other, and *cost is 0. */
 ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,
                    uint64_t *cost, ck_error *err);
 

@@ -14,3 +14,15 @@ ck_status tensor_check_writable(const ck_tensor *tensor, const char *name, ck_er
 /* The bytes of a dense tensor of this type and shape. */
 ck_status tensor_dense_bytes(ck_type type, uint32_t rank, const int64_t *shape, const char *name,
                              uint64_t *bytes, ck_error *err);
+
+/* Refuses an unknown type, or a rank past CK_MAX_RANK. */
+ck_status tensor_check_kind(ck_type type, size_t rank, const char *name, ck_error *err);
+
+/* The product of sizes that are not negative, saturating. */
+uint64_t tensor_elements(uint32_t rank, const int64_t *shape);
+
+/* "[2, 3]", with "?" for a named size. */
+typedef struct tensor_text {
+    char text[CK_MAX_RANK * 22 + 2];
+} tensor_text;
+tensor_text tensor_format(uint32_t rank, const int64_t *shape);

@@ -1,0 +1,23 @@
+/* Copy: the result has the operand's type, shape and values. No attributes. */
+#include "proto/error.h"
+#include "proto/ir/rules.h"
+
+static ck_status infer(const ir_op *op, const ir_shape *const *operands, ir_shape *result,
+                       int64_t *depth, ck_error *err)
+{
+    *result = *operands[IR_COPY_FROM];
+    *depth = 0;
+    if (op->type && op->type != result->type)
+        return ck_fail(err, CK_ERR_INVALID,
+                       "from is %s and the result is %s: they must be one type",
+                       ck_type_name(result->type), ck_type_name(op->type));
+    return CK_OK;
+}
+
+const ir_rules ir_copy_rules = {
+    .name = "copy",
+    .operand_names = {"from"},
+    .operand_count = 1,
+    .required_count = 1,
+    .infer = infer,
+};

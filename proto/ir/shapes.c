@@ -1,0 +1,123 @@
+/* Binding a program's named sizes, and the shapes that follow from them. */
+#include "proto/error.h"
+#include "proto/ir/rules.h"
+
+#include <inttypes.h>
+
+static ck_status bind_input(const ir_program *program, const ir_input *input,
+                            const ck_tensor *tensor, int64_t *sizes, const char **bound_by,
+                            ck_error *err)
+{
+    const ir_shape *declared = &input->shape;
+    bool fits = tensor->type == declared->type && tensor->rank == declared->rank;
+    for (uint32_t axis = 0; fits && axis < declared->rank; axis++)
+        fits = !ir_sizes_differ(declared->dims[axis], tensor->shape[axis]);
+    if (!fits)
+        return ck_fail(err, CK_ERR_INVALID, "input %s is %s %s, but the program takes %s %s",
+                       input->name, ck_type_name(tensor->type),
+                       tensor_format(tensor->rank, tensor->shape).text,
+                       ck_type_name(declared->type), ir_format(declared).text);
+
+    for (uint32_t axis = 0; axis < declared->rank; axis++) {
+        if (declared->dims[axis] >= 0)
+            continue;
+        const int64_t index = -1 - declared->dims[axis], size = tensor->shape[axis];
+        const ir_size *named = &program->sizes[index];
+        if (size > named->max)
+            return ck_fail(err, CK_ERR_LIMIT,
+                           "input %s makes size %s %" PRId64 "; its maximum is %" PRId64,
+                           input->name, named->name, size, named->max);
+        if (bound_by[index] && sizes[index] != size)
+            return ck_fail(err, CK_ERR_INVALID,
+                           "input %s makes size %s %" PRId64 ", but input %s made it %" PRId64,
+                           input->name, named->name, size, bound_by[index], sizes[index]);
+        sizes[index] = size;
+        bound_by[index] = input->name;
+    }
+    return CK_OK;
+}
+
+ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, size_t count,
+                        int64_t *sizes, ck_error *err)
+{
+    if (count != program->input_count + program->output_count)
+        return ck_fail(err, CK_ERR_INVALID,
+                       "the run has %zu tensors, but the program has %u inputs and %u outputs",
+                       count, program->input_count, program->output_count);
+    const char *bound_by[IR_MAX_SIZES];
+    for (uint32_t i = 0; i < program->size_count; i++) {
+        sizes[i] = 0;
+        bound_by[i] = NULL;
+    }
+    for (uint32_t i = 0; i < program->input_count; i++)
+        CK_TRY(bind_input(program, &program->inputs[i], &tensors[i], sizes, bound_by, err));
+    return CK_OK;
+}
+
+static uint64_t add_saturating(uint64_t one, uint64_t other)
+{
+    return one + other < one ? UINT64_MAX : one + other;
+}
+
+static ck_status infer_op(const ir_op *op, bool bound, ir_shape *shapes, uint64_t *cost,
+                          ck_error *err)
+{
+    const ir_shape *operands[IR_MAX_OPERANDS];
+    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
+        operands[i] = op->operands[i] ? &shapes[op->operands[i] - 1] : NULL;
+    ir_shape *result = &shapes[op->result - 1];
+    int64_t depth;
+    CK_TRY(ir_rules_of(op->kind)->infer(op, operands, result, &depth, err));
+    if (!bound)
+        return CK_OK;
+
+    uint64_t bytes;
+    CK_TRY(tensor_dense_bytes(result->type, result->rank, result->dims, "the result", &bytes, err));
+    const int64_t work[] = {(int64_t)tensor_elements(result->rank, result->dims), depth};
+    *cost = add_saturating(*cost, add_saturating((uint64_t)work[0], tensor_elements(2, work)));
+    return CK_OK;
+}
+
+ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,
+                   uint64_t *cost, ck_error *err)
+{
+    ir_shape *next = shapes;
+    for (uint32_t i = 0; i < program->input_count; i++, next++) {
+        *next = program->inputs[i].shape;
+        for (uint32_t axis = 0; sizes && axis < next->rank; axis++)
+            if (next->dims[axis] < 0)
+                next->dims[axis] = sizes[-1 - next->dims[axis]];
+    }
+    for (uint32_t i = 0; i < program->constant_count; i++, next++) {
+        const ck_tensor *constant = &program->constants[i];
+        *next = (ir_shape){.type = constant->type, .rank = constant->rank};
+        memcpy(next->dims, constant->shape, sizeof next->dims);
+    }
+    *cost = 0;
+    for (uint32_t i = 0; i < program->op_count; i++) {
+        const ck_status status = infer_op(&program->ops[i], sizes != NULL, shapes, cost, err);
+        if (status != CK_OK) {
+            ir_blame_op(program, i, err);
+            return status;
+        }
+    }
+    return CK_OK;
+}
+
+ck_status ir_check_outputs(const ir_program *program, const ir_shape *shapes,
+                           const ck_tensor *outputs, ck_error *err)
+{
+    for (uint32_t i = 0; i < program->output_count; i++) {
+        const ck_tensor *tensor = &outputs[i];
+        const char *name = program->outputs[i].name;
+        const ir_shape *result = &shapes[program->outputs[i].value - 1];
+        if (tensor->type != result->type || tensor->rank != result->rank ||
+            memcmp(tensor->shape, result->dims, result->rank * sizeof *result->dims) != 0)
+            return ck_fail(err, CK_ERR_INVALID, "output %s is %s %s, but the result is %s %s", name,
+                           ck_type_name(tensor->type),
+                           tensor_format(tensor->rank, tensor->shape).text,
+                           ck_type_name(result->type), ir_format(result).text);
+        CK_TRY(tensor_check_writable(tensor, name, err));
+    }
+    return CK_OK;
+}
