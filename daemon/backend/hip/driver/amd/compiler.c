@@ -1,7 +1,7 @@
 #include "daemon/backend/hip/driver/compiler.h"
 #include "daemon/backend/hip/driver/amd/release.h"
 
-const char platform_target_option[] = "--gpu-architecture=";
+const char platform_target_option[] = "--offload-arch=";
 const char *const platform_options[] = {"-std=c++17", "-O3", NULL};
 
 bool platform_compiler_version(char *out, size_t size)

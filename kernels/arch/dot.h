@@ -1,0 +1,23 @@
+// RDNA2 has no matrix unit. Its atom is the portable one, with two fp16 products an instruction.
+#pragma once
+#include "arch/fma.h"
+#include "arch/packed.h"
+
+#if defined(__gfx1030__) || defined(__gfx1031__) || defined(__gfx1032__)
+namespace arch
+{
+// There is no such instruction for other types.
+template <class T> struct dot_atom : fma_atom<T> {
+};
+
+template <> struct dot_atom<f16> : fma_atom<f16> {
+    static CKD_INLINE void multiply(float (&c)[1], const chunk (&a)[1], const chunk (&b)[1])
+    {
+        using pair = packed<_Float16, 2>;
+        CKD_UNROLL
+        for (int i = 0; i < chunk::holds<pair>; ++i)
+            c[0] = __builtin_amdgcn_fdot2(a[0].get<pair>(i), b[0].get<pair>(i), c[0], false);
+    }
+};
+} // namespace arch
+#endif
