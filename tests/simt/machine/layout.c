@@ -1,0 +1,38 @@
+#include "tests/simt/machine/layout.h"
+
+const layout layouts[SIMT_ATOM_COUNT] = {
+    [SIMT_MMA_16X8X16] = {"mma.m16n8k16", LAYOUT_MMA, 16, 8, 16, 32, {8, 4, 4}},
+    [SIMT_MFMA_16X16X16] = {"v_mfma 16x16x16", LAYOUT_MFMA, 16, 16, 16, 64, {4, 4, 4}},
+    [SIMT_MFMA_16X16X8] = {"v_mfma 16x16x8", LAYOUT_MFMA, 16, 16, 8, 64, {2, 2, 4}},
+    [SIMT_MFMA_16X16X4] = {"v_mfma 16x16x4", LAYOUT_MFMA, 16, 16, 4, 64, {1, 1, 4}},
+    [SIMT_WMMA_16X16X16] = {"v_wmma 16x16x16", LAYOUT_WMMA, 16, 16, 16, 32, {16, 16, 8}},
+};
+
+/* Lanes come in groups of four, and each holds pairs of neighbours from 8 by 8 quarters. */
+static layout_place find_mma(layout_matrix matrix, unsigned lane, unsigned item)
+{
+    const unsigned group = lane / 4, along = lane % 4 * 2 + item % 2, quarter = item / 2;
+    if (matrix == LAYOUT_B)
+        return (layout_place){along + quarter * 8, group};
+    return (layout_place){group + quarter % 2 * 8, along + quarter / 2 * 8};
+}
+
+/* AMD's lanes run along m in A, and along n in B and D. Groups of that many lanes share out the
+ * other axis, except that WMMA gives both groups the whole of k. */
+static layout_place find_amd(const layout *self, layout_matrix matrix, unsigned lane, unsigned item)
+{
+    const unsigned across = lane % self->n, group = lane / self->n, groups = self->lanes / self->n;
+    const int wmma = self->family == LAYOUT_WMMA;
+    if (matrix == LAYOUT_D) {
+        const unsigned run = wmma ? 1 : 4; /* of adjacent rows in one lane */
+        return (layout_place){(item / run * groups + group) * run + item % run, across};
+    }
+    const unsigned k = wmma ? item : group * self->items[matrix] + item;
+    return matrix == LAYOUT_A ? (layout_place){across, k} : (layout_place){k, across};
+}
+
+layout_place layout_find(const layout *self, layout_matrix matrix, unsigned lane, unsigned item)
+{
+    return self->family == LAYOUT_MMA ? find_mma(matrix, lane, item)
+                                      : find_amd(self, matrix, lane, item);
+}

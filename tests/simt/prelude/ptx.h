@@ -1,0 +1,99 @@
+/* The kernels' wrappers of PTX instructions, for the host. */
+#pragma once
+
+namespace ptx
+{
+// clang-format off
+inline unsigned thread_index() { return simt_thread(); }
+inline unsigned block_index() { return simt_block(); }
+inline unsigned block_count() { return simt_blocks(); }
+inline unsigned char *lds_base() { return simt_lds_base(); }
+inline unsigned lds_address(const void *pointer) { return simt_lds_address(pointer); }
+
+inline void block_barrier() { simt_barrier(0, 0); }
+inline void named_barrier(unsigned name, unsigned threads) { simt_barrier(name, threads); }
+inline void warp_barrier() { simt_wave_barrier(); }
+inline unsigned from_lane(unsigned value, unsigned lane) { return simt_shuffle(value, lane); }
+inline void fence_device() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
+inline void fence_system() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
+inline unsigned atomic_add(unsigned *counter, unsigned value)
+{
+    return __atomic_fetch_add(counter, value, __ATOMIC_RELAXED);
+}
+
+inline float flushed(float x) { return __builtin_fabsf(x) < 0x1p-126f ? x * 0 : x; }
+inline float exp2(float x) { return flushed(__builtin_exp2f(x)); }
+inline float reciprocal(float x) { return flushed(1 / flushed(x)); }
+inline float from_f16(unsigned short bits) { return simt_widen(SIMT_F16, bits); }
+inline unsigned short to_f16(float value) { return simt_narrow(SIMT_F16, value); }
+
+#if __CUDA_ARCH__ >= 800
+inline unsigned to_f16x2(float low, float high) { return to_f16(low) | unsigned(to_f16(high)) << 16; }
+inline unsigned to_bf16x2(float low, float high)
+{
+    return simt_narrow(SIMT_BF16, low) | simt_narrow(SIMT_BF16, high) << 16;
+}
+
+template <bool Bf16>
+void mma_m16n8k16(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2])
+{
+    simt_multiply(SIMT_MMA_16X8X16, Bf16 ? SIMT_BF16 : SIMT_F16, a, b, c);
+}
+#endif
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+inline void grid_dependency_wait() { simt_grid_dependency_wait(); }
+inline void launch_dependents() {}
+template <int Count> void registers_raise() { simt_set_registers(Count); }
+template <int Count> void registers_lower() { simt_set_registers(Count); }
+inline void cluster_barrier() { simt_cluster_arrive(); simt_cluster_wait(); }
+
+inline void mbarrier_init(unsigned barrier, unsigned count) { simt_mbarrier_init(barrier, count); }
+inline void mbarrier_arrive(unsigned barrier) { simt_mbarrier_arrive(barrier, 0); }
+inline void mbarrier_arrive_at(unsigned barrier, unsigned rank)
+{
+    simt_mbarrier_arrive(simt_lds_address_in(barrier, rank), 0);
+}
+inline void mbarrier_arrive_expect(unsigned barrier, unsigned bytes)
+{
+    simt_mbarrier_arrive(barrier, bytes);
+}
+inline void mbarrier_wait(unsigned barrier, unsigned parity) { simt_mbarrier_wait(barrier, parity); }
+inline void fence_async_proxy() {}
+
+inline void tensor_map_prefetch(const void *map) { simt_tma_prefetch(map); }
+inline void tma_prefetch(const void *map, int, int, int) { simt_tma_prefetch(map); }
+inline void tma_load_multicast(unsigned to, const void *map, int x, int y, int z, unsigned barrier,
+                               unsigned short blocks)
+{
+    const int at[] = {x, y, z};
+    simt_tma_load(to, map, at, barrier, blocks);
+}
+inline void tma_load(unsigned to, const void *map, int x, int y, int z, unsigned barrier)
+{
+    tma_load_multicast(to, map, x, y, z, barrier, 0);
+}
+inline void tma_store(const void *map, int x, int y, int z, unsigned from)
+{
+    const int at[] = {x, y, z};
+    simt_tma_store(map, at, from);
+}
+inline void bulk_commit() { simt_tma_commit(); }
+template <int Pending> void bulk_wait_read() { simt_tma_wait(Pending, true); }
+inline void bulk_wait() { simt_tma_wait(0, false); }
+inline void stmatrix_x4(unsigned row, const unsigned (&pairs)[4]) { simt_store_matrices(row, pairs); }
+
+inline void wgmma_fence() { simt_wgmma_fence(); }
+inline void wgmma_commit() { simt_wgmma_commit(); }
+template <int Pending> void wgmma_wait() { simt_wgmma_wait(Pending); }
+inline void pin(float &) {}
+// clang-format on
+
+template <int N, bool Bf16, bool MnMajorA, bool MnMajorB>
+void wgmma(float *d, unsigned long long a, unsigned long long b, bool accumulate)
+{
+    const simt_wgmma_op op{a, b, Bf16 ? SIMT_BF16 : SIMT_F16, N, accumulate, MnMajorA, MnMajorB, 0};
+    simt_wgmma(&op, d);
+}
+#endif
+} // namespace ptx
