@@ -7,7 +7,8 @@
  * Ownership: descriptions, shapes and names are copied before the call returns.
  * Threads: any number of threads may share a client. The library starts none, and raises no signal.
  * Fork: a child may go on using the client, its constants and its programs. The parent's tickets
- *   and its shared and device buffers stay with the parent: using one gives CK_ERR_LOST.
+ *   and its shared and device buffers stay with the parent: using one gives CK_ERR_LOST,
+ *   though the child may free its handle. The child asks ck_poll_fd() for a descriptor of its own.
  * Growth: a struct that starts with `size` may gain fields. Start from its initialiser. */
 #ifndef CKCLIENT_H
 #define CKCLIENT_H
@@ -67,7 +68,8 @@ typedef struct ck_connect_options {
     const char *socket;
     /* An index into ck_info.devices, or CK_ANY_DEVICE for the one with the fewest clients. */
     int device;
-    /* How long to wait for a daemon that has accepted the connection but is still starting. */
+    /* How long to wait for a daemon that has accepted the connection but is still starting,
+     * or CK_FOREVER. */
     int timeout_ms;
 } ck_connect_options;
 
@@ -136,7 +138,8 @@ CK_API ck_status ck_buffer_create_constant(ck_client *client, const void *data, 
 CK_API ck_status ck_buffer_free(ck_client *client, ck_buffer buffer, ck_error *err);
 
 /* Copy between ordinary memory and a shared or device buffer. They take effect after every run
- * submitted so far that touches those bytes, and return when the copy is done. */
+ * submitted so far that touches those bytes, and return when the copy is done. If a run that writes
+ * the buffer has failed unreported, the result is CK_ERR_DEPENDENCY. A constant can be read. */
 CK_API ck_status ck_buffer_write(ck_client *client, ck_buffer buffer, uint64_t offset,
                                  const void *data, uint64_t bytes, ck_error *err);
 CK_API ck_status ck_buffer_read(ck_client *client, ck_buffer buffer, uint64_t offset, void *data,
@@ -171,7 +174,8 @@ typedef uint64_t ck_ticket;
 #define CK_FOREVER (-1)
 
 /* Returns the run's status. After CK_ERR_TIMEOUT the run goes on, and can be waited for again; a
- * time-out of 0 only tests. A ticket needs no release, and need not be waited for. */
+ * time-out of 0 only tests. A ticket needs no release, and need not be waited for. Once hundreds
+ * of later runs have failed, an old one's outcome may be forgotten: that is CK_ERR_HANDLE. */
 CK_API ck_status ck_wait(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err);
 
 /* A descriptor for poll() or an event loop. It turns readable when a run finishes after a test,

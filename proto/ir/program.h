@@ -58,6 +58,9 @@ ck_status ir_program_encode(const ir_program *program, Wire__CreateProgram **out
 /* Checks a name, and copies it to IR_NAME_SIZE bytes. `what` is "an input" or the like. */
 ck_status ir_copy_name(char *to, const char *name, const char *what, ck_error *err);
 
+/* Checks that a run has a tensor for each input and output. */
+ck_status ir_check_count(const ir_program *program, size_t count, ck_error *err);
+
 /* Reads the named sizes off a run's tensors (inputs, then outputs; each has passed tensor_check),
  * and checks their number and the inputs' types and shapes. `sizes` has room for IR_MAX_SIZES. */
 ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, size_t count,

@@ -37,13 +37,19 @@ static ck_status bind_input(const ir_program *program, const ir_input *input,
     return CK_OK;
 }
 
+ck_status ir_check_count(const ir_program *program, size_t count, ck_error *err)
+{
+    if (count == program->input_count + program->output_count)
+        return CK_OK;
+    return ck_fail(err, CK_ERR_INVALID,
+                   "the run has %zu tensors, but the program has %u inputs and %u outputs", count,
+                   program->input_count, program->output_count);
+}
+
 ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, size_t count,
                         int64_t *sizes, ck_error *err)
 {
-    if (count != program->input_count + program->output_count)
-        return ck_fail(err, CK_ERR_INVALID,
-                       "the run has %zu tensors, but the program has %u inputs and %u outputs",
-                       count, program->input_count, program->output_count);
+    CK_TRY(ir_check_count(program, count, err));
     const char *bound_by[IR_MAX_SIZES];
     for (uint32_t i = 0; i < program->size_count; i++) {
         sizes[i] = 0;

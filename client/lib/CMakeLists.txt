@@ -1,0 +1,34 @@
+add_library(ckd_client OBJECT address.c arena.c buffer.c builder.c channel.c client.c handshake.c
+                              info.c memfd.c object.c poller.c program.c single.c ticket.c
+                              transfer.c)
+target_link_libraries(ckd_client PUBLIC ckd_proto Threads::Threads)
+
+add_library(ckclient SHARED)
+target_link_libraries(ckclient PRIVATE ckd_client ckd_proto)
+target_link_options(ckclient PRIVATE LINKER:--as-needed)
+set_target_properties(ckclient PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# An archive ignores visibility. As one object, its internal names can be made local, and so cannot
+# collide with a user's.
+set(objects $<TARGET_OBJECTS:ckd_client> $<TARGET_OBJECTS:ckd_proto>)
+add_custom_command(
+  OUTPUT ckclient.o
+  COMMAND ${CMAKE_LINKER} -r -o ckclient.o ${objects}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden ckclient.o
+  DEPENDS ckd_client ckd_proto ${objects}
+  COMMAND_EXPAND_LISTS)
+add_library(ckclient_static STATIC ckclient.o)
+target_link_libraries(ckclient_static INTERFACE PkgConfig::PROTOBUF_C Threads::Threads)
+set_target_properties(ckclient_static PROPERTIES OUTPUT_NAME ckclient LINKER_LANGUAGE C)
+
+foreach(library ckclient ckclient_static)
+  target_include_directories(${library} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+endforeach()
+
+file(RELATIVE_PATH INCLUDE_FROM_PC_DIR ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(ckclient.pc.in ckclient.pc @ONLY)
+
+install(TARGETS ckclient ckclient_static)
+install(FILES ${PROJECT_SOURCE_DIR}/include/ckclient.h TYPE INCLUDE)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ckclient.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

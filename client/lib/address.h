@@ -1,0 +1,25 @@
+/* Where the daemon listens, and what to do when it cannot be reached there. */
+#pragma once
+
+#include <ckclient.h>
+#include <sys/un.h>
+
+#define ADDRESS_SYSTEM_PATH "/run/ckd/ckd.sock"
+
+typedef struct address {
+    struct sockaddr_un socket;
+    const char *origin; /* why this path: "$CKD_SOCKET" and so on */
+} address;
+
+/* `path` may be NULL, as in ck_connect_options. */
+ck_status address_choose(const char *path, address *out, ck_error *err);
+
+/* Turns the errno of a failed connect() into its cause and its cure. */
+ck_status address_explain(const address *where, int cause, ck_error *err);
+
+/* A name, or the number if there is none. */
+typedef struct address_name {
+    char text[64];
+} address_name;
+address_name address_group_name(unsigned group);
+address_name address_user_name(unsigned user);

@@ -1,0 +1,39 @@
+/* The user's buffers, and how the daemon sees them. */
+#pragma once
+
+#include "client/lib/arena.h"
+#include "client/lib/object.h"
+
+typedef struct buffer {
+    object object;
+    Wire__CreateBuffer__Kind kind;
+    uint64_t bytes;
+    ck_ticket last_write;
+    arena_block *block; /* of a shared buffer, which has no handle of its own in the daemon */
+    int fd;             /* of a constant, kept for fork children */
+} buffer;
+
+static inline bool buffer_is_constant(const buffer *self)
+{
+    return self->kind == WIRE__CREATE_BUFFER__KIND__CONSTANT;
+}
+
+/* Of a shared buffer. */
+static inline char *buffer_memory(const buffer *self)
+{
+    return self->block->arena->memory + self->block->offset;
+}
+
+/* Borrows a buffer that this process may use. `name` is the operand's, or NULL. */
+ck_status buffer_find(ck_client *client, ck_buffer id, const char *name, buffer **out,
+                      ck_error *err);
+
+/* The same, for a tensor, which it checks against the buffer. */
+ck_status buffer_find_view(ck_client *client, const ck_tensor *tensor, const char *name,
+                           buffer **out, ck_error *err);
+
+/* The daemon's handle. A fork child's constants have dead ones until they are sent again. */
+uint64_t buffer_handle(const buffer *self);
+
+/* Has the daemon make a constant or a device buffer, unless it has. May wait. */
+ck_status buffer_send(ck_client *client, buffer *self, ck_error *err);

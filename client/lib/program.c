@@ -1,0 +1,215 @@
+#include "client/lib/program.h"
+
+#include "client/lib/builder.h"
+
+#include <stdio.h>
+
+static void destroy(ck_client *client, object *base)
+{
+    program *self = (program *)base;
+    for (uint32_t i = 0; i < self->ir->constant_count && self->constants[i]; i++)
+        object_release(client, &self->constants[i]->object);
+    free(self->constants);
+    ir_program_free(self->ir);
+    free(self);
+}
+
+static const object_class program_class = {"program", destroy};
+
+static ck_status retain_constants(ck_client *client, program *self, ck_error *err)
+{
+    for (uint32_t i = 0; i < self->ir->constant_count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "constant %u", i);
+        buffer *found;
+        CK_TRY(buffer_find_view(client, &self->ir->constants[i], name, &found, err));
+        if (!buffer_is_constant(found))
+            return ck_fail(err, CK_ERR_INVALID,
+                           "%s is not in a constant buffer: make it an input, or create it with "
+                           "ck_tensor_create_constant()",
+                           name);
+        object_retain(&found->object);
+        self->constants[i] = found;
+    }
+    return CK_OK;
+}
+
+ck_status program_build(ck_client *client, const ck_builder *builder, program **out, ck_error *err)
+{
+    ir_program *ir;
+    CK_TRY(builder_finish(builder, &ir, err));
+    program *self = malloc(sizeof *self + ir_value_count(ir) * sizeof(ir_shape));
+    buffer **constants = calloc(ir->constant_count + 1, sizeof(buffer *));
+    if (!self || !constants) {
+        free(self);
+        free(constants);
+        ir_program_free(ir);
+        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a program");
+    }
+    *self = (program){{.class = &program_class, .references = 1}, ir, constants, .bound = false};
+    const ck_status status = retain_constants(client, self, err);
+    if (status == CK_OK)
+        *out = self;
+    else
+        destroy(client, &self->object);
+    return status;
+}
+
+/* May wait. */
+static ck_status send_program(ck_client *client, program *self, ck_error *err)
+{
+    CK_TRY(client_reach_daemon(client, err));
+    for (uint32_t i = 0; i < self->ir->constant_count; i++)
+        CK_TRY(buffer_send(client, self->constants[i], err));
+
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.kind_case = WIRE__REQUEST__KIND_CREATE_PROGRAM;
+    CK_TRY(ir_program_encode(self->ir, &request.create_program, err));
+    Wire__CreateProgram *message = request.create_program;
+    message->handle = channel_new_handle(client);
+    for (uint32_t i = 0; i < self->ir->constant_count; i++)
+        message->constants[i]->buffer = buffer_handle(self->constants[i]);
+
+    const ck_status status = channel_ask(client, &request, -1, CHANNEL_NEVER, NULL, err);
+    if (status == CK_OK)
+        object_settle(client, &self->object, message->handle);
+    free(message);
+    return status;
+}
+
+/* A run's tensors as the daemon names them, and the buffers that they borrow. */
+typedef struct operands {
+    buffer *buffers[RING_MAX_TENSORS];
+    ck_tensor views[RING_MAX_TENSORS];
+} operands;
+
+static ck_status translate(ck_client *client, const ir_program *ir, const ck_tensor *tensors,
+                           uint32_t count, operands *out, ck_error *err)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        const bool written = i >= ir->input_count;
+        const char *name = written ? ir->outputs[i - ir->input_count].name : ir->inputs[i].name;
+        ck_tensor *view = &out->views[i];
+        *view = tensors[i];
+        CK_TRY(buffer_find_view(client, view, name, &out->buffers[i], err));
+        const buffer *found = out->buffers[i];
+        if (written && buffer_is_constant(found))
+            return ck_fail(err, CK_ERR_INVALID, "output %s is in a constant, which is read-only",
+                           name);
+        view->buffer = buffer_handle(found);
+        view->offset += found->block ? found->block->offset : 0;
+    }
+    return CK_OK;
+}
+
+static ck_status check_shapes(program *self, const ck_tensor *tensors, uint32_t count,
+                              ck_error *err)
+{
+    int64_t sizes[IR_MAX_SIZES];
+    const size_t bytes = self->ir->size_count * sizeof *sizes;
+    CK_TRY(ir_bind_sizes(self->ir, tensors, count, sizes, err));
+    if (!self->bound || memcmp(sizes, self->sizes, bytes) != 0) {
+        uint64_t cost;
+        self->bound = false;
+        CK_TRY(ir_infer(self->ir, sizes, self->shapes, &cost, err));
+        memcpy(self->sizes, sizes, bytes);
+        self->bound = true;
+    }
+    return ir_check_outputs(self->ir, self->shapes, tensors + self->ir->input_count, err);
+}
+
+/* Either submits the run, or waits for one thing that is in its way and leaves *ticket at 0. */
+static ck_status try_submit(ck_client *client, program *self, const ck_tensor *tensors,
+                            uint32_t count, ck_ticket *ticket, ck_error *err)
+{
+    operands run;
+    CK_TRY(client_reach_daemon(client, err));
+    CK_TRY(translate(client, self->ir, tensors, count, &run, err));
+    CK_TRY(check_shapes(self, tensors, count, err));
+    if (!channel_knows(client, self->object.handle))
+        return send_program(client, self, err);
+    for (uint32_t i = 0; i < count; i++) {
+        if (channel_knows(client, run.views[i].buffer))
+            continue;
+        object_retain(&run.buffers[i]->object);
+        const ck_status status = buffer_send(client, run.buffers[i], err);
+        object_release(client, &run.buffers[i]->object);
+        return status;
+    }
+
+    CK_TRY(ticket_issue(client, self->object.handle, run.views, count, ticket, err));
+    if (!*ticket)
+        return CK_OK;
+    self->object.last_use = *ticket;
+    for (uint32_t i = 0; i < count; i++) {
+        run.buffers[i]->object.last_use = *ticket;
+        if (i >= self->ir->input_count)
+            run.buffers[i]->last_write = *ticket;
+    }
+    return CK_OK;
+}
+
+ck_status program_submit(ck_client *client, program *self, const ck_tensor *tensors, size_t count,
+                         ck_ticket *out, ck_error *err)
+{
+    CK_TRY(ir_check_count(self->ir, count, err));
+    ck_status status = CK_OK;
+    object_retain(&self->object);
+    for (*out = 0; status == CK_OK && !*out;)
+        status = try_submit(client, self, tensors, (uint32_t)count, out, err);
+    object_release(client, &self->object);
+    object_collect(client);
+    return status;
+}
+
+static ck_status create_locked(ck_client *client, const ck_builder *builder, ck_program *out,
+                               ck_error *err)
+{
+    program *self;
+    CK_TRY(program_build(client, builder, &self, err));
+    const ck_status status = send_program(client, self, err);
+    if (status == CK_OK)
+        return object_offer(client, &self->object, out, err);
+    object_release(client, &self->object);
+    return status;
+}
+
+ck_status ck_program_create(ck_client *client, const ck_builder *builder, ck_program *out,
+                            ck_error *err)
+{
+    CLIENT_REQUIRE(out, err);
+    *out = 0;
+    CK_TRY(client_lock(client, err));
+    return client_unlock(client, create_locked(client, builder, out, err));
+}
+
+ck_status ck_program_free(ck_client *client, ck_program id, ck_error *err)
+{
+    CK_TRY(client_lock(client, err));
+    object *found;
+    const ck_status status = object_find(client, &program_class, id, NULL, &found, err);
+    if (status == CK_OK)
+        object_withdraw(client, found);
+    return client_unlock(client, status);
+}
+
+ck_status ck_submit(ck_client *client, ck_program id, const ck_tensor *tensors, size_t count,
+                    ck_ticket *out, ck_error *err)
+{
+    CLIENT_REQUIRE(tensors, err);
+    CLIENT_REQUIRE(out, err);
+    CK_TRY(client_lock(client, err));
+    object *found;
+    ck_status status = object_find(client, &program_class, id, NULL, &found, err);
+    if (status == CK_OK)
+        status = program_submit(client, (program *)found, tensors, count, out, err);
+    return client_unlock(client, status);
+}
+
+ck_status ck_run(ck_client *client, ck_program id, const ck_tensor *tensors, size_t count,
+                 ck_error *err)
+{
+    ck_ticket ticket;
+    CK_TRY(ck_submit(client, id, tensors, count, &ticket, err));
+    return ck_wait(client, ticket, CK_FOREVER, err);
+}

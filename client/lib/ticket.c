@@ -1,0 +1,239 @@
+#include "client/lib/client.h"
+#include "client/lib/object.h"
+#include "client/lib/poller.h"
+#include "proto/clock.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#define KEPT_FAILURES 256
+#define SHORT_WAIT_NS 25000u
+#define SPIN_NS 300000u
+#define TEST_PERIOD_NS 1000000u /* between a busy tester's looks at the socket */
+
+typedef struct ticket_failure {
+    ck_ticket ticket;
+    ck_error error;
+} ticket_failure;
+
+static ck_ticket on_ring(const ck_client *client, ck_ticket ticket)
+{
+    return ticket > client->tickets.abandoned ? ticket - client->tickets.abandoned : 0;
+}
+
+static uint64_t completion_of(ring *shared, ck_ticket number)
+{
+    /* Pairs with the fence between a run's outputs, or its message, and its completion. */
+    return atomic_load_explicit(&shared->completions[number % RING_DEPTH], memory_order_acquire);
+}
+
+static bool has_completed(ring *shared, ck_ticket number)
+{
+    return ring_completion_ticket(completion_of(shared, number)) >= number;
+}
+
+bool ticket_finished(const ck_client *client, ck_ticket ticket)
+{
+    return ticket <= client->tickets.finished ||
+           has_completed(client->channel.ring, on_ring(client, ticket));
+}
+
+bool ticket_all_finished(ck_client *client, ck_ticket last)
+{
+    ticket_book *book = &client->tickets;
+    while (book->finished < last && ticket_finished(client, book->finished + 1))
+        book->finished++;
+    return book->finished >= last;
+}
+
+/* Of a finished run that still has its slot. */
+static ck_status outcome_on_ring(ring *shared, ck_ticket number, ck_error *err)
+{
+    const ck_status status = ring_completion_status(completion_of(shared, number));
+    if (status == CK_OK)
+        return CK_OK;
+    return ck_fail(err, status, "%.*s", CK_MESSAGE_SIZE - 1, shared->messages[number % RING_DEPTH]);
+}
+
+static void forget_failure(ticket_book *book, ck_ticket ticket)
+{
+    if (!book->first_forgotten)
+        book->first_forgotten = ticket;
+    book->last_forgotten = ticket;
+}
+
+static void keep_failure(ticket_book *book, ck_ticket ticket, const ck_error *error)
+{
+    if (!book->failures && !(book->failures = calloc(KEPT_FAILURES, sizeof *book->failures))) {
+        forget_failure(book, ticket);
+        return;
+    }
+    ticket_failure *kept = &book->failures[book->failure_count++ % KEPT_FAILURES];
+    if (kept->ticket)
+        forget_failure(book, kept->ticket);
+    *kept = (ticket_failure){ticket, *error};
+}
+
+/* Of any finished run of this connection. */
+static ck_status outcome(const ck_client *client, ck_ticket ticket, ck_error *err)
+{
+    const ticket_book *book = &client->tickets;
+    if (book->submitted - ticket < RING_DEPTH)
+        return outcome_on_ring(client->channel.ring, on_ring(client, ticket), err);
+    for (uint64_t i = 0; i < book->failure_count && i < KEPT_FAILURES; i++)
+        if (book->failures[i].ticket == ticket)
+            return ck_fail(err, book->failures[i].error.status, "%s",
+                           book->failures[i].error.message);
+    if (ticket >= book->first_forgotten && ticket <= book->last_forgotten)
+        return ck_fail(err, CK_ERR_HANDLE,
+                       "run %" PRIu64 " may have failed: more than %d runs have failed since, and "
+                       "its outcome is no longer kept",
+                       ticket, KEPT_FAILURES);
+    return CK_OK;
+}
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* Clients may outnumber cores, so only one whose runs have been quick keeps its core. */
+static void spin(ck_client *client, ck_ticket ticket)
+{
+    ring *shared = client->channel.ring;
+    const ck_ticket number = on_ring(client, ticket);
+    const uint64_t yield_after = client->tickets.waits_are_long ? 0 : SHORT_WAIT_NS;
+    pthread_mutex_unlock(&client->lock);
+    uint64_t spent = 0;
+    for (const uint64_t start = clock_ns(); spent < SPIN_NS && !has_completed(shared, number);
+         spent = clock_ns() - start) {
+        if (spent < yield_after)
+            relax();
+        else
+            sched_yield();
+    }
+    pthread_mutex_lock(&client->lock);
+    client->tickets.waits_are_long = spent >= SHORT_WAIT_NS;
+}
+
+/* Why a run that was waited for has not finished. */
+static ck_status unfinished(const ck_client *client, ck_ticket ticket, ck_error *err)
+{
+    if (client->channel.ended)
+        return channel_health(client, err);
+    return ck_fail(err, CK_ERR_TIMEOUT, "run %" PRIu64 " has not finished", ticket);
+}
+
+static ck_status await(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err)
+{
+    if (ticket_finished(client, ticket))
+        return CK_OK;
+    const uint64_t deadline = channel_deadline(timeout_ms);
+    spin(client, ticket);
+    /* The completion is looked at after the stream has ended too: a daemon drains, then closes. */
+    while (!ticket_finished(client, ticket)) {
+        if (client->channel.ended || clock_ns() >= deadline)
+            return unfinished(client, ticket, err);
+        channel_ask_for_wake_up(client);
+        if (!ticket_finished(client, ticket))
+            channel_sleep(client, deadline);
+    }
+    return CK_OK;
+}
+
+static ck_status test(ck_client *client, ck_ticket ticket, ck_error *err)
+{
+    ticket_book *book = &client->tickets;
+    if (client->poller) {
+        poller_watch(client, ticket);
+    } else if (!ticket_finished(client, ticket) && clock_ns() - book->tested_at > TEST_PERIOD_NS) {
+        book->tested_at = clock_ns();
+        channel_receive(client); /* only the socket shows that the daemon has died */
+    }
+    return ticket_finished(client, ticket) ? CK_OK : unfinished(client, ticket, err);
+}
+
+ck_status ticket_await_all(ck_client *client, ck_ticket last, ck_error *err)
+{
+    while (!ticket_all_finished(client, last))
+        CK_TRY(await(client, client->tickets.finished + 1, CK_FOREVER, err));
+    return CK_OK;
+}
+
+ck_status ticket_issue(ck_client *client, uint64_t program, ck_tensor *tensors, uint32_t count,
+                       ck_ticket *out, ck_error *err)
+{
+    ticket_book *book = &client->tickets;
+    ring *shared = client->channel.ring;
+    const ck_ticket ticket = book->submitted + 1;
+    const ck_ticket evicted = on_ring(client, ticket) > RING_DEPTH ? ticket - RING_DEPTH : 0;
+    *out = 0;
+    if (!ticket_all_finished(client, evicted))
+        return ticket_await_all(client, evicted, err);
+
+    /* Copied first: the daemon may write to the slot as soon as the entry is there. */
+    ck_error failure;
+    const bool failed =
+        evicted && outcome_on_ring(shared, on_ring(client, evicted), &failure) != CK_OK;
+    const ring_entry entry = {program, on_ring(client, book->failure_seen), count, tensors};
+    if (!ring_push(shared, &entry)) {
+        if (book->finished == book->submitted)
+            return ck_fail(err, CK_ERR_PROTOCOL, "the ring is full, though every run has finished");
+        return ticket_await_all(client, book->finished + 1, err);
+    }
+    channel_wake_daemon(client);
+    if (failed)
+        keep_failure(book, evicted, &failure);
+    *out = book->submitted = ticket;
+    return CK_OK;
+}
+
+ck_status ticket_report_unseen_failure(ck_client *client, ck_ticket ticket, ck_error *err)
+{
+    ticket_book *book = &client->tickets;
+    ck_error failure;
+    if (ticket <= book->failure_seen || outcome(client, ticket, &failure) == CK_OK)
+        return CK_OK;
+    book->failure_seen = ticket;
+    return ck_fail(err, CK_ERR_DEPENDENCY, "run %" PRIu64 ", which writes the buffer, failed: %s",
+                   ticket, failure.message);
+}
+
+void ticket_abandon_all(ck_client *client)
+{
+    ticket_book *book = &client->tickets;
+    const ck_ticket last = book->submitted;
+    free(book->failures);
+    *book = (ticket_book){.abandoned = last, .submitted = last, .finished = last};
+}
+
+static ck_status wait_locked(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err)
+{
+    ticket_book *book = &client->tickets;
+    if (ticket == 0 || ticket > book->submitted)
+        return ck_fail(err, CK_ERR_HANDLE,
+                       "ticket %" PRIu64 " is unknown: this client has submitted %" PRIu64 " runs",
+                       ticket, book->submitted);
+    if (ticket <= book->abandoned)
+        return ck_fail(err, CK_ERR_LOST,
+                       "ticket %" PRIu64 " belongs to the process that forked this one", ticket);
+    CK_TRY(timeout_ms ? await(client, ticket, timeout_ms, err) : test(client, ticket, err));
+
+    poller_unwatch(client, ticket);
+    object_collect(client);
+    const ck_status status = outcome(client, ticket, err);
+    if (status != CK_OK && ticket > book->failure_seen)
+        book->failure_seen = ticket;
+    return status;
+}
+
+ck_status ck_wait(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err)
+{
+    CK_TRY(client_lock(client, err));
+    return client_unlock(client, wait_locked(client, ticket, timeout_ms, err));
+}
