@@ -46,9 +46,12 @@ template <class T> struct mfma_atom {
     static constexpr int m = 16, n = 16, depth = 4;
     static constexpr int a_chunks = 1, b_chunks = 1, c_values = 4;
 
-    static CKD_INLINE spot a_at(int lane, int) { return {lane % 16, lane / 16}; }
-    static CKD_INLINE spot b_at(int lane, int i) { return a_at(lane, i); }
-    static CKD_INLINE spot c_at(int lane, int i) { return {lane / 16 * 4 + i, lane % 16}; }
+    static CKD_INLINE constexpr spot a_at(int lane, int) { return {lane % 16, lane / 16}; }
+    static CKD_INLINE constexpr spot b_at(int lane, int i) { return a_at(lane, i); }
+    static CKD_INLINE constexpr spot c_at(int lane, int i)
+    {
+        return {lane / 16 * 4 + i, lane % 16};
+    }
 
     static CKD_INLINE void multiply(float (&c)[4], const chunk (&a)[1], const chunk (&b)[1])
     {

@@ -11,9 +11,12 @@ template <class T> struct wmma_atom {
     static constexpr int a_chunks = 2, b_chunks = 2, c_values = 8;
 
     // A lane holds a whole row, and both halves of the wave must hold the same rows.
-    static CKD_INLINE spot a_at(int lane, int i) { return {lane % 16, i}; }
-    static CKD_INLINE spot b_at(int lane, int i) { return a_at(lane, i); }
-    static CKD_INLINE spot c_at(int lane, int i) { return {2 * i + lane / 16, lane % 16}; }
+    static CKD_INLINE constexpr spot a_at(int lane, int i) { return {lane % 16, i}; }
+    static CKD_INLINE constexpr spot b_at(int lane, int i) { return a_at(lane, i); }
+    static CKD_INLINE constexpr spot c_at(int lane, int i)
+    {
+        return {2 * i + lane / 16, lane % 16};
+    }
 
     static CKD_INLINE void multiply(float (&c)[8], const chunk (&a)[2], const chunk (&b)[2])
     {

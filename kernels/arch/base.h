@@ -1,0 +1,189 @@
+// What every kernel needs of its GPU, under one set of names.
+#pragma once
+#include "abi.h"
+#include "arch/ptx_sm90.h"
+
+// Plain clang, without HIP's headers, lacks the keywords.
+#if defined(__HIP__) && !defined(__device__)
+#define __device__ __attribute__((device))
+#define __global__ __attribute__((global))
+#define __shared__ __attribute__((shared))
+#endif
+
+#if defined(CKD_SIMT)
+#define CKD_INLINE inline
+#define CKD_UNROLL
+#define CKD_NO_UNROLL
+#else
+#define CKD_INLINE __device__ inline __attribute__((always_inline))
+#define CKD_UNROLL _Pragma("unroll")
+#define CKD_NO_UNROLL _Pragma("unroll 1")
+#endif
+
+// Declares a kernel of one argument, `args`, of which `resident` blocks fit on a processor.
+#if defined(__CUDA_ARCH__) || defined(CKD_SIMT)
+#define CKD_KERNEL(name, type, threads, resident)                                                  \
+    extern "C" __global__ void __launch_bounds__(threads, resident)                                \
+        name(const __grid_constant__ type args)
+#else
+#define CKD_KERNEL(name, type, threads, resident)                                                  \
+    extern "C" __global__ __attribute__((amdgpu_flat_work_group_size(threads, threads))) void      \
+    name(const type args)
+#endif
+
+namespace arch
+{
+#if defined(__CUDA_ARCH__)
+constexpr int wave_size = 32;
+
+CKD_INLINE int thread_index()
+{
+    return ptx::thread_index();
+}
+CKD_INLINE unsigned block_index()
+{
+    return ptx::block_index();
+}
+CKD_INLINE unsigned block_count()
+{
+    return ptx::block_count();
+}
+CKD_INLINE unsigned char *lds()
+{
+    return ptx::lds_base();
+}
+CKD_INLINE void barrier()
+{
+    ptx::block_barrier();
+}
+CKD_INLINE void fence_device()
+{
+    ptx::fence_device();
+}
+CKD_INLINE void fence_system()
+{
+    ptx::fence_system();
+}
+CKD_INLINE unsigned increment(unsigned *counter)
+{
+    return ptx::atomic_add(counter, 1);
+}
+CKD_INLINE float exp2(float x)
+{
+    return ptx::exp2(x);
+}
+CKD_INLINE float reciprocal(float x)
+{
+    return ptx::reciprocal(x);
+}
+CKD_INLINE float from_f16(unsigned short bits)
+{
+    return ptx::from_f16(bits);
+}
+CKD_INLINE unsigned short to_f16(float value)
+{
+    return ptx::to_f16(value);
+}
+#else
+#if defined(__GFX8__) || defined(__GFX9__)
+constexpr int wave_size = 64;
+#else
+constexpr int wave_size = 32;
+#endif
+
+CKD_INLINE int thread_index()
+{
+    return __builtin_amdgcn_workitem_id_x();
+}
+CKD_INLINE unsigned block_index()
+{
+    return __builtin_amdgcn_workgroup_id_x();
+}
+CKD_INLINE unsigned block_count()
+{
+    return __builtin_amdgcn_grid_size_x() / __builtin_amdgcn_workgroup_size_x();
+}
+#if defined(CKD_SIMT)
+CKD_INLINE unsigned char *lds()
+{
+    return reinterpret_cast<unsigned char *>(simt_lds());
+}
+#else
+extern __shared__ __attribute__((aligned(16))) unsigned char dynamic_lds[];
+CKD_INLINE unsigned char *lds()
+{
+    return dynamic_lds;
+}
+#endif
+CKD_INLINE void barrier()
+{
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+CKD_INLINE void fence_device()
+{
+    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent");
+}
+CKD_INLINE void fence_system()
+{
+    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "");
+}
+CKD_INLINE unsigned increment(unsigned *counter)
+{
+    return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+}
+CKD_INLINE float exp2(float x)
+{
+    return __builtin_exp2f(x);
+}
+CKD_INLINE float reciprocal(float x)
+{
+    return __builtin_amdgcn_rcpf(x);
+}
+CKD_INLINE float from_f16(unsigned short bits)
+{
+    return __builtin_bit_cast(_Float16, bits);
+}
+CKD_INLINE unsigned short to_f16(float value)
+{
+    return __builtin_bit_cast(unsigned short, static_cast<_Float16>(value));
+}
+#endif
+
+// A kernel may start before the one ahead of it has ended. It calls this before it touches global
+// memory, and with that lets the next one start.
+CKD_INLINE void await_previous_kernel()
+{
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+    ptx::launch_dependents();
+    ptx::grid_dependency_wait();
+#endif
+}
+
+template <class T> CKD_INLINE T *at(abi_address address)
+{
+#if defined(__AMDGCN__) && !defined(CKD_SIMT)
+    // Unless it is known to be global, an access is a flat one, which holds up every wait for LDS.
+    return (T *)reinterpret_cast<__attribute__((address_space(1))) T *>(address);
+#else
+    return reinterpret_cast<T *>(address);
+#endif
+}
+template <class T> CKD_INLINE constexpr T least(T a, T b)
+{
+    return a < b ? a : b;
+}
+template <class T> CKD_INLINE constexpr T most(T a, T b)
+{
+    return a < b ? b : a;
+}
+
+template <class A, class B> constexpr bool same = false;
+template <class A> constexpr bool same<A, A> = true;
+
+// A place in a tile.
+struct spot {
+    int row, col;
+};
+} // namespace arch

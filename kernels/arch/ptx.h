@@ -1,0 +1,113 @@
+// One wrapper for each NVIDIA instruction that the kernels use. LDS addresses are 32-bit.
+#pragma once
+
+#if defined(__CUDA_ARCH__) && !defined(CKD_SIMT)
+#define CKD_PTX static __device__ __forceinline__
+
+namespace ptx
+{
+CKD_PTX unsigned thread_index()
+{
+    return threadIdx.x;
+}
+CKD_PTX unsigned block_index()
+{
+    return blockIdx.x;
+}
+CKD_PTX unsigned block_count()
+{
+    return gridDim.x;
+}
+CKD_PTX unsigned char *lds_base()
+{
+    extern __shared__ __align__(1024) unsigned char dynamic_lds[];
+    return dynamic_lds;
+}
+CKD_PTX unsigned lds_address(const void *pointer)
+{
+    return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+CKD_PTX void block_barrier()
+{
+    __syncthreads();
+}
+CKD_PTX void named_barrier(unsigned name, unsigned threads)
+{
+    asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(threads) : "memory");
+}
+CKD_PTX void warp_barrier()
+{
+    __syncwarp();
+}
+CKD_PTX unsigned from_lane(unsigned value, unsigned lane)
+{
+    return __shfl_sync(~0u, value, lane);
+}
+CKD_PTX void fence_device()
+{
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+}
+CKD_PTX void fence_system()
+{
+    asm volatile("fence.acq_rel.sys;" ::: "memory");
+}
+CKD_PTX unsigned atomic_add(unsigned *counter, unsigned value)
+{
+    return atomicAdd(counter, value);
+}
+
+CKD_PTX float exp2(float x)
+{
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+CKD_PTX float reciprocal(float x)
+{
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+CKD_PTX float from_f16(unsigned short bits)
+{
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+CKD_PTX unsigned short to_f16(float value)
+{
+    unsigned short bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+#if __CUDA_ARCH__ >= 800
+CKD_PTX unsigned to_f16x2(float low, float high)
+{
+    unsigned bits;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+    return bits;
+}
+CKD_PTX unsigned to_bf16x2(float low, float high)
+{
+    unsigned bits;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+    return bits;
+}
+
+#define CKD_MMA(type)                                                                              \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "                             \
+        "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"                                    \
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                           \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+
+template <bool Bf16>
+CKD_PTX void mma_m16n8k16(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2])
+{
+    if constexpr (Bf16)
+        CKD_MMA("bf16");
+    else
+        CKD_MMA("f16");
+}
+#endif
+} // namespace ptx
+#endif

@@ -1,0 +1,182 @@
+// One wrapper for each instruction that only sm_90a has.
+#pragma once
+#include "arch/ptx.h"
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && !defined(CKD_SIMT)
+namespace ptx
+{
+CKD_PTX void grid_dependency_wait()
+{
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+CKD_PTX void launch_dependents()
+{
+    asm volatile("griddepcontrol.launch_dependents;");
+}
+template <int Count> CKD_PTX void registers_raise()
+{
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+template <int Count> CKD_PTX void registers_lower()
+{
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+CKD_PTX void cluster_barrier()
+{
+    asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+}
+
+CKD_PTX void mbarrier_init(unsigned barrier, unsigned arrivals)
+{
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals)
+                 : "memory");
+}
+CKD_PTX void mbarrier_arrive(unsigned barrier)
+{
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+// At the same address in the cluster's block `rank`.
+CKD_PTX void mbarrier_arrive_at(unsigned barrier, unsigned rank)
+{
+    asm volatile("{.reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
+                 "mbarrier.arrive.shared::cluster.b64 _, [remote];}" ::"r"(barrier),
+                 "r"(rank)
+                 : "memory");
+}
+CKD_PTX void mbarrier_arrive_expect(unsigned barrier, unsigned bytes)
+{
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+                 : "memory");
+}
+// Returns once the phase of this parity has completed.
+CKD_PTX void mbarrier_wait(unsigned barrier, unsigned parity)
+{
+    asm volatile("{.reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
+                 "@!done bra again;}" ::"r"(barrier),
+                 "r"(parity)
+                 : "memory");
+}
+// Orders this thread's earlier LDS writes before later reads by the copy engine or by wgmma.
+CKD_PTX void fence_async_proxy()
+{
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+CKD_PTX void tensor_map_prefetch(const void *map)
+{
+    asm volatile("prefetch.tensormap [%0];" ::"l"(map));
+}
+CKD_PTX void tma_prefetch(const void *map, int x, int y, int z)
+{
+    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(map),
+                 "r"(x), "r"(y), "r"(z));
+}
+CKD_PTX void tma_load(unsigned to, const void *map, int x, int y, int z, unsigned barrier)
+{
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+                 "l"(map), "r"(x), "r"(y), "r"(z), "r"(barrier)
+                 : "memory");
+}
+CKD_PTX void tma_load_multicast(unsigned to, const void *map, int x, int y, int z, unsigned barrier,
+                                unsigned short blocks)
+{
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+                 "l"(map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"(blocks)
+                 : "memory");
+}
+CKD_PTX void tma_store(const void *map, int x, int y, int z, unsigned from)
+{
+    asm volatile(
+        "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(
+            map),
+        "r"(x), "r"(y), "r"(z), "r"(from)
+        : "memory");
+}
+CKD_PTX void bulk_commit()
+{
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+// Until all but the latest `Pending` groups have read their LDS.
+template <int Pending> CKD_PTX void bulk_wait_read()
+{
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+}
+// Until every group has written its destination.
+CKD_PTX void bulk_wait()
+{
+    asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
+}
+CKD_PTX void stmatrix_x4(unsigned row, const unsigned (&pairs)[4])
+{
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+                 "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+                 : "memory");
+}
+
+CKD_PTX void wgmma_fence()
+{
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+CKD_PTX void wgmma_commit()
+{
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+template <int Pending> CKD_PTX void wgmma_wait()
+{
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+// Stops the compiler from moving accesses to an accumulator across a fence or a wait.
+CKD_PTX void pin(float &value)
+{
+    asm volatile("" : "+f"(value)::"memory");
+}
+
+// Inline assembly has to spell out each accumulator, by number and by name.
+// clang-format off
+#define CKD_NUMBERS_4 "%0,%1,%2,%3"
+#define CKD_NUMBERS_8 CKD_NUMBERS_4 ",%4,%5,%6,%7"
+#define CKD_NUMBERS_16 CKD_NUMBERS_8 ",%8,%9,%10,%11,%12,%13,%14,%15"
+#define CKD_NUMBERS_32 CKD_NUMBERS_16 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define CKD_NUMBERS_48 CKD_NUMBERS_32 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define CKD_NUMBERS_64 CKD_NUMBERS_48 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define CKD_NUMBERS_80 CKD_NUMBERS_64 ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
+#define CKD_NUMBERS_96 CKD_NUMBERS_80 ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
+#define CKD_NUMBERS_112 CKD_NUMBERS_96 \
+    ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
+#define CKD_NUMBERS_128 CKD_NUMBERS_112 \
+    ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+#define CKD_NAMES_4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
+#define CKD_NAMES_8(i) CKD_NAMES_4(i), CKD_NAMES_4(i + 4)
+#define CKD_NAMES_16(i) CKD_NAMES_8(i), CKD_NAMES_8(i + 8)
+#define CKD_NAMES_32(i) CKD_NAMES_16(i), CKD_NAMES_16(i + 16)
+#define CKD_NAMES_64(i) CKD_NAMES_32(i), CKD_NAMES_32(i + 32)
+#define CKD_NAMES_96(i) CKD_NAMES_64(i), CKD_NAMES_32(i + 64)
+#define CKD_NAMES_128(i) CKD_NAMES_64(i), CKD_NAMES_64(i + 64)
+#define CKD_WGMMA_TYPED(type, n, r0, r1, r2, r3, r4)                                               \
+    asm volatile("{.reg .pred keep; setp.ne.b32 keep, %" #r2 ", 0;"                                \
+                 "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type                   \
+                 " {" CKD_NUMBERS_##r0 "}, %" #r0 ", %" #r1 ", keep, 1, 1, %" #r3 ", %" #r4 ";}"   \
+                 : CKD_NAMES_##r0(0)                                                               \
+                 : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(MnMajorA)), "n"(int(MnMajorB)))
+#define CKD_WGMMA(n, r0, r1, r2, r3, r4)                                                           \
+    if constexpr (N == n && Bf16) CKD_WGMMA_TYPED("bf16", n, r0, r1, r2, r3, r4);                  \
+    else if constexpr (N == n) CKD_WGMMA_TYPED("f16", n, r0, r1, r2, r3, r4)
+// clang-format on
+
+// m64nNk16 on two LDS descriptors, into N / 2 accumulators of each lane.
+template <int N, bool Bf16, bool MnMajorA, bool MnMajorB>
+CKD_PTX void wgmma(float *d, unsigned long long a, unsigned long long b, bool accumulate)
+{
+    static_assert(N == 192 || (N >= 8 && N <= 256 && (N & (N - 1)) == 0), "no such wrapper");
+    CKD_WGMMA(8, 4, 5, 6, 7, 8);
+    CKD_WGMMA(16, 8, 9, 10, 11, 12);
+    CKD_WGMMA(32, 16, 17, 18, 19, 20);
+    CKD_WGMMA(64, 32, 33, 34, 35, 36);
+    CKD_WGMMA(128, 64, 65, 66, 67, 68);
+    CKD_WGMMA(192, 96, 97, 98, 99, 100);
+    CKD_WGMMA(256, 128, 129, 130, 131, 132);
+}
+} // namespace ptx
+#endif

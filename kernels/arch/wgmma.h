@@ -1,0 +1,95 @@
+// Hopper's warp-group product, on operands that the copy engine has laid out in LDS.
+#pragma once
+#include "arch/number.h"
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+namespace arch
+{
+constexpr int group_threads = 128; // four waves, which issue a wgmma together
+constexpr int group_rows = 64;
+
+// One step of an operand: `Rows` rows of 128 bytes of k, swizzled. K-major, the rows follow one
+// another. MN-major, each 64 of them form a box whose lines are values of k.
+template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
+    static constexpr bool mn_major = Layout == ABI_MN_MAJOR;
+    static constexpr int bytes = Rows * ABI_BOX_BYTES;
+    static constexpr int line = ABI_BOX_BYTES / sizeof(T);
+    static constexpr int slices = 4; // instructions along k
+    static_assert(Rows % (mn_major ? line : 8 * Sharers) == 0, "rows must fill whole boxes");
+
+    // Visits the boxes that the cluster's block `rank` fetches for all `Sharers` blocks.
+    template <class Visit> static CKD_INLINE void boxes(int row, int step, int rank, Visit visit)
+    {
+        if constexpr (mn_major) {
+            const int skipped = Sharers > 1 ? rank * (line / Sharers) : 0;
+            CKD_UNROLL
+            for (int first = 0; first < Rows; first += line)
+                visit((first + skipped) * ABI_BOX_BYTES, row + first, step * line + skipped);
+        } else {
+            constexpr int count = ABI_K_MAJOR_BOXES(Rows, Sharers);
+            CKD_UNROLL
+            for (int i = 0; i < count; i += Sharers) {
+                const int first = (i + (Sharers > 1 ? rank : 0)) * (Rows / count);
+                visit(first * ABI_BOX_BYTES, step * line, row + first);
+            }
+        }
+    }
+
+    static CKD_INLINE void load(unsigned to, const abi_tensor_map &map, int row, int step, int rank,
+                                unsigned barrier)
+    {
+        boxes(row, step, rank, [&](int offset, int x, int y) {
+            if constexpr (Sharers > 1)
+                ptx::tma_load_multicast(to + offset, &map, x, y, 0, barrier, (1 << Sharers) - 1);
+            else
+                ptx::tma_load(to + offset, &map, x, y, 0, barrier);
+        });
+    }
+
+    static CKD_INLINE void prefetch(const abi_tensor_map &map, int row, int step, int rank)
+    {
+        boxes(row, step, rank, [&](int, int x, int y) { ptx::tma_prefetch(&map, x, y, 0); });
+    }
+
+    // `row` is a multiple of 64.
+    static CKD_INLINE unsigned long long descriptor(unsigned address, int row, int slice)
+    {
+        constexpr unsigned slice_bytes = ABI_BOX_BYTES / slices * (mn_major ? line : 1);
+        constexpr unsigned between_boxes = mn_major ? line * ABI_BOX_BYTES : 16;
+        constexpr unsigned long long between_eights = 8 * ABI_BOX_BYTES, swizzle_128 = 1;
+        const unsigned low = ((address & 0x3ffff) >> 4 | between_boxes >> 4 << 16) +
+                             ((row * ABI_BOX_BYTES + slice * slice_bytes) >> 4);
+        return low | between_eights >> 4 << 32 | swizzle_128 << 62;
+    }
+};
+
+// Starts d (+)= 64 rows of A from `row` on, times all `Cols` rows of B, over one slice of k.
+template <class T, int Cols, class A, class B>
+CKD_INLINE void group_multiply(float *d, unsigned a, int row, unsigned b, int slice,
+                               bool accumulate)
+{
+    constexpr bool is_bf16 = same<T, bf16>;
+    constexpr int first = Cols > 256 ? 192 : Cols;
+    const unsigned long long left = A::descriptor(a, row, slice);
+    ptx::wgmma<first, is_bf16, A::mn_major, B::mn_major>(d, left, B::descriptor(b, 0, slice),
+                                                         accumulate);
+    if constexpr (Cols > first)
+        ptx::wgmma<Cols - first, is_bf16, A::mn_major, B::mn_major>(
+            d + first / 2, left, B::descriptor(b, first, slice), accumulate);
+}
+
+// Where accumulator `i` of a group's thread lies in its 64 rows.
+CKD_INLINE spot group_result_at(int thread, int i)
+{
+    return {thread / 32 * 16 + thread % 32 / 4 + i / 2 % 2 * 8, i / 4 * 8 + thread % 4 * 2 + i % 2};
+}
+
+// Writes 16 columns of a wave's 16 rows, from the packed pairs of eight accumulators, into a
+// swizzled box for the copy engine.
+CKD_INLINE void box_store(unsigned box, int lane, int col, const unsigned (&pairs)[4])
+{
+    const int row = lane % 16, place = (col / 8 + lane / 16) ^ row % 8;
+    ptx::stmatrix_x4(box + row * ABI_BOX_BYTES + place * ABI_CHUNK_BYTES, pairs);
+}
+} // namespace arch
+#endif

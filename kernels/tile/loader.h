@@ -1,0 +1,123 @@
+// Moves one step of an operand from memory, through registers, into LDS with k contiguous.
+#pragma once
+#include "arch/number.h"
+
+namespace tile
+{
+// `Rows` rows of `Depth` chunks. Chunks trade places within a row, so that lanes which read one
+// chunk of eight rows, or four chunks of two, use different banks.
+template <int Rows, int Depth> struct panel {
+    static_assert(Depth == 4 || Depth == 8, "the swizzle covers 64 or 128 bytes");
+    arch::chunk chunks[Rows * Depth];
+
+    static CKD_INLINE constexpr int place(int row, int index)
+    {
+        return row * Depth + (index ^ (row / 2 % 4 | (Depth == 8 ? row % 2 * 4 : 0)));
+    }
+    CKD_INLINE arch::chunk *at(int row, int index) { return &chunks[place(row, index)]; }
+};
+
+// Elements past k are zeros. Rows past the operand's end hold anything: their results are dropped.
+template <class T, int Rows, int Depth, int Layout, int Threads> class loader
+{
+    using chunk = arch::chunk;
+    static constexpr int width = chunk::holds<T>;
+    static constexpr int span = Depth * width; // of k, in one step
+    static constexpr int count = (Rows * Depth + Threads - 1) / Threads;
+    static constexpr int busy = Rows * Depth / count; // threads that have chunks to move
+    static_assert(busy * count == Rows * Depth && busy % Depth == 0, "chunks must share evenly");
+    static_assert(Layout != ABI_MN_MAJOR || width % count == 0, "a thread fills part of one chunk");
+
+  public:
+    CKD_INLINE loader(const abi_matrix &matrix, abi_size rows, abi_size k, abi_size first_row)
+        : matrix(matrix), k(k),
+          origin(arch::at<const T>(matrix.address) + first_row * matrix.row_stride),
+          last_row(arch::least<abi_size>(rows - first_row, Rows) - 1)
+    {
+    }
+
+    CKD_INLINE void fetch(unsigned step)
+    {
+        const T *const start = origin + abi_size(step) * span * matrix.col_stride;
+        left = arch::least<abi_size>(k - abi_size(step) * span, span);
+        if (busy < Threads && arch::thread_index() >= busy)
+            return;
+        CKD_UNROLL
+        for (int i = 0; i < count; ++i) {
+            const arch::spot at = spot_of(i);
+            if constexpr (Layout == ABI_MN_MAJOR) {
+                held[i] = at.col < left && at.row <= last_row
+                              ? arch::load_chunk(start + at.col * matrix.col_stride + at.row)
+                              : chunk{};
+            } else {
+                const T *const row = start + arch::least(at.row, last_row) * matrix.row_stride;
+                if constexpr (Layout == ABI_K_MAJOR)
+                    held[i] = at.col < left ? arch::load_chunk(row + at.col) : chunk{};
+                else
+                    held[i] = arch::gather_chunk(row + at.col * matrix.col_stride,
+                                                 matrix.col_stride, left - at.col);
+            }
+        }
+    }
+
+    CKD_INLINE void stash(panel<Rows, Depth> &to) const
+    {
+        if (busy < Threads && arch::thread_index() >= busy)
+            return;
+        if constexpr (Layout == ABI_MN_MAJOR) {
+            struct alignas(count * sizeof(T)) run {
+                T elements[count];
+            };
+            const arch::spot at = spot_of(0);
+            CKD_UNROLL
+            for (int row = 0; row < width; ++row) {
+                run turned;
+                CKD_UNROLL
+                for (int i = 0; i < count; ++i)
+                    turned.elements[i] = held[i].template get<T>(row);
+                reinterpret_cast<run *>(
+                    to.at(at.row + row, at.col / width))[at.col % width / count] = turned;
+            }
+        } else {
+            CKD_UNROLL
+            for (int i = 0; i < count; ++i) {
+                const arch::spot at = spot_of(i);
+                // An aligned chunk never leaves the buffer's allocation, but it can pass k.
+                const bool ragged = Layout == ABI_K_MAJOR && left % width != 0;
+                arch::store_chunk(to.at(at.row, at.col / width),
+                                  ragged ? first_of(held[i], left - at.col) : held[i]);
+            }
+        }
+    }
+
+  private:
+    // The row and the k at which this thread's chunk `i` starts. Neighbours in a wave are
+    // neighbours in memory.
+    CKD_INLINE arch::spot spot_of(int i) const
+    {
+        const int thread = arch::thread_index();
+        if constexpr (Layout == ABI_MN_MAJOR)
+            return {thread / (span / count) * width, thread % (span / count) * count + i};
+        const int index = thread + i * busy;
+        if (Layout == ABI_STRIDED && matrix.row_stride < matrix.col_stride)
+            return {index % Rows, index / Rows * width};
+        return {index / Depth, index % Depth * width};
+    }
+
+    static CKD_INLINE chunk first_of(const chunk &whole, int elements)
+    {
+        chunk kept{};
+        CKD_UNROLL
+        for (int i = 0; i < width; ++i)
+            kept.put(i, i < elements ? whole.get<T>(i) : T{});
+        return kept;
+    }
+
+    const abi_matrix &matrix;
+    const abi_size k;
+    const T *const origin;
+    const int last_row;
+    int left; // of k, in the fetched step
+    chunk held[count];
+};
+} // namespace tile
