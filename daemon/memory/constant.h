@@ -1,0 +1,15 @@
+/* Read-only buffers, of which equal ones of one user are stored once. */
+#pragma once
+
+#include "daemon/memory/buffer.h"
+
+#include <sys/types.h>
+
+/* Gives a reference to the constant that holds the first `bytes` of a sealed memfd. Slow. If it
+ * takes the descriptor, it puts -1 in *fd. */
+ck_status constant_create(memory *home, uid_t user, int *fd, uint64_t bytes, buffer **out,
+                          ck_error *err);
+
+/* Keep constant_saved up to date. They ignore other kinds of buffer. */
+void constant_handle_added(buffer *self);
+void constant_handle_removed(buffer *self);

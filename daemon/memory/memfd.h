@@ -1,0 +1,15 @@
+/* Sealed memory files. */
+#pragma once
+
+#include <ckclient.h>
+
+/* Creates one that nobody can resize or seal further. */
+ck_status memfd_make(const char *name, uint64_t bytes, int *out, ck_error *err);
+
+/* Checks that a client's descriptor is a memfd with these F_SEAL_ flags and at least this size. */
+ck_status memfd_check(int fd, int seals, uint64_t bytes, ck_error *err);
+
+/* Maps it for reading and writing. */
+ck_status memfd_map(int fd, uint64_t bytes, void **out, ck_error *err);
+
+ck_status memfd_read(int fd, uint64_t offset, void *to, uint64_t bytes, ck_error *err);

@@ -1,0 +1,48 @@
+/* A device's memory, taken from its backend in chunks and handed out in blocks. Any thread may use
+ * a pool, except that the reaper's only frees. */
+#pragma once
+
+#include "daemon/backend/backend.h"
+#include "daemon/memory/reaper.h"
+
+#define POOL_ALIGNMENT 256
+#define POOL_CHUNK_BYTES (UINT64_C(64) << 20) /* unless a block needs more, or the cap is nearer   \
+                                               */
+#define POOL_BINS 64
+
+typedef struct pool_block {
+    uint64_t address, bytes;
+    bool free;
+    struct pool_block *below, *above; /* its neighbours in the chunk */
+    struct pool_block *prev, *next;   /* in a bin while free; otherwise the holder's to use */
+} pool_block;
+
+typedef struct pool {
+    device *dev;
+    reaper *reaper;
+    uint64_t cap;
+    uint64_t idle_cap; /* the most that empty chunks may hold */
+    _Atomic uint64_t reserved, used;
+
+    pthread_mutex_t lock;
+    pool_block *bins[POOL_BINS]; /* free blocks, by the logarithm of their size */
+    pool_block *spare_records;
+    uint64_t idle;
+    reaper_job trim;
+    bool trim_posted;
+} pool;
+
+void pool_init(pool *self, device *dev, reaper *releases, uint64_t cap);
+
+/* Requires that every block is free, and that the reaper has nothing left to do. */
+void pool_destroy(pool *self);
+
+/* The block's contents are undefined. Before it fails, it waits for pending releases and gives
+ * empty chunks back. */
+ck_status pool_allocate(pool *self, uint64_t bytes, pool_block **out, ck_error *err);
+
+/* Never waits for the device. */
+void pool_free(pool *self, pool_block *block);
+
+/* Refuses a size that even an empty pool could not hold. */
+ck_status pool_check_size(const pool *self, uint64_t bytes, ck_error *err);

@@ -1,0 +1,63 @@
+/* One submission: a program, and tensors that have been checked against it. */
+#pragma once
+
+#include "daemon/plan/handles.h"
+#include "proto/ring.h"
+
+/* Multiply-adds and elements written: a GEMM of 41000 cubed. Zero strides let a tiny buffer ask for
+ * any amount of work. */
+#define RUN_MAX_COST (UINT64_C(1) << 46)
+
+/* Bytes of one buffer, from a tensor's first element to its last. */
+typedef struct span {
+    uint64_t buffer_id, begin, end;
+} span;
+
+static inline bool span_overlaps(span a, span b)
+{
+    return a.buffer_id == b.buffer_id && a.begin < b.end && b.begin < a.end && a.begin < a.end &&
+           b.begin < b.end;
+}
+
+typedef struct run_tensor {
+    buffer *buffer;
+    span span;
+    view view;
+    bool staged; /* an output that must go through scratch memory, to spare an input */
+} run_tensor;
+
+typedef struct run {
+    struct run *prev, *next;
+    struct client *client;
+    ck_ticket ticket, failure_seen;
+    completion success;
+    ck_status status; /* of its checks */
+
+    program *program;
+    int64_t sizes[IR_MAX_SIZES];
+    uint32_t count, first_output;
+    run_tensor tensors[];
+} run;
+
+/* Finished runs, kept so that a new one costs no malloc. For one thread. It starts as all zeros. */
+typedef struct run_cache {
+    struct run_shelf {
+        run *runs;
+        size_t count;
+    } small, large;
+} run_cache;
+
+/* NULL if memory ran out. */
+run *run_create(run_cache *cache, uint32_t tensor_count);
+void run_free(run_cache *cache, run *self);
+void run_cache_destroy(run_cache *cache);
+
+/* Fills a new run from a ring entry and checks it. Even after a failure, the spans from
+ * first_output on cover all that it might have written. */
+ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, ck_error *err);
+
+/* Whether any tensor of the run has bytes in `bytes`. */
+bool run_touches(const run *self, span bytes);
+
+/* Whether one of the two writes bytes that the other touches. */
+bool run_conflicts(const run *a, const run *b);

@@ -1,0 +1,63 @@
+#include "daemon/sched/peer.h"
+
+#include "daemon/fail.h"
+#include "daemon/log.h"
+#include "proto/frame.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+ck_status peer_create(int socket, peer **out, ck_error *err)
+{
+    struct ucred identity = {0};
+    socklen_t length = sizeof identity;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &identity, &length) != 0) {
+        const ck_status status = fail_errno(err, "cannot identify the peer");
+        close(socket);
+        return status;
+    }
+    peer *self = malloc(sizeof *self);
+    if (!self) {
+        close(socket);
+        return fail_no_host_memory(err);
+    }
+    *self = (peer){socket, identity.uid, identity.pid, PTHREAD_MUTEX_INITIALIZER, 1};
+    *out = self;
+    return CK_OK;
+}
+
+peer *peer_retain(peer *self)
+{
+    self->references++;
+    return self;
+}
+
+void peer_release(peer *self)
+{
+    if (--self->references == 0) {
+        close(self->socket);
+        free(self);
+    }
+}
+
+ck_status peer_send(peer *self, const Wire__Reply *reply, const int *fds, size_t fd_count,
+                    ck_error *err)
+{
+    pthread_mutex_lock(&self->sending);
+    const ck_status status =
+        frame_send(self->socket, reply ? &reply->base : NULL, fds, fd_count, false, err);
+    pthread_mutex_unlock(&self->sending);
+    return status;
+}
+
+void peer_expel(peer *self, const ck_error *cause)
+{
+    log_line(LOG_WARNING, "dropped process %d of user %u: %s", self->pid, self->user,
+             cause->message);
+    Wire__Reply reply = WIRE__REPLY__INIT;
+    reply.status = cause->status;
+    reply.message = (char *)cause->message;
+    (void)peer_send(self, &reply, NULL, 0, NULL);
+    shutdown(self->socket, SHUT_RDWR);
+}

@@ -1,0 +1,30 @@
+/* A client's socket, which the loop's thread and a device's thread both write to. It stays open
+ * while either holds a reference, so that its number cannot come to mean another client. */
+#pragma once
+
+#include "proto/ckd.pb-c.h"
+
+#include <ckclient.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/types.h>
+
+typedef struct peer {
+    int socket;
+    uid_t user;
+    pid_t pid;
+    pthread_mutex_t sending;
+    _Atomic unsigned references;
+} peer;
+
+/* Takes the socket, even if it fails. */
+ck_status peer_create(int socket, peer **out, ck_error *err);
+peer *peer_retain(peer *self);
+void peer_release(peer *self);
+
+/* As frame_send() without waiting. A NULL reply is a wake-up. */
+ck_status peer_send(peer *self, const Wire__Reply *reply, const int *fds, size_t fd_count,
+                    ck_error *err);
+
+/* Logs the cause, tells the client if its socket has room, and ends the stream both ways. */
+void peer_expel(peer *self, const ck_error *cause);

@@ -1,0 +1,25 @@
+/* The bytes that a client's failed runs should have written. A later run that touches them fails
+ * too, unless it was submitted after the failure had been reported. */
+#pragma once
+
+#include "daemon/plan/run.h"
+
+#define POISON_MAX_SPANS 64
+
+/* It starts as all zeros. */
+typedef struct poison {
+    struct poisoned {
+        span span;
+        ck_ticket ticket;
+    } spans[POISON_MAX_SPANS];
+    uint32_t count;
+    ck_ticket everything; /* a failure whose spans found no room, which poisons every byte */
+} poison;
+
+void poison_add(poison *self, const run *failed);
+
+/* The failed run that `later` depends on, or 0. */
+ck_ticket poison_find(const poison *self, const run *later);
+
+/* Forgets the failures up to this ticket. */
+void poison_clear(poison *self, ck_ticket seen);

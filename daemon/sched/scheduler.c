@@ -1,0 +1,88 @@
+#include "daemon/sched/scheduler.h"
+
+#include "proto/clock.h"
+#include "proto/error.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+
+/* By the time since the last progress: spin, then yield, since a spinning client may be waiting for
+ * this core, then nap, since only a long batch can take that long. */
+#define SPIN_NS 25000
+#define YIELD_NS 3000000
+#define NAP_NS 30000
+#define TIMER_SLACK_NS 1000
+
+static void pause_polling(uint64_t quiet_ns)
+{
+    if (quiet_ns >= YIELD_NS)
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    else if (quiet_ns >= SPIN_NS)
+        sched_yield();
+}
+
+/* Sleeps first if there is nothing to poll. Returns false when it is time to stop. */
+static bool read_mail(scheduler *self)
+{
+    pthread_mutex_lock(&self->lock);
+    while (!self->dispatcher.active && !self->mail && !self->stopping)
+        pthread_cond_wait(&self->delivered, &self->lock);
+    for (; self->mail; self->mail = self->mail->next_mail) {
+        self->mail->has_mail = false;
+        dispatcher_activate(&self->dispatcher, self->mail, self->mail->mailed_fate);
+    }
+    self->has_mail = false;
+    pthread_mutex_unlock(&self->lock);
+    return self->dispatcher.active != NULL;
+}
+
+static void *serve(void *argument)
+{
+    scheduler *self = argument;
+    pthread_setname_np(pthread_self(), "ckd-device");
+    prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+    while (read_mail(self)) {
+        uint64_t progress_ns = clock_ns();
+        do { /* at least one step, so that a flood of mail cannot stop the work */
+            if (dispatcher_step(&self->dispatcher))
+                progress_ns = clock_ns();
+            else
+                pause_polling(clock_ns() - progress_ns);
+        } while (self->dispatcher.active && !self->has_mail);
+    }
+    return NULL;
+}
+
+ck_status scheduler_start(scheduler *self, memory *home, ck_error *err)
+{
+    *self = (scheduler){.lock = PTHREAD_MUTEX_INITIALIZER, .delivered = PTHREAD_COND_INITIALIZER};
+    dispatcher_init(&self->dispatcher, home, clock_ns);
+    const int code = pthread_create(&self->thread, NULL, serve, self);
+    if (code != 0)
+        return ck_fail(err, CK_ERR_SYSTEM, "cannot start a thread: %s", strerror(code));
+    return CK_OK;
+}
+
+void scheduler_stop(scheduler *self)
+{
+    pthread_mutex_lock(&self->lock);
+    self->stopping = true;
+    pthread_mutex_unlock(&self->lock);
+    pthread_cond_signal(&self->delivered);
+    pthread_join(self->thread, NULL);
+    dispatcher_destroy(&self->dispatcher);
+}
+
+void scheduler_notify(scheduler *self, client *about, client_fate fate)
+{
+    pthread_mutex_lock(&self->lock);
+    about->mailed_fate = fate;
+    if (!about->has_mail) {
+        about->has_mail = true;
+        about->next_mail = self->mail;
+        self->mail = about;
+    }
+    self->has_mail = true;
+    pthread_mutex_unlock(&self->lock);
+    pthread_cond_signal(&self->delivered);
+}

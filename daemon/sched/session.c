@@ -1,0 +1,59 @@
+#include "daemon/sched/session.h"
+
+#include "daemon/fail.h"
+#include "daemon/memory/memfd.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static ck_status fill(session *self, ck_error *err)
+{
+    device *dev = self->home->dev;
+    void *host = NULL;
+    CK_TRY(memfd_make("ckd-ring", sizeof(ring), &self->ring_fd, err));
+    CK_TRY(memfd_map(self->ring_fd, sizeof(ring), &host, err));
+    self->ring = host;
+    self->ring->daemon_asleep = 1;
+
+    uint64_t address = 0;
+    CK_TRY(dev->ops->map(dev, host, (uint64_t)getpagesize(), &address, err));
+    self->completions_address = address + offsetof(ring, completions);
+
+    CK_TRY(memfd_make("ckd-shared", SESSION_ARENA_BYTES, &self->arena_fd, err));
+    return buffer_map_spare(self->home, self->arena_fd, SESSION_ARENA_BYTES, &self->arena, err);
+}
+
+ck_status session_create(memory *home, session **out, ck_error *err)
+{
+    session *self = malloc(sizeof *self);
+    if (!self)
+        return fail_no_host_memory(err);
+    *self = (session){.home = home, .ring_fd = -1, .arena_fd = -1};
+    const ck_status status = fill(self, err);
+    if (status == CK_OK)
+        *out = self;
+    else
+        session_destroy(self);
+    return status;
+}
+
+void session_close_files(session *self)
+{
+    if (self->ring_fd >= 0)
+        close(self->ring_fd);
+    if (self->arena_fd >= 0)
+        close(self->arena_fd);
+    self->ring_fd = self->arena_fd = -1;
+}
+
+void session_destroy(session *self)
+{
+    session_close_files(self);
+    buffer_release(self->arena);
+    if (self->completions_address)
+        self->home->dev->ops->unmap(self->home->dev, self->ring);
+    if (self->ring)
+        munmap(self->ring, sizeof(ring));
+    free(self);
+}

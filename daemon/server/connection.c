@@ -1,0 +1,214 @@
+#include "daemon/server/connection.h"
+
+#include "daemon/fail.h"
+#include "daemon/server/request.h"
+
+#include <utlist.h>
+
+#define FRAMES_PER_TURN 16 /* then other connections get theirs */
+
+struct connection {
+    uv_poll_t poll;
+    int events; /* that the poll is watching */
+    uv_work_t work;
+    caller caller;
+    bool welcomed;
+
+    /* Reading goes on while a request is served, so that a Wake need not wait for an upload. */
+    frame_reader reader;
+    Wire__Request *waiting; /* the reader's message, which must wait its turn */
+    request current;
+    enum { IDLE, SERVING, REPLYING } state;
+
+    client_fate fate; /* anything but CLIENT_STAYS means that it is ending */
+    bool poll_closed;
+    connection **list, *prev, *next;
+};
+
+static void advance(connection *self);
+
+static void free_if_unused(connection *self)
+{
+    if (!self->poll_closed || self->state == SERVING)
+        return;
+    caller *who = &self->caller;
+    if (who->client)
+        scheduler_notify(&who->service->scheduler, who->client, self->fate);
+    if (who->service)
+        who->service->clients--;
+    frame_reset(&self->reader);
+    frame_reset(&self->current.frame);
+    peer_release(who->peer);
+    free(self);
+}
+
+static void on_poll_closed(uv_handle_t *handle)
+{
+    connection *self = handle->data;
+    self->poll_closed = true;
+    free_if_unused(self);
+}
+
+static void end(connection *self, client_fate fate)
+{
+    if (self->fate != CLIENT_STAYS)
+        return;
+    self->fate = fate;
+    DL_DELETE(*self->list, self);
+    uv_close((uv_handle_t *)&self->poll, on_poll_closed);
+}
+
+static void drop(connection *self, const ck_error *cause)
+{
+    if (cause->status != CK_ERR_DISCONNECTED)
+        peer_expel(self->caller.peer, cause);
+    end(self, CLIENT_LEAVES);
+}
+
+void connection_drain(connection *self)
+{
+    end(self, CLIENT_FINISHES);
+}
+
+/* While the socket is full, the state stays REPLYING. */
+static ck_status send_reply(connection *self, ck_error *err)
+{
+    request *done = &self->current;
+    if (!self->welcomed && done->reply.status != CK_OK) {
+        *err = done->err;
+        return err->status;
+    }
+    const ck_status status =
+        peer_send(self->caller.peer, &done->reply, done->reply_fds, done->reply_fd_count, err);
+    if (status != CK_OK)
+        return status == CK_ERR_TIMEOUT ? CK_OK : status;
+    if (!self->welcomed)
+        session_close_files(self->caller.client->session);
+    self->welcomed = true;
+    self->state = IDLE;
+    return CK_OK;
+}
+
+static void serve(uv_work_t *work)
+{
+    connection *self = work->data;
+    request_serve(&self->current, &self->caller);
+}
+
+static void on_served(uv_work_t *work, int status)
+{
+    (void)status;
+    connection *self = work->data;
+    self->state = REPLYING;
+    if (self->fate == CLIENT_STAYS)
+        advance(self);
+    else
+        free_if_unused(self);
+}
+
+static ck_status start_request(connection *self, Wire__Request *message, ck_error *err)
+{
+    request *next = &self->current;
+    next->frame = self->reader;
+    next->message = message;
+    self->reader = (frame_reader){0};
+    CK_TRY(request_admit(next, &self->caller, err));
+    if (request_is_slow(next)) {
+        self->state = SERVING;
+        uv_queue_work(self->poll.loop, &self->work, serve, on_served);
+        return CK_OK;
+    }
+    request_serve(next, &self->caller);
+    self->state = REPLYING;
+    return send_reply(self, err);
+}
+
+static bool can_handle_waiting(const connection *self)
+{
+    return self->state == IDLE ||
+           (self->welcomed && self->waiting->kind_case == WIRE__REQUEST__KIND_WAKE);
+}
+
+static ck_status handle_waiting(connection *self, ck_error *err)
+{
+    Wire__Request *message = self->waiting;
+    client *asking = self->caller.client;
+    self->waiting = NULL;
+    CK_TRY(request_check(&self->caller, message, self->reader.fd_count, err));
+    if (message->kind_case == WIRE__REQUEST__KIND_WAKE)
+        scheduler_notify(&self->caller.service->scheduler, asking, CLIENT_STAYS);
+    else if (message->kind_case == WIRE__REQUEST__KIND_RELEASE)
+        handles_release(&asking->handles, message->release->handle, asking->session->ring->tail);
+    else
+        return start_request(self, message, err);
+    frame_reset(&self->reader);
+    return CK_OK;
+}
+
+static ck_status read_message(connection *self, ck_error *err)
+{
+    bool whole = false;
+    CK_TRY(frame_read(&self->reader, self->caller.peer->socket, &whole, err));
+    ProtobufCMessage *message = NULL;
+    if (whole)
+        CK_TRY(frame_unpack(&self->reader, &wire__request__descriptor, &message, err));
+    self->waiting = (Wire__Request *)message;
+    return CK_OK;
+}
+
+static ck_status exchange(connection *self, ck_error *err)
+{
+    if (self->state == REPLYING)
+        CK_TRY(send_reply(self, err));
+    for (int frames = 0; frames < FRAMES_PER_TURN; frames++) {
+        if (!self->waiting)
+            CK_TRY(read_message(self, err));
+        if (!self->waiting || !can_handle_waiting(self))
+            break;
+        CK_TRY(handle_waiting(self, err));
+    }
+    return CK_OK;
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    (void)events;
+    if (status < 0)
+        end(poll->data, CLIENT_LEAVES);
+    else
+        advance(poll->data);
+}
+
+static void advance(connection *self)
+{
+    ck_error err;
+    if (exchange(self, &err) != CK_OK) {
+        drop(self, &err);
+        return;
+    }
+    const int events =
+        (self->waiting ? 0 : UV_READABLE) | (self->state == REPLYING ? UV_WRITABLE : 0);
+    if (events != self->events)
+        uv_poll_start(&self->poll, events, on_ready);
+    self->events = events;
+}
+
+ck_status connection_open(uv_loop_t *loop, int socket, service_list *services, connection **list,
+                          ck_error *err)
+{
+    peer *link = NULL;
+    CK_TRY(peer_create(socket, &link, err));
+    connection *self = calloc(1, sizeof *self);
+    const int code = self ? uv_poll_init(loop, &self->poll, socket) : UV_ENOMEM;
+    if (code != 0) {
+        peer_release(link);
+        free(self);
+        return ck_fail(err, CK_ERR_SYSTEM, "cannot watch its socket: %s", uv_strerror(code));
+    }
+    self->poll.data = self->work.data = self;
+    self->caller = (caller){.services = services, .peer = link};
+    self->list = list;
+    DL_APPEND(*list, self);
+    advance(self); /* its Hello has usually arrived already */
+    return CK_OK;
+}

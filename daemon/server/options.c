@@ -1,0 +1,155 @@
+#include "daemon/server/options.h"
+
+#include "daemon/fail.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const char options_help[] =
+    "Usage: ckd [OPTION]...\n"
+    "Serves this machine's GPUs to programs that use libckclient.\n"
+    "\n"
+    "  --socket PATH    where to listen; by default $CKD_SOCKET, else $XDG_RUNTIME_DIR/ckd.sock\n"
+    "                   for an ordinary user, else " OPTIONS_SYSTEM_SOCKET "\n"
+    "  --backend NAME   auto, hip or cpu; auto takes the CPU only if there is no GPU\n"
+    "  --device N       a GPU to open; repeat it for several; by default every discrete one\n"
+    "  --cache-dir DIR  where to keep compiled kernels; by default $CACHE_DIRECTORY, else\n"
+    "                   $XDG_CACHE_HOME/ckd, else ~/.cache/ckd\n"
+    "  --pool-cap SIZE  the most memory to take on each device, such as 512M or 20G;\n"
+    "                   by default 90% of it\n"
+    "  --help           print this text\n"
+    "  --version        print the version\n";
+
+static const char *environment(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* A path that is cut short is still too long to use, and fails there. */
+static void set_path(char *to, const char *start, const char *rest)
+{
+    snprintf(to, PATH_MAX, "%s%s", start, rest);
+}
+
+static void set_defaults(options *out)
+{
+    *out = (options){.socket = OPTIONS_SYSTEM_SOCKET};
+    /* A system service has no XDG_RUNTIME_DIR, whichever user it runs as. */
+    const char *socket = environment("CKD_SOCKET"), *runtime = environment("XDG_RUNTIME_DIR");
+    if (socket)
+        set_path(out->socket, socket, "");
+    else if (runtime && geteuid() != 0)
+        set_path(out->socket, runtime, "/ckd.sock");
+
+    static const char *const caches[][2] = {
+        {"CACHE_DIRECTORY", ""}, {"XDG_CACHE_HOME", "/ckd"}, {"HOME", "/.cache/ckd"}};
+    for (size_t i = 0; i < CK_COUNTOF(caches) && !out->cache_dir[0]; i++) {
+        const char *start = environment(caches[i][0]);
+        if (start)
+            set_path(out->cache_dir, start, caches[i][1]);
+    }
+}
+
+static ck_status parse_backend(const char *text, backend_choice *out, ck_error *err)
+{
+    static const char *const names[] = {
+        [BACKEND_AUTO] = "auto", [BACKEND_HIP] = "hip", [BACKEND_CPU] = "cpu"};
+    for (size_t i = 0; i < CK_COUNTOF(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *out = (backend_choice)i;
+            return CK_OK;
+        }
+    }
+    return ck_fail(err, CK_ERR_INVALID, "--backend is '%s', not auto, hip or cpu", text);
+}
+
+/* Returns what follows the number, or NULL if there is none. */
+static const char *parse_number(const char *text, uint64_t *out)
+{
+    char *rest = NULL;
+    errno = 0;
+    *out = strtoull(text, &rest, 10);
+    return isdigit((unsigned char)*text) && errno == 0 ? rest : NULL;
+}
+
+static ck_status add_device(options *out, const char *text, ck_error *err)
+{
+    uint64_t ordinal = 0;
+    const char *rest = parse_number(text, &ordinal);
+    if (!rest || *rest || ordinal > INT_MAX)
+        return ck_fail(err, CK_ERR_INVALID, "--device is '%s', not a GPU's number", text);
+    for (size_t i = 0; i < out->device_count; i++)
+        if (out->devices[i] == (int)ordinal)
+            return ck_fail(err, CK_ERR_INVALID, "--device %s is given twice", text);
+    if (out->device_count == BACKEND_MAX_DEVICES)
+        return ck_fail(err, CK_ERR_LIMIT, "--device: at most %d are allowed", BACKEND_MAX_DEVICES);
+    out->devices[out->device_count++] = (int)ordinal;
+    return CK_OK;
+}
+
+static ck_status parse_pool_cap(const char *text, uint64_t *out, ck_error *err)
+{
+    static const char units[] = "KMGT";
+    uint64_t number = 0;
+    const char *rest = parse_number(text, &number);
+    const char *unit = rest && *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    const unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+    if (!rest || rest[unit ? 1 : 0] || number == 0 || number > (uint64_t)INT64_MAX >> shift)
+        return ck_fail(err, CK_ERR_INVALID, "--pool-cap is '%s', not a size such as 512M or 20G",
+                       text);
+    *out = number << shift;
+    return CK_OK;
+}
+
+static ck_status apply(options *out, int option, const char *word, ck_error *err)
+{
+    switch (option) {
+    case 's':
+        set_path(out->socket, optarg, "");
+        return CK_OK;
+    case 'c':
+        set_path(out->cache_dir, optarg, "");
+        return CK_OK;
+    case 'b':
+        return parse_backend(optarg, &out->backend, err);
+    case 'd':
+        return add_device(out, optarg, err);
+    case 'p':
+        return parse_pool_cap(optarg, &out->pool_cap, err);
+    case 'h':
+    case 'v':
+        out->action = option == 'h' ? OPTIONS_HELP : OPTIONS_VERSION;
+        return CK_OK;
+    case ':':
+        return ck_fail(err, CK_ERR_INVALID, "%s needs a value", word);
+    default:
+        return ck_fail(err, CK_ERR_INVALID, "unknown option %s", word);
+    }
+}
+
+ck_status options_parse(int argc, char **argv, options *out, ck_error *err)
+{
+    static const struct option known[] = {
+        {"socket", required_argument, NULL, 's'},   {"backend", required_argument, NULL, 'b'},
+        {"device", required_argument, NULL, 'd'},   {"cache-dir", required_argument, NULL, 'c'},
+        {"pool-cap", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},        {0}};
+
+    set_defaults(out);
+    for (;;) {
+        const char *word = argv[optind];
+        const int option = getopt_long(argc, argv, "+:h", known, NULL);
+        if (option == -1)
+            break;
+        CK_TRY(apply(out, option, word, err));
+    }
+    if (optind < argc)
+        return ck_fail(err, CK_ERR_INVALID, "unexpected argument '%s'", argv[optind]);
+    if (out->backend == BACKEND_CPU && out->device_count > 0)
+        return ck_fail(err, CK_ERR_INVALID, "--device chooses a GPU, but --backend is cpu");
+    return CK_OK;
+}

@@ -1,0 +1,9 @@
+/* The event loop: accepts clients until a signal says to stop. */
+#pragma once
+
+#include "daemon/backend/backend.h"
+#include "daemon/server/listener.h"
+
+/* Serves the devices, then finishes the submitted runs, and closes the devices. If
+ * finishing takes too long, the process exits. */
+ck_status server_run(listener *door, const device_list *devices, uint64_t pool_cap, ck_error *err);

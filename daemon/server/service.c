@@ -1,0 +1,109 @@
+#include "daemon/server/service.h"
+
+#include "daemon/fail.h"
+
+static ck_status start_threads(service *self, uint64_t pool_cap, ck_error *err)
+{
+    CK_TRY(memory_open(&self->memory, self->dev, pool_cap, err));
+    program_table_init(&self->programs, &self->memory);
+    const ck_status status = scheduler_start(&self->scheduler, &self->memory, err);
+    if (status != CK_OK)
+        memory_close(&self->memory);
+    return status;
+}
+
+static ck_status add_service(service_list *list, device *dev, uint64_t pool_cap, uv_loop_t *loop,
+                             ck_error *err)
+{
+    service *self = calloc(1, sizeof *self);
+    if (!self)
+        return fail_no_host_memory(err);
+    self->dev = dev;
+    self->index = list->count;
+    const ck_status status = start_threads(self, pool_cap, err);
+    if (status != CK_OK) {
+        free(self);
+        return status;
+    }
+    list->items[list->count++] = self;
+    return spares_start(&self->spares, loop, &self->memory, err);
+}
+
+ck_status services_open(service_list *list, const device_list *devices, uint64_t pool_cap,
+                        uv_loop_t *loop, ck_error *err)
+{
+    ck_status status = CK_OK;
+    list->count = 0;
+    for (size_t i = 0; i < devices->count; i++) {
+        device *dev = devices->devices[i];
+        if (status == CK_OK)
+            status = add_service(list, dev, pool_cap, loop, err);
+        if (i >= list->count)
+            dev->ops->close(dev);
+    }
+    return status;
+}
+
+void services_stop(service_list *list)
+{
+    for (uint32_t i = 0; i < list->count; i++)
+        spares_stop(&list->items[i]->spares);
+}
+
+void services_close(service_list *list)
+{
+    for (uint32_t i = 0; i < list->count; i++) {
+        service *self = list->items[i];
+        scheduler_stop(&self->scheduler);
+        spares_destroy(&self->spares);
+        memory_close(&self->memory);
+        self->dev->ops->close(self->dev);
+        free(self);
+    }
+    list->count = 0;
+}
+
+ck_status services_choose(const service_list *list, int index, service **out, ck_error *err)
+{
+    if (index == CK_ANY_DEVICE) {
+        *out = list->items[0];
+        for (uint32_t i = 1; i < list->count; i++)
+            if (list->items[i]->clients < (*out)->clients)
+                *out = list->items[i];
+        return CK_OK;
+    }
+    if ((uint32_t)index >= list->count)
+        return ck_fail(err, CK_ERR_INVALID, "there is no device %d: the daemon has %u", index,
+                       list->count);
+    *out = list->items[index];
+    return CK_OK;
+}
+
+void service_describe(service *self, Wire__DeviceInfo *out)
+{
+    device *dev = self->dev;
+    const device_state state = dev->ops->state(dev);
+    const launcher *launches = &self->scheduler.dispatcher.launcher;
+    reaper_flush(&self->memory.reaper); /* so that what a client has just freed does not count */
+
+    wire__device_info__init(out);
+    out->name = dev->name;
+    out->backend = (char *)dev->backend;
+    out->target = dev->target;
+    out->driver = dev->driver;
+    out->compiler = dev->compiler;
+    out->warning = dev->warning;
+    out->clients = self->clients;
+    out->memory_total = dev->memory_total;
+    out->memory_free = state.memory_free;
+    out->pool_cap = self->memory.pool.cap;
+    out->pool_reserved = self->memory.pool.reserved;
+    out->pool_used = self->memory.pool.used;
+    out->shared_bytes = self->memory.shared_bytes;
+    out->constant_bytes = self->memory.constant_bytes;
+    out->constant_saved = self->memory.constant_saved;
+    out->programs = self->programs.count;
+    out->runs = launches->total_runs;
+    out->batches = launches->total_batches;
+    out->compiling = state.compiling;
+}

@@ -1,0 +1,34 @@
+/* All that serves one device, and the list of those. */
+#pragma once
+
+#include "daemon/sched/scheduler.h"
+#include "daemon/server/spares.h"
+
+typedef struct service {
+    device *dev;
+    uint32_t index;
+    _Atomic uint64_t clients;
+    memory memory;
+    program_table programs;
+    scheduler scheduler;
+    spares spares;
+} service;
+
+typedef struct service_list {
+    service *items[BACKEND_MAX_DEVICES];
+    uint32_t count;
+} service_list;
+
+/* Takes the devices. Whatever the outcome, stop the list, run the loop to its end, and close it. */
+ck_status services_open(service_list *list, const device_list *devices, uint64_t pool_cap,
+                        uv_loop_t *loop, ck_error *err);
+void services_stop(service_list *list);
+
+/* Waits for the runs that remain, and releases everything. */
+void services_close(service_list *list);
+
+/* The one at `index`, or for CK_ANY_DEVICE the one with the fewest clients. */
+ck_status services_choose(const service_list *list, int index, service **out, ck_error *err);
+
+/* The texts are borrowed from the device. Slow. */
+void service_describe(service *self, Wire__DeviceInfo *out);
