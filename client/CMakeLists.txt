@@ -1,2 +1,3 @@
 add_subdirectory(check)
 add_subdirectory(lib)
+add_subdirectory(cli)

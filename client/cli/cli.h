@@ -1,0 +1,43 @@
+/* What ckctl's commands share. Each returns the process's exit status. */
+#pragma once
+
+#include "proto/error.h"
+
+#include <argp.h>
+#include <jansson.h>
+
+enum { CLI_FAILED = 1, CLI_MISUSED = 2 };
+
+/* The options that every command takes, before or after its name. */
+typedef struct cli_options {
+    ck_connect_options connect;
+    bool json;
+} cli_options;
+
+extern cli_options cli;
+extern const struct argp_child cli_common[];
+
+int status_command(int argc, char **argv);
+int gemm_command(int argc, char **argv);
+int doctor_command(int argc, char **argv);
+
+/* These two exit with a message if `text` will not do. `choices` ends with NULL. */
+int64_t cli_number(const struct argp_state *state, const char *option, const char *text,
+                   int64_t least, int64_t most);
+unsigned cli_choice(const struct argp_state *state, const char *option, const char *text,
+                    const char *const *choices);
+
+/* Prints the error, as JSON too if that was asked for, and returns CLI_FAILED. */
+int cli_fail(const ck_error *err);
+
+/* Prints `value` if JSON was asked for, and releases it. */
+void cli_emit(json_t *value);
+
+/* Makes a JSON string of any bytes, such as a path or a message that was cut short. */
+json_t *cli_string(const char *text);
+
+/* "1.5 GiB". */
+typedef struct cli_text {
+    char text[32];
+} cli_text;
+cli_text cli_bytes(uint64_t bytes);

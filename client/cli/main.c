@@ -1,0 +1,60 @@
+/* ckctl: finds the command, and hands it the rest of the arguments. */
+#include "client/cli/cli.h"
+
+#include <errno.h>
+
+typedef struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+} command;
+
+static const command commands[] = {
+    {"status", status_command},
+    {"gemm", gemm_command},
+    {"doctor", doctor_command},
+};
+
+static const char summary[] = "Inspect, time and check a ckd daemon.\n\n"
+                              "  status   Show the devices, their memory and their work\n"
+                              "  gemm     Time a matrix product, and check its result\n"
+                              "  doctor   Say what is wrong with this set-up, and how to fix it"
+                              "\v`ckctl COMMAND --help` lists a command's options.";
+
+static int run_command(struct argp_state *state, const char *name)
+{
+    for (size_t i = 0; i < CK_COUNTOF(commands); i++) {
+        if (strcmp(name, commands[i].name) != 0)
+            continue;
+        static char title[32];
+        snprintf(title, sizeof title, "ckctl %s", name);
+        const int first = state->next - 1;
+        state->argv[first] = title;
+        state->next = state->argc;
+        return commands[i].run(state->argc - first, state->argv + first);
+    }
+    argp_error(state, "there is no command \"%s\"", name);
+    return CLI_MISUSED;
+}
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+    if (key == ARGP_KEY_NO_ARGS)
+        argp_state_help(state, stderr, ARGP_HELP_STD_HELP ^ ARGP_HELP_EXIT_OK);
+    if (key != ARGP_KEY_ARG)
+        return ARGP_ERR_UNKNOWN;
+    *(int *)state->input = run_command(state, text);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    const struct argp parser = {
+        .parser = parse, .args_doc = "COMMAND [OPTION...]", .doc = summary, .children = cli_common};
+    int exit_status = argp_err_exit_status = CLI_MISUSED;
+    cli.connect = ck_connect_defaults();
+    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &exit_status);
+    if (fflush(stdout) == 0)
+        return exit_status;
+    fprintf(stderr, "ckctl: cannot write the output: %s\n", strerror(errno));
+    return CLI_FAILED;
+}

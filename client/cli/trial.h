@@ -1,0 +1,45 @@
+/* One op on random data, timed and checked. */
+#pragma once
+
+#include "client/check/check.h"
+#include "client/cli/cli.h"
+
+typedef enum trial_memory { TRIAL_DEVICE, TRIAL_SHARED, TRIAL_CONSTANT } trial_memory;
+
+/* A GEMM, or with `copy` set, a copy of a [m, k] to d [m, k]. */
+typedef struct trial_spec {
+    int64_t m, n, k;
+    ck_type type;
+    bool copy;
+    bool a_by_columns, b_by_columns;
+    bool bias;
+    ck_activation activation;
+    trial_memory memory;   /* of a and d */
+    trial_memory b_memory; /* of b and bias */
+    /* Runs take turns over enough copies of the device's operands to fill this many bytes. */
+    uint64_t rotate_bytes;
+    bool verify;
+} trial_spec;
+
+typedef struct trial_result {
+    int64_t repeats;
+    double ms, tflops, gbps; /* of one run */
+    char device[128], kernel[256];
+    bool compiling;
+    check_report report; /* all zeros unless verified */
+    ck_error fault;      /* says what is wrong, if report.wrong is not 0 */
+} trial_result;
+
+typedef struct trial trial;
+
+/* End with trial_free(), even after a failure. */
+ck_status trial_create(ck_client *client, const trial_spec *spec, trial **out, ck_error *err);
+void trial_free(trial *self);
+
+/* Runs until the daemon's faster kernels have arrived. *repeats is how many fill `seconds`. */
+ck_status trial_warm_up(trial *self, double seconds, int64_t *repeats, ck_error *err);
+
+/* Submits all the runs ahead, times them, and checks the last. A wrong result is no failure. */
+ck_status trial_measure(trial *self, int64_t repeats, trial_result *out, ck_error *err);
+
+json_t *trial_json(const trial_spec *spec, const trial_result *result);
