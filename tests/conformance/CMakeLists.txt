@@ -1,0 +1,13 @@
+ckd_test_program(conformance main.c ckclient ckd_check ckd_test_support)
+target_sources(conformance PRIVATE batches.c copies.c gemm_case.c gemm_operands.c gemm_shapes.c
+                                   known_answers.c programs.c specimen.c suite.c)
+set_target_properties(conformance PROPERTIES OUTPUT_NAME conformance_suite) # beside its folder
+# A table's row gives only the fields that differ from the plain case.
+target_compile_options(conformance PRIVATE -Wno-missing-field-initializers)
+
+add_test(NAME conformance_cpu COMMAND conformance -- --backend cpu)
+add_test(NAME conformance_gpu COMMAND conformance --needs-gpu --scale large -- --backend hip)
+set_tests_properties(conformance_cpu conformance_gpu PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
+
+# Runs the examples, which register their own cases.
+ckd_test_program(run_example run_example.c ckd_test_support)

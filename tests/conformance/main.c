@@ -1,0 +1,165 @@
+/* The conformance suite: the public API's results, on whichever backend the arguments choose. */
+#include "tests/conformance/suite.h"
+#include "tests/support/daemon.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+enum { EXIT_SKIPPED = 77, MAX_LISTED = 32 };
+
+static const char usage[] =
+    "usage: conformance_suite [OPTION...] [-- CKD_ARGUMENT...]\n"
+    "  --scale small|normal|large   for emulation, any backend (default), or a real GPU\n"
+    "  --only GLOB                  run only the tests that match\n"
+    "  --env NAME=VALUE             add to the daemon's environment\n"
+    "  --expect-kernel TEXT         fail unless the name of a kernel that ran contains it\n"
+    "  --needs-gpu                  exit with 77 if this machine has no GPU\n";
+
+typedef struct list {
+    const char *items[MAX_LISTED + 1];
+    size_t count;
+} list;
+
+static list daemon_env, expected_kernels;
+
+static void append(list *to, const char *item)
+{
+    if (to->count == MAX_LISTED)
+        errx(2, "an option is given more than %d times", MAX_LISTED);
+    to->items[to->count++] = item;
+}
+
+static scale scale_named(const char *name)
+{
+    static const char *const names[] = {"small", "normal", "large"};
+    for (size_t i = 0; i < CK_COUNTOF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return (scale)i;
+    errx(2, "--scale is small, normal or large, not %s", name);
+}
+
+static void parse_options(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"scale", required_argument, NULL, 's'}, {"only", required_argument, NULL, 'o'},
+        {"env", required_argument, NULL, 'e'},   {"expect-kernel", required_argument, NULL, 'k'},
+        {"needs-gpu", no_argument, NULL, 'g'},   {0},
+    };
+    suite.scale = SCALE_NORMAL;
+    for (int option; (option = getopt_long(argc, argv, "+", options, NULL)) != -1;) {
+        switch (option) {
+        case 's':
+            suite.scale = scale_named(optarg);
+            break;
+        case 'o':
+            cmocka_set_test_filter(optarg);
+            break;
+        case 'e':
+            append(&daemon_env, optarg);
+            break;
+        case 'k':
+            append(&expected_kernels, optarg);
+            break;
+        case 'g':
+            if (access("/dev/nvidiactl", F_OK) != 0 && access("/dev/kfd", F_OK) != 0)
+                errx(EXIT_SKIPPED, "skipped: this machine has no GPU");
+            break;
+        default:
+            fputs(usage, stderr);
+            exit(2);
+        }
+    }
+}
+
+typedef struct named_test {
+    const char *name;
+    void (*run)(void);
+} named_test;
+
+static void run_named(void **state)
+{
+    const named_test *test = *state;
+    suite.failures = 0;
+    test->run();
+    if (suite.failures)
+        fail_msg("%u wrong results", suite.failures);
+
+    /* A backend that has fallen back to a slower path is right, but not what was to be tested. */
+    ck_info *info = suite_info(suite.client);
+    assert_string_equal(info->devices[info->device]->warning, "");
+    ck_info_free(info);
+}
+
+static int run_suite(void)
+{
+    static named_test named[] = {
+        {"types", test_types},         {"layouts", test_layouts},
+        {"strides", test_strides},     {"sizes", test_sizes},
+        {"few_rows", test_few_rows},   {"long_k", test_long_k},
+        {"epilogues", test_epilogues}, {"aliasing", test_aliasing},
+        {"memories", test_memories},   {"known_answers", test_known_answers},
+        {"copies", test_copies},       {"fresh_memory", test_fresh_memory},
+        {"programs", test_programs},   {"ragged_batches", test_ragged_batches},
+    };
+    struct CMUnitTest conformance[CK_COUNTOF(named)];
+    for (size_t i = 0; i < CK_COUNTOF(named); i++)
+        conformance[i] = (struct CMUnitTest){
+            .name = named[i].name, .test_func = run_named, .initial_state = &named[i]};
+    int failed = cmocka_run_group_tests(conformance, NULL, NULL);
+
+    suite_print_kernels();
+    if (suite.cases == 0) {
+        warnx("no test matches --only");
+        failed++;
+    }
+    for (size_t i = 0; i < expected_kernels.count; i++) {
+        if (!suite_saw_kernel(expected_kernels.items[i])) {
+            warnx("no kernel with \"%s\" in its name ran", expected_kernels.items[i]);
+            failed++;
+        }
+    }
+    suite_forget_kernels();
+    return failed;
+}
+
+static bool connect_to(const test_daemon *daemon)
+{
+    suite.connect = ck_connect_defaults();
+    suite.connect.socket = daemon->socket;
+    suite.connect.device = 0;
+    ck_info *info = NULL;
+    if (ck_connect(&suite.connect, &suite.client, &suite.err) != CK_OK ||
+        ck_info_get(suite.client, &info, &suite.err) != CK_OK) {
+        warnx("%s", suite.err.message);
+        return false;
+    }
+    const ck_device_info *device = info->devices[info->device];
+    printf("%s backend on %s %s\n", device->backend, device->name, device->target);
+    ck_info_free(info);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    parse_options(argc, argv);
+
+    test_daemon daemon;
+    bool passed =
+        test_daemon_start(&daemon, (const char *const *)argv + optind, daemon_env.items) &&
+        connect_to(&daemon) && run_suite() == 0;
+    ck_disconnect(suite.client);
+    passed = test_daemon_stop(&daemon) == 0 && passed;
+    if (!passed)
+        warnx("failed; ckd exited with %d, and said:\n%s", daemon.exit_status,
+              test_daemon_log(&daemon));
+    test_daemon_cleanup(&daemon);
+    return passed ? 0 : 1;
+}
