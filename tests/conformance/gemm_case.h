@@ -28,7 +28,7 @@ typedef struct gemm_trial {
     ck_tensor d;
 } gemm_trial;
 
-void gemm_trial_open(gemm_trial *trial, ck_client *client, const gemm_case *is);
+void gemm_trial_open(gemm_trial *trial, ck_client *client, const gemm_case *given);
 ck_ticket gemm_trial_submit(gemm_trial *trial);
 /* Checks a finished run, and restores its output for the next one. */
 void gemm_trial_check(gemm_trial *trial);

@@ -14,8 +14,8 @@ static inline size_t matrix_bytes(const problem *job, int64_t rows, int64_t colu
 }
 
 /* Copies the a and b of each set. Unless all is on the device, *host is where each request takes
- * its a from and leaves its d. `job` stays valid. */
-ck_status side_open(const problem *job, const operands *sets, operands *host, ck_error *err);
+ * its a from and leaves its d. `given` stays valid. */
+ck_status side_open(const problem *given, const operands *sets, operands *host, ck_error *err);
 ck_status side_tune(ck_error *err);
 ck_status side_submit(uint32_t set, ck_error *err);
 /* Waits for all that was submitted. */
