@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#define BLOCK_ALIGNMENT 256u
+#define BLOCK_ALIGNMENT UINT64_C(256)
 #define SMALLEST_ARENA (UINT64_C(1) << 20)
 #define LARGEST_ARENA (UINT64_C(64) << 20)
 #define LARGEST_POOLED_BLOCK (UINT64_C(8) << 20)
@@ -134,8 +134,10 @@ static void absorb_next(arena *self, arena_block *block)
 {
     arena_block *next = block->next;
     block->bytes += next->bytes;
+    /* NOLINTBEGIN(clang-analyzer-core.NullDereference): both lists hold both blocks */
     DL_DELETE(self->blocks, next);
     DL_DELETE2(self->vacant, next, prev_vacant, next_vacant);
+    /* NOLINTEND(clang-analyzer-core.NullDereference) */
     free(next);
 }
 

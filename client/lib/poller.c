@@ -36,7 +36,7 @@ static void set_event(poller *self, bool set)
 void poller_refresh(ck_client *client)
 {
     poller *self = client->poller;
-    if (!self || !self->tests)
+    if (!self || !self->tests) /* until the first test, the event is as open_poller() left it */
         return;
     bool asked = false, news = false;
     for (watch *each = self->watches; each < self->watches + RING_DEPTH; each++) {
@@ -131,6 +131,6 @@ ck_status ck_poll_fd(ck_client *client, int *out_fd, ck_error *err)
     CLIENT_REQUIRE(out_fd, err);
     CK_TRY(client_lock(client, err));
     const ck_status status = open_poller(client, err);
-    *out_fd = status == CK_OK ? client->poller->epoll : -1;
+    *out_fd = client->poller ? client->poller->epoll : -1;
     return client_unlock(client, status);
 }

@@ -91,8 +91,9 @@ static ck_status translate(ck_client *client, const ir_program *ir, const ck_ten
         const char *name = written ? ir->outputs[i - ir->input_count].name : ir->inputs[i].name;
         ck_tensor *view = &out->views[i];
         *view = tensors[i];
-        CK_TRY(buffer_find_view(client, view, name, &out->buffers[i], err));
-        const buffer *found = out->buffers[i];
+        buffer *found;
+        CK_TRY(buffer_find_view(client, view, name, &found, err));
+        out->buffers[i] = found;
         if (written && buffer_is_constant(found))
             return ck_fail(err, CK_ERR_INVALID, "output %s is in a constant, which is read-only",
                            name);
@@ -209,7 +210,7 @@ ck_status ck_submit(ck_client *client, ck_program id, const ck_tensor *tensors, 
 ck_status ck_run(ck_client *client, ck_program id, const ck_tensor *tensors, size_t count,
                  ck_error *err)
 {
-    ck_ticket ticket;
+    ck_ticket ticket = 0;
     CK_TRY(ck_submit(client, id, tensors, count, &ticket, err));
     return ck_wait(client, ticket, CK_FOREVER, err);
 }

@@ -201,7 +201,7 @@ ck_status ck_gemm_submit(ck_client *client, const ck_gemm_desc *desc, ck_ticket 
 
 ck_status ck_gemm(ck_client *client, const ck_gemm_desc *desc, ck_error *err)
 {
-    ck_ticket ticket;
+    ck_ticket ticket = 0;
     CK_TRY(ck_gemm_submit(client, desc, &ticket, err));
     return ck_wait(client, ticket, CK_FOREVER, err);
 }
@@ -218,7 +218,7 @@ ck_status ck_copy_submit(ck_client *client, const ck_tensor *from, const ck_tens
 
 ck_status ck_copy(ck_client *client, const ck_tensor *from, const ck_tensor *to, ck_error *err)
 {
-    ck_ticket ticket;
+    ck_ticket ticket = 0;
     CK_TRY(ck_copy_submit(client, from, to, &ticket, err));
     return ck_wait(client, ticket, CK_FOREVER, err);
 }

@@ -25,11 +25,10 @@ static void copy_on_host(const transfer *job, uint64_t at, char *shared, uint64_
 /* A device buffer's bytes pass through the two halves of a shared one, so that the device copies
  * one chunk while this thread copies another. */
 static ck_status pass_chunks(ck_client *client, const transfer *job, const ck_tensor *staging,
-                             ck_error *err)
+                             ck_ticket tickets[2], ck_error *err)
 {
     char *memory = ck_tensor_data(client, staging);
     const uint64_t count = howmany(job->bytes, CHUNK_BYTES);
-    ck_ticket tickets[2] = {0};
     for (uint64_t chunk = 0; chunk < count + 2; chunk++) {
         const uint64_t at = chunk * CHUNK_BYTES, half = chunk % 2 * CHUNK_BYTES;
         if (chunk >= 2) {
@@ -66,7 +65,11 @@ static ck_status copy_bytes(ck_client *client, const transfer *job, const buffer
     const int64_t bytes = (int64_t)MIN(job->bytes, 2 * CHUNK_BYTES);
     ck_tensor staging;
     CK_TRY(ck_tensor_create(client, CK_SHARED, CK_U8, 1, &bytes, &staging, err));
-    const ck_status status = pass_chunks(client, job, &staging, err);
+    ck_ticket tickets[2] = {0};
+    const ck_status status = pass_chunks(client, job, &staging, tickets, err);
+    /* A failure left unseen would pass to the next user of the staging memory. */
+    for (size_t i = 0; status != CK_OK && i < CK_COUNTOF(tickets); i++)
+        ck_wait(client, tickets[i], CK_FOREVER, NULL);
     ck_buffer_free(client, staging.buffer, NULL);
     return status;
 }

@@ -191,7 +191,7 @@ static ck_status parse_output(ir_program *program, uint32_t index, const Wire__O
 /* Checks the ops as far as is possible without sizes, and settles their results' types. */
 static ck_status infer_types(ir_program *program, ck_error *err)
 {
-    ir_shape *shapes = calloc(ir_value_count(program), sizeof *shapes);
+    ir_shape *shapes = calloc(ir_value_count(program) + 1, sizeof *shapes);
     if (!shapes)
         return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a program's shapes");
     uint64_t cost;
