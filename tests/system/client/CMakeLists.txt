@@ -1,0 +1,19 @@
+enable_language(CXX)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+foreach(part ckctl data errors processes)
+  ckd_test(client_${part} ckclient ckd_check ckd_test_support Threads::Threads)
+endforeach()
+target_link_libraries(client_ckctl PRIVATE PkgConfig::JANSSON)
+add_dependencies(client_ckctl ckctl)
+
+ckd_test_program(client_cxx client_cxx.cpp ckclient_static ckd_test_support)
+set_target_properties(client_cxx PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS OFF)
+target_compile_options(client_cxx PRIVATE -Wpedantic -Wold-style-cast)
+add_test(NAME client_cxx COMMAND client_cxx)
+
+add_test(NAME client_symbols
+         COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DREADELF=${CMAKE_READELF}
+                 -DHEADER=${PROJECT_SOURCE_DIR}/include/ckclient.h
+                 -DSHARED=$<TARGET_FILE:ckclient> -DSTATIC=$<TARGET_FILE:ckclient_static>
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/symbols.cmake)

@@ -1,0 +1,7 @@
+ckd_test(client_oracle ckd_check)
+
+add_library(client_mock STATIC mock.c)
+target_link_libraries(client_mock PRIVATE ckd_proto)
+foreach(part objects tickets)
+  ckd_test(client_${part} client_mock ckd_client ckd_proto)
+endforeach()

@@ -1,0 +1,60 @@
+/* A client of the mock, with two small shared tensors. */
+#pragma once
+
+#include "tests/unit/client/mock.h"
+#include "tests/unit/proto/expect.h"
+
+static mock server;
+static ck_client *client;
+static ck_tensor from, to;
+
+static inline ck_status connect_to_mock(int timeout_ms)
+{
+    ck_connect_options options = ck_connect_defaults();
+    options.socket = server.path;
+    options.timeout_ms = timeout_ms;
+    return ck_connect(&options, &client, &last_error);
+}
+
+static inline ck_tensor bytes_in(ck_memory memory, int64_t count)
+{
+    ck_tensor tensor;
+    EXPECT_OK(ck_tensor_create(client, memory, CK_U8, 1, &count, &tensor, &last_error));
+    return tensor;
+}
+
+static inline int set_up(void **state)
+{
+    (void)state;
+    mock_listen(&server);
+    mock_serve(&server);
+    EXPECT_OK(connect_to_mock(CK_FOREVER));
+    from = bytes_in(CK_SHARED, 16);
+    to = bytes_in(CK_SHARED, 16);
+    return 0;
+}
+
+static inline int tear_down(void **state)
+{
+    (void)state;
+    ck_disconnect(client);
+    mock_stop(&server);
+    return 0;
+}
+
+#define MOCK_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+static inline ck_ticket submit_copy(const ck_tensor *source, const ck_tensor *target)
+{
+    ck_ticket ticket;
+    EXPECT_OK(ck_copy_submit(client, source, target, &ticket, &last_error));
+    return ticket;
+}
+
+/* Returns once the mock has counted every request so far. */
+static inline void catch_up(void)
+{
+    ck_info *info;
+    EXPECT_OK(ck_info_get(client, &info, &last_error));
+    ck_info_free(info);
+}
