@@ -162,7 +162,8 @@ template <class Cfg> class hopper_pipeline
         for (piece work; tiles.next(work);) {
             sums acc = {};
             accumulate(acc, at, group, work.end - work.begin);
-            if (!combine<cluster * groups>(acc, args.schedule, work, worker(), team,
+            if (Cfg::splits &&
+                !combine<cluster * groups>(acc, args.schedule, work, worker(), team,
                                            rank() * groups + group, &lds().verdicts[group]))
                 continue;
             if constexpr (Cfg::boxed_result)

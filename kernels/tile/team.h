@@ -38,12 +38,15 @@ template <class Team> CKD_INLINE void signal(Team team, const abi_signal &done, 
         team.sync();
     else if (!arrives_last(team, arch::at<unsigned>(done.arrivals), arch::block_count(), verdict))
         return;
-    // The last store is the daemon's own, after which it may release the memory of the others.
-    // That takes a call that waits for this kernel's end, so they need no order among themselves.
-    if (team.rank() < int(done.count)) {
+    const auto store = [&](int i) {
         arch::fence_system();
-        *arch::at<volatile unsigned long long>(done.stores[team.rank()].address) =
-            done.stores[team.rank()].value;
-    }
+        *arch::at<volatile unsigned long long>(done.stores[i].address) = done.stores[i].value;
+    };
+    if (team.rank() + 1 < int(done.count))
+        store(team.rank());
+    // The daemon's own word goes last: on seeing it, the daemon wakes clients to read theirs.
+    team.sync();
+    if (team.rank() == 0)
+        store(done.count - 1);
 }
 } // namespace tile

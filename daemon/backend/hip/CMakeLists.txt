@@ -1,0 +1,12 @@
+add_subdirectory(driver)
+
+file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.h)
+add_custom_command(
+  OUTPUT source_library.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/kernels -DOUTPUT=source_library.c
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  DEPENDS embed.cmake ${kernel_headers})
+
+# Kernel choice and source generation, which need no GPU.
+add_library(ckd_kernels STATIC source.c source_library.c spec.c target.c)
+target_link_libraries(ckd_kernels PUBLIC ckd_proto)
