@@ -134,9 +134,9 @@ static ck_status grow(pool *self, uint64_t bytes, uint64_t wanted, pool_block **
         chunk_bytes = MIN(wanted, (self->cap - reserved) / POOL_ALIGNMENT * POOL_ALIGNMENT);
         if (chunk_bytes < bytes)
             return ck_fail(err, CK_ERR_NO_MEMORY,
-                           "no room for %" PRIu64 " bytes on the device: %" PRIu64
-                           " are in use, and the pool cap is %" PRIu64,
-                           bytes, (uint64_t)self->used, self->cap);
+                           "no room for %" PRIu64 " bytes on the device: the pool cap is %" PRIu64
+                           ", and %" PRIu64 " are in use in chunks of %" PRIu64 " in all",
+                           bytes, self->cap, (uint64_t)self->used, reserved);
     } while (!atomic_compare_exchange_weak(&self->reserved, &reserved, reserved + chunk_bytes));
 
     pool_block *chunk = calloc(1, sizeof *chunk);

@@ -1,0 +1,28 @@
+/* A device that computes nothing: it records its batches, and finishes them when it is told to. */
+#pragma once
+
+#include "daemon/backend/backend.h"
+
+#include <stdatomic.h>
+
+#define FAKE_MAX_BATCHES 1024
+
+typedef struct fake_device {
+    device base;
+    uint64_t capacity; /* allocating more fails */
+    _Atomic uint64_t allocated, allocations, uploaded, next_address;
+    bool lost;
+    uint64_t cursed_address; /* a batch that writes a result here fails to launch */
+
+    struct fake_batch {
+        uint32_t runs;
+        completion completions[BATCH_MAX_RUNS];
+    } batches[FAKE_MAX_BATCHES];
+    uint64_t launched, finished;
+} fake_device;
+
+/* The caller frees it with free(). */
+fake_device *fake_device_create(uint64_t capacity);
+
+/* Stores the completions of the oldest unfinished batch. */
+void fake_device_finish(fake_device *self);
