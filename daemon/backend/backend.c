@@ -1,12 +1,24 @@
 #include "daemon/backend/backend.h"
 
 #include "daemon/backend/cpu/cpu.h"
+#include "daemon/backend/hip/hip.h"
 #include "proto/error.h"
 
 ck_status backend_open(const backend_options *options, device_list *out, ck_error *err)
 {
+    out->count = 0;
+    const ck_status status = options->choice == BACKEND_CPU ? CK_OK : hip_open(options, out, err);
+    if (status != CK_OK) {
+        for (; out->count > 0; out->count--)
+            out->devices[out->count - 1]->ops->close(out->devices[out->count - 1]);
+        error_prefix(err, "cannot use the GPU (--backend cpu does without it)");
+        return status;
+    }
+    if (out->count > 0)
+        return CK_OK;
     if (options->choice == BACKEND_HIP)
-        return ck_fail(err, CK_ERR_UNSUPPORTED, "this build has no hip backend");
+        return ck_fail(err, CK_ERR_DEVICE, "--backend hip: no GPU is visible on this machine");
+    CK_TRY(cpu_open(&out->devices[0], err));
     out->count = 1;
-    return cpu_open(&out->devices[0], err);
+    return CK_OK;
 }

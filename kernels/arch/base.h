@@ -106,7 +106,7 @@ CKD_INLINE unsigned block_count()
 #if defined(CKD_SIMT)
 CKD_INLINE unsigned char *lds()
 {
-    return reinterpret_cast<unsigned char *>(simt_lds());
+    return simt_lds_base();
 }
 #else
 extern __shared__ __attribute__((aligned(16))) unsigned char dynamic_lds[];

@@ -1,0 +1,141 @@
+#include "daemon/backend/hip/cache.h"
+
+#include "daemon/log.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct cache {
+    pthread_mutex_t lock;
+    sqlite3 *db;
+    size_t max_bytes;
+    char path[PATH_MAX];
+};
+
+/* `used` is a counter, and not a time, so that it orders any two uses. */
+#define NEXT_USE "(SELECT coalesce(max(used), 0) + 1 FROM kernels)"
+
+static int connect_to_file(cache *store)
+{
+    const int result = sqlite3_open(store->path, &store->db);
+    if (result != SQLITE_OK)
+        return result;
+    sqlite3_busy_timeout(store->db, 2000);
+    return sqlite3_exec(store->db,
+                        "PRAGMA synchronous = OFF;"
+                        "CREATE TABLE IF NOT EXISTS kernels"
+                        " (key BLOB PRIMARY KEY, used INTEGER, checksum INTEGER, code BLOB)",
+                        NULL, NULL, NULL);
+}
+
+/* Logs a failure, and starts afresh if the file is the cause. Returns whether all is well now. */
+static bool settle(cache *store, int result)
+{
+    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB) {
+        log_line(LOG_WARNING, "the kernel cache %s is corrupt; replacing it", store->path);
+        sqlite3_close(store->db);
+        unlink(store->path);
+        result = connect_to_file(store);
+    }
+    if (result == SQLITE_OK || result == SQLITE_DONE || result == SQLITE_ROW)
+        return true;
+    log_line(LOG_WARNING, "the kernel cache %s: %s", store->path, sqlite3_errstr(result));
+    return false;
+}
+
+cache *cache_open(const char *directory, size_t max_bytes)
+{
+    cache *store = directory ? calloc(1, sizeof *store) : NULL;
+    if (!store)
+        return NULL;
+    pthread_mutex_init(&store->lock, NULL);
+    store->max_bytes = max_bytes;
+    snprintf(store->path, sizeof store->path, "%s/kernels.sqlite", directory);
+    if (settle(store, connect_to_file(store)))
+        return store;
+    cache_close(store);
+    return NULL;
+}
+
+void cache_close(cache *store)
+{
+    if (!store)
+        return;
+    sqlite3_close(store->db);
+    pthread_mutex_destroy(&store->lock);
+    free(store);
+}
+
+/* SQLite accepts a NULL statement in the calls that follow, so only the outcome needs a test. */
+static sqlite3_stmt *prepare(cache *store, const char *sql, const XXH128_hash_t *key)
+{
+    sqlite3_stmt *statement = NULL;
+    sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL);
+    if (key)
+        sqlite3_bind_blob(statement, 1, key, sizeof *key, SQLITE_STATIC);
+    return statement;
+}
+
+static void finish(cache *store, sqlite3_stmt *statement)
+{
+    settle(store, statement ? sqlite3_finalize(statement) : sqlite3_errcode(store->db));
+}
+
+/* SQLite does not notice damage inside a value, and a driver may crash on damaged code. */
+static sqlite3_int64 checksum(const void *code, size_t bytes)
+{
+    return (sqlite3_int64)(XXH3_64bits(code, bytes) >> 1);
+}
+
+bool cache_get(cache *store, XXH128_hash_t key, void **code, size_t *bytes)
+{
+    *code = NULL;
+    if (!store)
+        return false;
+    pthread_mutex_lock(&store->lock);
+    sqlite3_stmt *query = prepare(store, "SELECT code, checksum FROM kernels WHERE key = ?", &key);
+    if (sqlite3_step(query) == SQLITE_ROW) {
+        const void *stored = sqlite3_column_blob(query, 0);
+        *bytes = (size_t)sqlite3_column_bytes(query, 0);
+        if (stored && checksum(stored, *bytes) == sqlite3_column_int64(query, 1))
+            *code = malloc(*bytes);
+        if (*code)
+            memcpy(*code, stored, *bytes);
+    }
+    finish(store, query);
+    if (*code && !sqlite3_db_readonly(store->db, "main")) {
+        query = prepare(store, "UPDATE kernels SET used = " NEXT_USE " WHERE key = ?", &key);
+        sqlite3_step(query);
+        finish(store, query);
+    }
+    pthread_mutex_unlock(&store->lock);
+    return *code != NULL;
+}
+
+void cache_put(cache *store, XXH128_hash_t key, const void *code, size_t bytes)
+{
+    if (!store)
+        return;
+    pthread_mutex_lock(&store->lock);
+    sqlite3_stmt *change =
+        prepare(store, "INSERT OR REPLACE INTO kernels VALUES (?, " NEXT_USE ", ?, ?)", &key);
+    sqlite3_bind_int64(change, 2, checksum(code, bytes));
+    sqlite3_bind_blob64(change, 3, code, bytes, SQLITE_STATIC);
+    sqlite3_step(change);
+    finish(store, change);
+
+    change = prepare(store,
+                     "DELETE FROM kernels WHERE key IN (SELECT key FROM"
+                     " (SELECT key, sum(length(code)) OVER (ORDER BY used DESC) AS total"
+                     "  FROM kernels) WHERE total > ?)",
+                     NULL);
+    sqlite3_bind_int64(change, 1, (sqlite3_int64)store->max_bytes);
+    sqlite3_step(change);
+    finish(store, change);
+    pthread_mutex_unlock(&store->lock);
+}

@@ -1,0 +1,12 @@
+/* Launches of the copy kernel. */
+#pragma once
+
+#include "daemon/backend/hip/queue.h"
+
+/* Copies from[i] to to[i], which have one shape and type. Empty pairs launch nothing, and matrices
+ * with like strides share a launch. */
+ck_status copy_launch(queue *launches, const kernel *code, const view *from, const view *to,
+                      uint32_t count, ck_error *err);
+
+/* Holds a launch that copies nothing, to carry completions. Requires that none is held. */
+void copy_nothing(queue *launches, const kernel *code);

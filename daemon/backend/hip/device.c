@@ -1,0 +1,230 @@
+#include "daemon/backend/hip/device.h"
+
+#include "daemon/backend/hip/copy.h"
+#include "daemon/backend/hip/gemm_step.h"
+#include "daemon/fail.h"
+#include "daemon/log.h"
+#include "proto/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A faulted kernel never reports, so after this long without progress we ask the driver. */
+#define FAULT_CHECK_NS 2000000
+
+static hip_device *hip_of(device *dev)
+{
+    return (hip_device *)dev;
+}
+
+static const driver *calls_of(device *dev)
+{
+    return hip_of(dev)->gpu.vendor.driver;
+}
+
+static ck_status use(device *dev, ck_error *err)
+{
+    return gpu_use(&hip_of(dev)->gpu, err);
+}
+
+static ck_status allocate(device *dev, uint64_t bytes, uint64_t *address, ck_error *err)
+{
+    CK_TRY(use(dev, err));
+    return calls_of(dev)->allocate(bytes, address, err);
+}
+
+static void release(device *dev, uint64_t address, uint64_t bytes)
+{
+    (void)bytes;
+    if (use(dev, NULL) == CK_OK)
+        calls_of(dev)->release(address);
+}
+
+static ck_status zero(device *dev, uint64_t address, uint64_t bytes, ck_error *err)
+{
+    CK_TRY(use(dev, err));
+    CK_TRY(calls_of(dev)->zero(hip_of(dev)->transfers, address, bytes, err));
+    return calls_of(dev)->stream_wait(hip_of(dev)->transfers, err);
+}
+
+static ck_status upload(device *dev, uint64_t address, const void *from, uint64_t bytes,
+                        ck_error *err)
+{
+    CK_TRY(use(dev, err));
+    CK_TRY(calls_of(dev)->upload(hip_of(dev)->transfers, address, from, bytes, err));
+    return calls_of(dev)->stream_wait(hip_of(dev)->transfers, err);
+}
+
+static ck_status map(device *dev, void *host, uint64_t bytes, uint64_t *address, ck_error *err)
+{
+    CK_TRY(use(dev, err));
+    return calls_of(dev)->map(host, bytes, address, err);
+}
+
+static void unmap(device *dev, void *host)
+{
+    if (use(dev, NULL) == CK_OK)
+        calls_of(dev)->unmap(host);
+}
+
+static device_state state(device *dev)
+{
+    device_state now = {.compiling = library_pending(hip_of(dev)->library)};
+    if (use(dev, NULL) == CK_OK)
+        calls_of(dev)->memory_free(&now.memory_free, NULL);
+    return now;
+}
+
+static ck_status launch_steps(hip_device *hip, batch *work, ck_error *err)
+{
+    CK_TRY(gpu_use(&hip->gpu, err));
+    work->kernel = hip->copy->name;
+    for (const step *each = work->steps; each < work->steps + work->step_count; each++) {
+        if (each->op->kind == IR_GEMM)
+            CK_TRY(gemm_step(hip, work, each, err));
+        else
+            CK_TRY(copy_launch(&hip->queue, hip->copy, each->operands[IR_COPY_FROM].parts,
+                               each->result.parts, 1, err));
+    }
+    if (!hip->queue.held)
+        copy_nothing(&hip->queue, hip->copy);
+    queue_signal(&hip->queue, work->completions, work->completion_count,
+                 (completion){hip->finished_address, hip->launched + 1});
+    return queue_flush(&hip->queue, err);
+}
+
+static ck_status launch(device *dev, batch *work, ck_error *err)
+{
+    hip_device *hip = hip_of(dev);
+    const ck_status status = launch_steps(hip, work, err);
+    if (status == CK_OK) {
+        hip->launched++;
+    } else {
+        queue_drain(&hip->queue, NULL);
+        hip->suspect = true;
+    }
+    return status;
+}
+
+static ck_status poll_finished(device *dev, uint64_t *finished, ck_error *err)
+{
+    hip_device *hip = hip_of(dev);
+    *finished = atomic_load_explicit(hip->finished, memory_order_acquire);
+    if (!hip->suspect) {
+        if (*finished == hip->launched || *finished != hip->seen_finished) {
+            hip->seen_finished = *finished;
+            hip->waiting_since_ns = 0;
+            return CK_OK;
+        }
+        const uint64_t now = clock_ns();
+        if (hip->waiting_since_ns == 0)
+            hip->waiting_since_ns = now;
+        if (now - hip->waiting_since_ns < FAULT_CHECK_NS)
+            return CK_OK;
+    }
+    hip->suspect = false;
+    hip->waiting_since_ns = 0;
+    CK_TRY(use(dev, err));
+    return calls_of(dev)->stream_check(hip->queue.stream, err);
+}
+
+static void close_device(device *dev)
+{
+    hip_device *hip = hip_of(dev);
+    use(dev, NULL);
+    queue_close(&hip->queue);
+    library_close(hip->library);
+    if (hip->transfers)
+        calls_of(dev)->stream_destroy(hip->transfers);
+    if (hip->finished_address)
+        calls_of(dev)->unmap(hip->finished);
+    free(hip->finished);
+    free(hip);
+}
+
+static const backend_ops hip_ops = {
+    .allocate = allocate,
+    .release = release,
+    .zero = zero,
+    .upload = upload,
+    .map = map,
+    .unmap = unmap,
+    .state = state,
+    .launch = launch,
+    .poll = poll_finished,
+    .close = close_device,
+};
+
+static ck_status load_general_kernels(hip_device *hip, const target *path, ck_error *err)
+{
+    const kernel_spec specs[] = {spec_copy(), target_general_gemm(path, CK_F16),
+                                 target_general_gemm(path, CK_BF16),
+                                 target_general_gemm(path, CK_F32)};
+    const kernel *loaded[CK_COUNTOF(specs)];
+    CK_TRY(library_require(hip->library, specs, CK_COUNTOF(specs), loaded, err));
+    hip->target = path;
+    hip->copy = loaded[0];
+    for (size_t i = 1; i < CK_COUNTOF(specs); i++)
+        hip->general[specs[i].type] = loaded[i];
+    return CK_OK;
+}
+
+static ck_status choose_path(hip_device *hip, ck_error *err)
+{
+    device *dev = &hip->base;
+    const target *known = target_find(dev->target);
+    ck_error why;
+    if (!known)
+        error_set(&why, CK_ERR_UNSUPPORTED, "ckd has no kernels of its own for %s", dev->target);
+    else if (load_general_kernels(hip, known, &why) == CK_OK)
+        return CK_OK;
+    error_prefix(&why, "taking the slower, portable path");
+    memcpy(dev->warning, why.message, sizeof dev->warning);
+    log_line(LOG_WARNING, "%s: %s", dev->name, dev->warning);
+    return load_general_kernels(hip, target_portable(dev->target), err);
+}
+
+static ck_status start(hip_device *hip, const char *cache_dir, ck_error *err)
+{
+    device *dev = &hip->base;
+    driver_properties *properties = &hip->gpu.properties;
+    CK_TRY(calls_of(dev)->describe(hip->gpu.ordinal, properties, err));
+    snprintf(dev->name, sizeof dev->name, "%s", properties->name);
+    snprintf(dev->target, sizeof dev->target, "%s", properties->target);
+    snprintf(dev->driver, sizeof dev->driver, "%s", hip->gpu.vendor.driver_version);
+    snprintf(dev->compiler, sizeof dev->compiler, "%s", hip->gpu.vendor.compiler_version);
+    dev->memory_total = properties->memory_bytes;
+    const target *known = target_find(dev->target);
+    hip->gpu.starts_early = known && known->hopper.tiles;
+
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    hip->finished = aligned_alloc(page, page);
+    if (!hip->finished)
+        return fail_no_host_memory(err);
+    atomic_init(hip->finished, 0);
+    CK_TRY(map(dev, hip->finished, page, &hip->finished_address, err));
+    CK_TRY(calls_of(dev)->stream_create(&hip->transfers, err));
+    CK_TRY(queue_open(&hip->queue, &hip->gpu, err));
+    CK_TRY(library_open(&hip->gpu, hip->finished, cache_dir, &hip->library, err));
+    return choose_path(hip, err);
+}
+
+ck_status hip_device_open(const platform *vendor, int ordinal, const char *cache_dir, device **out,
+                          ck_error *err)
+{
+    hip_device *hip = aligned_alloc(_Alignof(hip_device), sizeof *hip);
+    if (!hip)
+        return fail_no_host_memory(err);
+    memset(hip, 0, sizeof *hip);
+    hip->base.ops = &hip_ops;
+    hip->base.backend = "hip";
+    hip->gpu.vendor = *vendor;
+    hip->gpu.ordinal = ordinal;
+    const ck_status status = start(hip, cache_dir, err);
+    if (status == CK_OK)
+        *out = &hip->base;
+    else
+        close_device(&hip->base);
+    return status;
+}

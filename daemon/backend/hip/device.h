@@ -1,0 +1,36 @@
+/* One open GPU. */
+#pragma once
+
+#include "daemon/backend/backend.h"
+#include "daemon/backend/hip/choice.h"
+#include "daemon/backend/hip/library.h"
+
+#define DEVICE_REMEMBERED_CHOICES 1024
+
+typedef struct hip_device {
+    device base;
+    gpu gpu;
+    const target *target;
+    library *library;
+    const kernel *copy;
+    const kernel *general[CK_F32 + 1]; /* GEMM, by type */
+    driver_stream *transfers;
+
+    /* A page of host memory, in which the GPU counts its finished batches. */
+    _Atomic uint64_t *finished;
+    uint64_t finished_address;
+
+    /* The rest belongs to the thread that launches. */
+    queue queue;
+    uint64_t launched;
+    uint64_t seen_finished, waiting_since_ns;
+    bool suspect; /* a launch has failed, perhaps from a fault */
+    struct remembered_choice {
+        gemm_problem problem;
+        gemm_choice choice;
+    } choices[DEVICE_REMEMBERED_CHOICES];
+} hip_device;
+
+/* Returns once the general kernels are loaded and known to be right. */
+ck_status hip_device_open(const platform *vendor, int ordinal, const char *cache_dir, device **out,
+                          ck_error *err);

@@ -1,0 +1,290 @@
+#include "daemon/backend/hip/library.h"
+
+#include "daemon/backend/hip/cache.h"
+#include "daemon/backend/hip/check.h"
+#include "daemon/backend/hip/source.h"
+#include "daemon/fail.h"
+#include "daemon/log.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#define MAX_BUILDERS 4
+#define BUILDER_NICENESS 10 /* which compilers inherit */
+#define IN_USE_FOREVER UINT64_MAX
+
+typedef enum entry_state { ABSENT, PENDING, LOADED, FAILED } entry_state;
+
+/* Entries outlive their code, since their names are lent out. There are finitely many specs. */
+typedef struct entry {
+    kernel code;
+    entry_state state;
+    uint64_t last_batch;
+    ck_error *failure;
+    struct entry *next_wanted;
+    UT_hash_handle hh;
+} entry;
+
+struct library {
+    const gpu *gpu;
+    const _Atomic uint64_t *finished;
+    cache *cache;
+
+    pthread_mutex_t check_lock;
+    queue *check_queue;
+    uint64_t check_scratch;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    entry *entries, *wanted;
+    uint64_t pending, loaded;
+    bool closing;
+
+    pthread_t builders[MAX_BUILDERS];
+    size_t builder_count;
+};
+
+/* Only code that passed its check on such a device is stored, so the key names the device too. */
+static XXH128_hash_t cache_key(const gpu *on, const char *source)
+{
+    char context[1024];
+    const int length =
+        snprintf(context, sizeof context, "%s\n%s\n%s\n%s\n%s", CKD_VERSION, on->properties.target,
+                 on->properties.name, on->vendor.driver_version, on->vendor.compiler_version);
+    return XXH3_128bits_withSeed(source, strlen(source), XXH3_64bits(context, (size_t)length));
+}
+
+static ck_status load(library *kernels, kernel *code, const void *object, size_t bytes,
+                      bool checked, ck_error *err)
+{
+    const driver *calls = kernels->gpu->vendor.driver;
+    CK_TRY(gpu_use(kernels->gpu, err));
+    CK_TRY(calls->load(object, bytes, code->name, (uint32_t)code->spec.lds_bytes, &code->module,
+                       &code->function, err));
+    if (checked)
+        return CK_OK;
+    pthread_mutex_lock(&kernels->check_lock);
+    const ck_status status = check_kernel(kernels->check_queue, kernels->check_scratch, code, err);
+    pthread_mutex_unlock(&kernels->check_lock);
+    if (status != CK_OK)
+        calls->unload(code->module);
+    return status;
+}
+
+static ck_status build(library *kernels, kernel *code, ck_error *err)
+{
+    const gpu *on = kernels->gpu;
+    char *source = source_generate(&code->spec);
+    if (!source)
+        return fail_no_host_memory(err);
+    const XXH128_hash_t key = cache_key(on, source);
+    void *object;
+    size_t bytes;
+    const bool cached = cache_get(kernels->cache, key, &object, &bytes);
+    ck_status status =
+        cached ? CK_OK
+               : platform_compile(&on->vendor, on->properties.target, source, &object, &bytes, err);
+    if (status == CK_OK)
+        status = load(kernels, code, object, bytes, cached, err);
+    if (status == CK_OK && !cached)
+        cache_put(kernels->cache, key, object, bytes);
+    free(object);
+    free(source);
+    return status;
+}
+
+/* Requires the lock. Returns a module for the caller to unload without it, or NULL. */
+static driver_module *evict(library *kernels)
+{
+    if (kernels->loaded <= LIBRARY_MAX_LOADED)
+        return NULL;
+    entry *oldest = NULL;
+    for (entry *each = kernels->entries; each; each = each->hh.next)
+        if (each->state == LOADED && (!oldest || each->last_batch < oldest->last_batch))
+            oldest = each;
+    if (!oldest || oldest->last_batch > atomic_load(kernels->finished))
+        return NULL;
+    oldest->state = ABSENT;
+    kernels->loaded--;
+    return oldest->code.module;
+}
+
+static void record(library *kernels, entry *built, ck_status status, ck_error *err)
+{
+    if (status != CK_OK) {
+        error_prefix(err, "kernel %s", built->code.name);
+        if (built->last_batch != IN_USE_FOREVER)
+            log_line(LOG_WARNING, "%s; the general kernel will do its work", err->message);
+        built->failure = malloc(sizeof *err);
+        if (built->failure)
+            *built->failure = *err;
+    }
+    built->state = status == CK_OK ? LOADED : FAILED;
+    kernels->loaded += status == CK_OK;
+    kernels->pending--;
+    pthread_cond_broadcast(&kernels->changed);
+}
+
+static void *builder_main(void *argument)
+{
+    library *kernels = argument;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), BUILDER_NICENESS);
+    pthread_mutex_lock(&kernels->lock);
+    while (!kernels->closing) {
+        entry *next = kernels->wanted;
+        if (!next) {
+            pthread_cond_wait(&kernels->changed, &kernels->lock);
+            continue;
+        }
+        kernels->wanted = next->next_wanted;
+        driver_module *evicted = evict(kernels);
+        pthread_mutex_unlock(&kernels->lock);
+
+        ck_error err;
+        const ck_status status = build(kernels, &next->code, &err);
+        if (evicted && gpu_use(kernels->gpu, NULL) == CK_OK)
+            kernels->gpu->vendor.driver->unload(evicted);
+        pthread_mutex_lock(&kernels->lock);
+        record(kernels, next, status, &err);
+    }
+    pthread_mutex_unlock(&kernels->lock);
+    return NULL;
+}
+
+/* Requires the lock. NULL if memory ran out. */
+static entry *want(library *kernels, const kernel_spec *spec, uint64_t serial)
+{
+    entry *found;
+    HASH_FIND(hh, kernels->entries, spec, sizeof *spec, found);
+    if (!found) {
+        found = calloc(1, sizeof *found);
+        if (!found)
+            return NULL;
+        found->code.spec = *spec;
+        spec_name(spec, found->code.name);
+        HASH_ADD(hh, kernels->entries, code.spec, sizeof *spec, found);
+    }
+    found->last_batch = MAX(found->last_batch, serial);
+    if (found->state == ABSENT) {
+        found->state = PENDING;
+        kernels->pending++;
+        LL_APPEND2(kernels->wanted, found, next_wanted);
+        pthread_cond_broadcast(&kernels->changed);
+    }
+    return found;
+}
+
+const kernel *library_request(library *kernels, const kernel_spec *spec, uint64_t serial)
+{
+    pthread_mutex_lock(&kernels->lock);
+    const entry *found = want(kernels, spec, serial);
+    const kernel *code = found && found->state == LOADED ? &found->code : NULL;
+    pthread_mutex_unlock(&kernels->lock);
+    return code;
+}
+
+ck_status library_require(library *kernels, const kernel_spec *specs, size_t count,
+                          const kernel **out, ck_error *err)
+{
+    ck_status status = CK_OK;
+    pthread_mutex_lock(&kernels->lock);
+    for (size_t i = 0; i < count; i++)
+        want(kernels, &specs[i], IN_USE_FOREVER);
+    for (size_t i = 0; i < count && status == CK_OK; i++) {
+        const entry *found = want(kernels, &specs[i], IN_USE_FOREVER);
+        while (found && found->state == PENDING)
+            pthread_cond_wait(&kernels->changed, &kernels->lock);
+        if (found && found->state == LOADED)
+            out[i] = &found->code;
+        else if (found && found->failure)
+            status = ck_fail(err, CK_ERR_DEVICE, "%s", found->failure->message);
+        else
+            status = fail_no_host_memory(err);
+    }
+    pthread_mutex_unlock(&kernels->lock);
+    return status;
+}
+
+uint64_t library_pending(library *kernels)
+{
+    pthread_mutex_lock(&kernels->lock);
+    const uint64_t pending = kernels->pending;
+    pthread_mutex_unlock(&kernels->lock);
+    return pending;
+}
+
+static ck_status start(library *kernels, ck_error *err)
+{
+    kernels->check_queue = aligned_alloc(_Alignof(queue), sizeof(queue));
+    if (!kernels->check_queue)
+        return fail_no_host_memory(err);
+    memset(kernels->check_queue, 0, sizeof(queue));
+    CK_TRY(queue_open(kernels->check_queue, kernels->gpu, err));
+    CK_TRY(
+        kernels->gpu->vendor.driver->allocate(CHECK_SCRATCH_BYTES, &kernels->check_scratch, err));
+    const size_t builders = (size_t)MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), MAX_BUILDERS);
+    for (; kernels->builder_count < builders; kernels->builder_count++) {
+        errno =
+            pthread_create(&kernels->builders[kernels->builder_count], NULL, builder_main, kernels);
+        if (errno)
+            return fail_errno(err, "starting a thread to compile kernels");
+    }
+    return CK_OK;
+}
+
+ck_status library_open(const gpu *on, const _Atomic uint64_t *finished, const char *cache_dir,
+                       library **out, ck_error *err)
+{
+    library *kernels = malloc(sizeof *kernels);
+    *out = NULL;
+    if (!kernels)
+        return fail_no_host_memory(err);
+    *kernels = (library){.gpu = on,
+                         .finished = finished,
+                         .cache = cache_open(cache_dir, CACHE_MAX_BYTES),
+                         .check_lock = PTHREAD_MUTEX_INITIALIZER,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .changed = PTHREAD_COND_INITIALIZER};
+    const ck_status status = start(kernels, err);
+    if (status == CK_OK)
+        *out = kernels;
+    else
+        library_close(kernels);
+    return status;
+}
+
+void library_close(library *kernels)
+{
+    if (!kernels)
+        return;
+    pthread_mutex_lock(&kernels->lock);
+    kernels->closing = true;
+    pthread_cond_broadcast(&kernels->changed);
+    pthread_mutex_unlock(&kernels->lock);
+    for (size_t i = 0; i < kernels->builder_count; i++)
+        pthread_join(kernels->builders[i], NULL);
+
+    const driver *calls = kernels->gpu->vendor.driver;
+    entry *each = kernels->entries;
+    HASH_CLEAR(hh, kernels->entries);
+    for (entry *next; each; each = next) {
+        next = each->hh.next;
+        if (each->state == LOADED)
+            calls->unload(each->code.module);
+        free(each->failure);
+        free(each);
+    }
+    if (kernels->check_queue)
+        queue_close(kernels->check_queue);
+    if (kernels->check_scratch)
+        calls->release(kernels->check_scratch);
+    cache_close(kernels->cache);
+    free(kernels->check_queue);
+    free(kernels);
+}

@@ -1,0 +1,28 @@
+/* One GPU's loaded kernels. Threads of its own compile, check and load what is asked of it. */
+#pragma once
+
+#include "daemon/backend/hip/queue.h"
+
+#include <stdatomic.h>
+
+/* Past this many, the specialised kernels that were used least recently are unloaded. */
+#define LIBRARY_MAX_LOADED 512
+
+typedef struct library library;
+
+/* `finished` counts the device's finished batches. `cache_dir` may be NULL. */
+ck_status library_open(const gpu *on, const _Atomic uint64_t *finished, const char *cache_dir,
+                       library **out, ck_error *err);
+/* Waits for the compiles that have begun, and drops the rest. NULL is allowed. */
+void library_close(library *kernels);
+
+/* Waits for kernels that then stay loaded, or for the first failure among them. */
+ck_status library_require(library *kernels, const kernel_spec *specs, size_t count,
+                          const kernel **out, ck_error *err);
+
+/* The kernel if it is loaded, which it then stays until batch number `serial` has finished.
+ * Otherwise NULL, at once, and the kernel is on its way unless it has failed before. */
+const kernel *library_request(library *kernels, const kernel_spec *spec, uint64_t serial);
+
+/* The kernels that are on their way. */
+uint64_t library_pending(library *kernels);

@@ -1,0 +1,137 @@
+#include "daemon/backend/hip/platform.h"
+
+#include "daemon/fail.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STREAMS = 3 }; /* the child's standard input, output and error */
+
+static ck_status spawn_and_wait(const char *program, const char *argument, const int *files,
+                                int *outcome, ck_error *err)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int i = 0; i < STREAMS; i++)
+        posix_spawn_file_actions_adddup2(&actions, files[i], i);
+    pid_t child;
+    char *arguments[] = {(char *)program, (char *)argument, NULL};
+    errno = posix_spawn(&child, program, &actions, NULL, arguments, environ);
+    const ck_status status = errno ? fail_errno(err, "starting %s", program) : CK_OK;
+    posix_spawn_file_actions_destroy(&actions);
+    CK_TRY(status);
+    while (waitpid(child, outcome, 0) < 0)
+        if (errno != EINTR)
+            return fail_errno(err, "waiting for %s", program);
+    return CK_OK;
+}
+
+static ck_status explain(const char *program, int outcome, int log, ck_error *err)
+{
+    char text[CK_MESSAGE_SIZE] = "";
+    if (pread(log, text, sizeof text - 1, 0) < 0)
+        text[0] = '\0';
+    for (char *end = strchr(text, '\n'); end; end = strchr(end, '\n'))
+        *end = ' ';
+    if (WIFSIGNALED(outcome))
+        return ck_fail(err, CK_ERR_DEVICE, "%s died of signal %d: %s", program, WTERMSIG(outcome),
+                       text);
+    return ck_fail(err, CK_ERR_DEVICE, "%s failed: %s", program, text);
+}
+
+/* The output gets a terminator, which *bytes does not count. */
+static ck_status read_output(int file, char **output, size_t *bytes, ck_error *err)
+{
+    struct stat facts;
+    if (fstat(file, &facts) != 0)
+        return fail_errno(err, "reading the compiler's output");
+    *bytes = (size_t)facts.st_size;
+    *output = calloc(*bytes + 1, 1);
+    if (!*output)
+        return fail_no_host_memory(err);
+    if (pread(file, *output, *bytes, 0) == facts.st_size)
+        return CK_OK;
+    free(*output);
+    *output = NULL;
+    return fail_errno(err, "reading the compiler's output");
+}
+
+/* Files in memory stand in for pipes, which would need draining while the child runs. */
+static ck_status run(const char *program, const char *argument, const char *input, char **output,
+                     size_t *bytes, ck_error *err)
+{
+    int files[STREAMS], outcome = 0;
+    ck_status status = CK_OK;
+    for (int i = 0; i < STREAMS; i++) {
+        files[i] = memfd_create("ckd-compile", MFD_CLOEXEC);
+        if (files[i] < 0)
+            status = fail_errno(err, "making a file for the compiler");
+    }
+    if (status == CK_OK && pwrite(files[0], input, strlen(input), 0) != (ssize_t)strlen(input))
+        status = fail_errno(err, "writing the compiler's input");
+    if (status == CK_OK)
+        status = spawn_and_wait(program, argument, files, &outcome, err);
+    if (status == CK_OK)
+        status = outcome == 0 ? read_output(files[1], output, bytes, err)
+                              : explain(program, outcome, files[2], err);
+    for (int i = 0; i < STREAMS; i++)
+        if (files[i] >= 0)
+            close(files[i]);
+    return status;
+}
+
+ck_status platform_compile(const platform *vendor, const char *target, const char *source,
+                           void **code, size_t *bytes, ck_error *err)
+{
+    char *output = NULL;
+    const ck_status status = run(vendor->compiler_path, target, source, &output, bytes, err);
+    *code = output;
+    return status;
+}
+
+static ck_status identify_compiler(platform *vendor, ck_error *err)
+{
+    char *line = NULL;
+    size_t bytes;
+    CK_TRY(run(vendor->compiler_path, "--version", "", &line, &bytes, err));
+    snprintf(vendor->compiler_version, sizeof vendor->compiler_version, "%.*s",
+             (int)strcspn(line, "\n"), line);
+    free(line);
+    return CK_OK;
+}
+
+static ck_status module_path(const char *name, const char *suffix, char *path, ck_error *err)
+{
+    char self[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+        return fail_errno(err, "finding the daemon's own file");
+    if (snprintf(path, PATH_MAX, "%s/lib/ckd/ckd-%s%s", dirname(dirname(self)), name, suffix) >=
+        PATH_MAX)
+        return ck_fail(err, CK_ERR_LIMIT, "the path of the %s driver module is too long", name);
+    return CK_OK;
+}
+
+ck_status platform_open(const char *name, platform *out, ck_error *err)
+{
+    char path[PATH_MAX];
+    CK_TRY(module_path(name, ".so", path, err));
+    CK_TRY(module_path(name, "-compile", out->compiler_path, err));
+    if (access(path, F_OK) != 0)
+        return ck_fail(
+            err, CK_ERR_UNSUPPORTED,
+            "%s is missing: install the GPU's toolkit (CUDA or ROCm), and build ckd again", path);
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    out->driver = module ? dlsym(module, DRIVER_SYMBOL) : NULL;
+    if (!out->driver)
+        return ck_fail(err, CK_ERR_DEVICE, "loading %s: %s", path, dlerror());
+    CK_TRY(out->driver->open(&out->device_count, out->driver_version, sizeof out->driver_version,
+                             err));
+    return out->device_count > 0 ? identify_compiler(out, err) : CK_OK;
+}

@@ -1,0 +1,49 @@
+/* A stream of kernel launches. One thread at a time uses a queue.
+ *
+ * The latest launch is held back until the next begins or the queue is flushed, so that the last
+ * kernel of a batch, whichever that turns out to be, can carry the completions. */
+#pragma once
+
+#include "daemon/backend/hip/gpu.h"
+#include "daemon/backend/hip/spec.h"
+#include "daemon/plan/batch.h"
+
+typedef struct kernel {
+    kernel_spec spec;
+    char name[SPEC_NAME_SIZE];
+    driver_module *module;
+    driver_function *function;
+} kernel;
+
+typedef struct queue {
+    union {
+        abi_copy copy;
+        abi_gemm gemm;
+    } args; /* of the launch that is being written, or held */
+    const gpu *gpu;
+    driver_stream *stream;
+    uint64_t counters; /* on the device: one for the signal, then those of a schedule */
+    const kernel *held;
+    uint32_t held_blocks;
+} queue;
+
+ck_status queue_open(queue *launches, const gpu *on, ck_error *err);
+/* Also for a queue of all zeros, or one that failed to open. */
+void queue_close(queue *launches);
+
+/* Launches the held kernel, after which `args` may be written. */
+ck_status queue_flush(queue *launches, ck_error *err);
+
+/* Holds a launch of `code` on `args`. */
+void queue_hold(queue *launches, const kernel *code, uint32_t blocks);
+
+/* Makes the held kernel store these words when it ends, and `last` after them. */
+void queue_signal(queue *launches, const completion *words, uint32_t count, completion last);
+
+/* Drops the held launch, and waits for the others. */
+ck_status queue_drain(queue *launches, ck_error *err);
+
+static inline uint64_t queue_schedule_counters(const queue *launches)
+{
+    return launches->counters + sizeof(uint32_t);
+}
