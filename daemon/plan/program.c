@@ -98,7 +98,7 @@ static ck_status analyse(program *self, ck_error *err)
 static ck_status make_key(program *self, uid_t user, Wire__CreateProgram *message, ck_error *err)
 {
     message->handle = user;
-    for (size_t i = 0; i < message->n_constants; i++)
+    for (uint32_t i = 0; i < self->ir->constant_count; i++)
         message->constants[i]->buffer = self->constants[i].buffer->id;
     self->key_bytes = wire__create_program__get_packed_size(message);
     self->key = malloc(self->key_bytes);

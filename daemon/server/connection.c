@@ -74,7 +74,7 @@ void connection_drain(connection *self)
 static ck_status send_reply(connection *self, ck_error *err)
 {
     request *done = &self->current;
-    if (!self->welcomed && done->reply.status != CK_OK) {
+    if (!self->caller.client || (!self->welcomed && done->reply.status != CK_OK)) {
         *err = done->err;
         return err->status;
     }
@@ -135,9 +135,9 @@ static ck_status handle_waiting(connection *self, ck_error *err)
     client *asking = self->caller.client;
     self->waiting = NULL;
     CK_TRY(request_check(&self->caller, message, self->reader.fd_count, err));
-    if (message->kind_case == WIRE__REQUEST__KIND_WAKE)
+    if (asking && message->kind_case == WIRE__REQUEST__KIND_WAKE)
         scheduler_notify(&self->caller.service->scheduler, asking, CLIENT_STAYS);
-    else if (message->kind_case == WIRE__REQUEST__KIND_RELEASE)
+    else if (asking && message->kind_case == WIRE__REQUEST__KIND_RELEASE)
         handles_release(&asking->handles, message->release->handle, asking->session->ring->tail);
     else
         return start_request(self, message, err);

@@ -91,11 +91,10 @@ static void equal_constants_and_programs_are_stored_once(void **state)
 
 static void run_closed_loop(raw *client)
 {
-    for (client->rows[0][0] = (float)getpid();; client->rows[0][0]++) {
+    for (unsigned value = (unsigned)getpid() << 12;; value++) {
+        client->rows[0][0] = (float)value;
         assert_int_equal(raw_wait(client, raw_submit_gemm(client, 0, 1)), CK_OK);
         assert_true(client->rows[1][0] == 2 * client->rows[0][0]);
-        if (client->rows[0][0] > 8e6F)
-            client->rows[0][0] = 0;
     }
 }
 
