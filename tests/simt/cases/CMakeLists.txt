@@ -16,3 +16,26 @@ target_sources(test_simt_runtime PRIVATE ${kernel})
 target_compile_definitions(test_simt_runtime PRIVATE KERNEL_PATH="${kernel}"
                                                      MODULE_PATH="$<TARGET_FILE:ckd-simt>")
 add_dependencies(test_simt_runtime ckd-simt)
+
+add_library(ckd_simt_rig STATIC rig.c)
+target_link_libraries(ckd_simt_rig PUBLIC ckclient ckd_check ckd_test_support PkgConfig::CMOCKA)
+add_dependencies(ckd_simt_rig ckd-simt)
+foreach(name compiles devices faults)
+  simt_test(${name} ckd_simt_rig)
+endforeach()
+
+# The conformance suite on a pose, where a kernel with `kernel` in its name must run.
+function(simt_conformance target kernel)
+  add_test(NAME simt_conformance_${target}
+           COMMAND conformance --scale small --expect-kernel ${kernel} --env CKD_PLATFORM=simt
+                   --env CKD_SIMT_TARGET=${target} -- --backend hip)
+  set_tests_properties(simt_conformance_${target} PROPERTIES TIMEOUT 900 LABELS simt)
+endfunction()
+
+simt_conformance(sm_90a hopper)
+simt_conformance(sm_80 _mma_)
+simt_conformance(gfx908 _mfma_)
+simt_conformance(gfx90a _mfma_)
+simt_conformance(gfx942 _mfma_)
+simt_conformance(gfx1100 _wmma_)
+simt_conformance(gfx1030 _dot_)

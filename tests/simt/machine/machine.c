@@ -199,6 +199,7 @@ static void run_cluster(uint32_t index)
 
 const char *machine_run(machine *self, const machine_launch *launch)
 {
+    const uint32_t clusters = launch->blocks / launch->cluster;
     current = self;
     self->launch = launch;
     self->fault[0] = '\0';
@@ -209,7 +210,6 @@ const char *machine_run(machine *self, const machine_launch *launch)
 
     /* Steps of a prime that is larger than the count visit every cluster once. */
     static const uint64_t primes[] = {2147483659, 2654435761, 3266489917, 4294967291};
-    const uint32_t clusters = launch->blocks / launch->cluster;
     const uint64_t step = primes[machine_random(4)], first = machine_random(clusters);
     for (uint32_t i = 0; i < clusters && !self->fault[0]; i++)
         run_cluster((uint32_t)((first + i * step) % clusters));

@@ -57,7 +57,7 @@ struct machine {
     lane *lane; /* the one that is running, or NULL */
     lane *lingering;
     uint32_t cluster_arrived, cluster_phase;
-    struct tma_copy *loads, *unread_stores, *unwritten_stores;
+    struct tma_copy *loads, *stores;
     bool waited_for_grid;
     unsigned short random[3];
     char fault[400];

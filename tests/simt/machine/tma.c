@@ -18,6 +18,7 @@ typedef struct tma_copy {
     uint32_t mbarrier;  /* of a load */
     const lane *issuer; /* of a store, as are the rest */
     uint32_t issuer_block, group;
+    bool has_read;
     char snapshot[];
 } tma_copy;
 
@@ -121,7 +122,7 @@ void simt_tma_store(const void *map, const int at[3], simt_u32 from)
     copy.issuer_block = simt_block();
     copy.owner = copy.issuer->block;
     copy.group = copy.issuer->store_groups;
-    memcpy(enqueue(&current->unread_stores, &copy, copy.bytes)->snapshot, image, copy.bytes);
+    memcpy(enqueue(&current->stores, &copy, copy.bytes)->snapshot, image, copy.bytes);
 }
 
 void simt_tma_commit(void)
@@ -140,33 +141,30 @@ static void finish_reading(tma_copy *store)
     if (memcmp(store->snapshot, lds_at(store->owner, store->address), store->bytes) != 0)
         simt_fault("the %u bytes at LDS offset %td changed while a tensor store was reading them",
                    store->bytes, lds_at(store->owner, store->address) - store->owner->lds);
-    DL_DELETE(current->unread_stores, store);
-    DL_APPEND(current->unwritten_stores, store);
+    store->has_read = true;
 }
 
 static void finish_writing(tma_copy *store)
 {
     transfer(store, store->snapshot, false);
-    retire(&current->unwritten_stores, store);
+    retire(&current->stores, store);
 }
 
 void simt_tma_wait(simt_u32 pending_groups, int only_reads)
 {
     /* Let the other waves run ahead first: they may be about to overwrite the source. */
     tma_copy *each = NULL, *following = NULL;
-    DL_FOREACH (current->unread_stores, each)
-        if (is_due(each, pending_groups)) {
+    DL_FOREACH (current->stores, each)
+        if (is_due(each, pending_groups) && !each->has_read) {
             lane_linger();
             break;
         }
-    DL_FOREACH_SAFE (current->unread_stores, each, following)
-        if (is_due(each, pending_groups))
+    DL_FOREACH_SAFE (current->stores, each, following) {
+        if (is_due(each, pending_groups) && !each->has_read)
             finish_reading(each);
-    if (only_reads)
-        return;
-    DL_FOREACH_SAFE (current->unwritten_stores, each, following)
-        if (is_due(each, pending_groups))
+        if (is_due(each, pending_groups) && !only_reads)
             finish_writing(each);
+    }
 }
 
 void tma_notice_block_exit(const block *gone)
@@ -175,18 +173,16 @@ void tma_notice_block_exit(const block *gone)
     DL_FOREACH (current->loads, each)
         if (each->owner == gone)
             simt_fault("the block exits while a tensor load into its LDS is in flight");
-    DL_FOREACH (current->unread_stores, each)
-        if (each->owner == gone)
+    DL_FOREACH (current->stores, each)
+        if (each->owner == gone && !each->has_read)
             simt_fault("the block exits while a tensor store may still read its LDS");
 }
 
 void tma_finish_launch(void)
 {
-    while (current->unwritten_stores)
-        finish_writing(current->unwritten_stores);
-    /* A fault can leave these. */
-    while (current->loads)
-        retire(&current->loads, current->loads);
-    while (current->unread_stores)
-        retire(&current->unread_stores, current->unread_stores);
+    tma_copy *each = NULL, *following = NULL;
+    DL_FOREACH_SAFE (current->stores, each, following)
+        finish_writing(each);
+    DL_FOREACH_SAFE (current->loads, each, following) /* a fault can leave some */
+        retire(&current->loads, each);
 }

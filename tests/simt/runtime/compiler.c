@@ -50,8 +50,10 @@ const char *const platform_options[] = {
     "-fno-sanitize-address-use-after-scope",
     "-mllvm=-asan-globals=0",
 #endif
-    "-I" SIMT_SOURCE_ROOT,
-    "-include" SIMT_SOURCE_ROOT "/tests/simt/prelude/prelude.h",
+    "-I",
+    SIMT_SOURCE_ROOT,
+    "-include",
+    "tests/simt/prelude/prelude.h",
     NULL,
 };
 

@@ -75,6 +75,7 @@ static hipError_t read_settings(void)
                     "CKD_SIMT_PROCESSORS is %" PRIu64 ", not from 1 to 1024", settings.processors);
     RUNTIME_TRY(read_number("CKD_SIMT_WRONG_MATRIX", 0, &settings.wrong_matrix));
     RUNTIME_TRY(read_number("CKD_SIMT_FAIL_ALLOCATION", 0, &settings.failing_allocation));
+    RUNTIME_TRY(read_number("CKD_SIMT_ALLOCATION_FAILURES", 1, &settings.allocation_failures));
     return read_number("CKD_SIMT_FAIL_LAUNCH", 0, &settings.failing_launch);
 }
 

@@ -61,7 +61,8 @@ static hipError_t allocate_locked(gpu *device, void **memory, size_t bytes)
 {
     static atomic_uint_fast64_t attempts;
     RUNTIME_TRY(runtime_check(device));
-    if (++attempts == settings.failing_allocation) {
+    const uint64_t attempt = ++attempts, first = settings.failing_allocation;
+    if (first && attempt >= first && attempt - first < settings.allocation_failures) {
         fputs("simt: injected allocation failure\n", stderr);
         return runtime_fail(hipErrorOutOfMemory, "injected allocation failure");
     }

@@ -10,19 +10,19 @@
 #include <unistd.h>
 #include <utlist.h>
 
-typedef struct function {
-    struct function *next;
+typedef struct symbol {
+    struct symbol *next;
     gpu *device;
     void (*entry)(void);
     uint32_t lds_bytes; /* that a launch may ask for */
     char name[128];
-} function;
+} symbol;
 
 typedef struct module {
     gpu *device;
     int fd; /* stays open, as the loader tells libraries apart by their paths */
     void *library;
-    function *functions;
+    symbol *functions;
 } module;
 
 static hipError_t open_library(module *self, const void *code)
@@ -65,7 +65,7 @@ hipError_t hipModuleLoadData(hipModule_t *out, const void *code)
 hipError_t hipModuleUnload(hipModule_t self)
 {
     stream_drain_all(self->device);
-    function *each = NULL, *following = NULL;
+    symbol *each = NULL, *following = NULL;
     LL_FOREACH_SAFE (self->functions, each, following)
         free(each);
     if (self->library)
@@ -81,30 +81,30 @@ hipError_t hipModuleGetFunction(hipFunction_t *out, hipModule_t self, const char
     void *entry = dlsym(self->library, name);
     if (!entry)
         return runtime_fail(hipErrorNotFound, "the code object has no such kernel");
-    function *found = machine_allocate(sizeof *found);
-    *found = (function){.device = self->device,
-                        .entry = (void (*)(void))entry,
-                        .lds_bytes = settings.pose->default_lds_bytes};
+    symbol *found = machine_allocate(sizeof *found);
+    *found = (symbol){.device = self->device,
+                      .entry = (void (*)(void))entry,
+                      .lds_bytes = settings.pose->default_lds_bytes};
     snprintf(found->name, sizeof found->name, "%s", name);
     LL_PREPEND(self->functions, found);
     *out = found;
     return hipSuccess;
 }
 
-hipError_t platform_allow_lds(hipFunction_t kernel, uint32_t bytes)
+hipError_t platform_allow_lds(hipFunction_t function, uint32_t bytes)
 {
     const pose *posed = settings.pose;
     RUNTIME_REQUIRE(bytes <= posed->lds_bytes, "%s has %u bytes of LDS", posed->target,
                     posed->lds_bytes);
     if (posed->default_lds_bytes < posed->lds_bytes)
-        kernel->lds_bytes = bytes;
+        function->lds_bytes = bytes;
     return hipSuccess;
 }
 
 hipError_t platform_launch(hipStream_t stream, const driver_launch *launch)
 {
     static atomic_uint_fast64_t launches;
-    const function *kernel = (const function *)launch->function;
+    const symbol *kernel = (const symbol *)launch->function;
     const uint32_t cluster = launch->cluster > 1 ? launch->cluster : 1;
     gpu *device = NULL;
     RUNTIME_TRY(runtime_gpu(&device));

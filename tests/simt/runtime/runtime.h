@@ -13,6 +13,7 @@ typedef struct runtime_settings {
     const pose *pose;
     uint64_t processors, seed, wrong_matrix;
     uint64_t failing_allocation, failing_launch; /* counted from 1; 0 for none */
+    uint64_t allocation_failures;                /* in a row, from that one on */
 } runtime_settings;
 
 typedef struct gpu {

@@ -16,7 +16,7 @@ typedef enum hipError_t {
     hipErrorLaunchFailure = 719
 } hipError_t;
 
-typedef struct function *hipFunction_t;
+typedef struct symbol *hipFunction_t;
 typedef struct module *hipModule_t;
 typedef struct stream *hipStream_t;
 

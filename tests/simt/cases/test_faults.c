@@ -1,0 +1,91 @@
+/* What the daemon does when its GPU fails it. */
+#include "tests/simt/cases/rig.h"
+
+#include <stdio.h>
+
+enum { REQUESTS = 3, BUFFER_BYTES = 65 << 20 /* too large for the pool to have room */ };
+
+/* Returns how many requests failed. */
+static unsigned allocate_and_compute(ck_client *client)
+{
+    unsigned failed = 0;
+    for (int i = 0; i < REQUESTS; i++) {
+        ck_buffer buffer = 0;
+        ck_error err;
+        const ck_status status = ck_buffer_create(client, CK_DEVICE, BUFFER_BYTES, &buffer, &err);
+        if (status == CK_OK)
+            continue;
+        assert_int_equal(status, CK_ERR_NO_MEMORY);
+        rig_expect_text(err.message, "injected allocation failure");
+        failed++;
+    }
+    rig_gemm(client, 130, 40, 24); /* it would like scratch memory, but can do without */
+    return failed;
+}
+
+/* The pool tries twice, so two failures in a row reach the client. */
+static void a_failed_allocation_fails_one_request(void **state)
+{
+    test_daemon *daemon = *state;
+    unsigned failed_requests = 0;
+    for (unsigned nth = 1;; nth++) {
+        char setting[64];
+        snprintf(setting, sizeof setting, "CKD_SIMT_FAIL_ALLOCATION=%u", nth);
+        if (!rig_launch(daemon, NULL, RIG_LIST(setting, "CKD_SIMT_ALLOCATION_FAILURES=2"))) {
+            assert_int_equal(daemon->exit_status, 1);
+            rig_expect_text(test_daemon_log(daemon), "device memory: injected allocation failure");
+            continue;
+        }
+        ck_client *client = rig_connect(daemon, 0);
+        const unsigned failed = allocate_and_compute(client);
+        assert_in_range(failed, 0, 1);
+        failed_requests += failed;
+        rig_stop(daemon, client);
+        if (!strstr(test_daemon_log(daemon), "injected allocation failure"))
+            break;
+    }
+    assert_int_equal(failed_requests, REQUESTS);
+}
+
+static void the_general_kernel_outlives_a_failed_compile(void **state)
+{
+    ck_client *client = rig_start(*state, NULL, RIG_LIST("CKD_SIMT_FAIL_COMPILE=gemm_hopper_"));
+    const unsigned at_start = rig_compiles(*state);
+    for (int round = 0; round < 3; round++) {
+        rig_gemm(client, 256, 256, 256);
+        rig_expect_text(rig_info(client)->last_kernel, "general");
+        rig_await_compiler(client);
+    }
+    assert_int_equal(rig_compiles(*state), at_start + 1);
+    rig_expect_text(test_daemon_log(*state), "kernel gemm_hopper_");
+    rig_expect_text(test_daemon_log(*state), "injected compile failure");
+    rig_stop(*state, client);
+}
+
+static void a_device_fault_ends_the_daemon(void **state)
+{
+    ck_client *client = rig_start(*state, NULL, RIG_LIST("CKD_SIMT_FAIL_LAUNCH=20"));
+    ck_client *bystander = rig_connect(*state, 0);
+    ck_error err;
+    int runs = 0;
+    while (runs < 20 && rig_try_gemm(client, 9, 9, 9, &err) == CK_OK)
+        runs++;
+    assert_in_range(runs, 1, 19);
+    assert_true(err.status == CK_ERR_DEVICE || err.status == CK_ERR_DISCONNECTED);
+
+    assert_int_equal(test_daemon_wait(*state), 1);
+    rig_expect_text(test_daemon_log(*state), "the device has faulted: injected device fault");
+    assert_int_equal(rig_try_gemm(bystander, 9, 9, 9, &err), CK_ERR_DISCONNECTED);
+    ck_disconnect(bystander);
+    ck_disconnect(client);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(a_failed_allocation_fails_one_request),
+        RIG_TEST(the_general_kernel_outlives_a_failed_compile),
+        RIG_TEST(a_device_fault_ends_the_daemon),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
