@@ -86,9 +86,11 @@ CKD_INLINE bool combine(float (&sums)[Count], const abi_schedule &plan, const pi
 
     // The first two parts commute, so either may stay in registers.
     const unsigned held = worker <= first + 1 ? worker : last + 1;
-    CKD_UNROLL
-    for (int i = 0; i < Count; ++i)
-        sums[i] = held == worker ? sums[i] : -0.0f;
+    if (held != worker) {
+        CKD_UNROLL
+        for (float &sum : sums)
+            sum = -0.0f;
+    }
     CKD_NO_UNROLL
     for (unsigned owner = first; owner <= last; ++owner) {
         if (owner == held)
