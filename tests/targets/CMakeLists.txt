@@ -1,0 +1,83 @@
+# ---- The driver modules, on their real runtimes ----
+
+ckd_test_program(test_module test_module.c ${CMAKE_DL_LIBS})
+
+function(module_test name platform)
+  add_dependencies(test_module ckd-${platform})
+  add_test(NAME ${name} COMMAND test_module $<TARGET_FILE:ckd-${platform}> ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120
+    ENVIRONMENT "HIP_VISIBLE_DEVICES=-1;CUDA_VISIBLE_DEVICES=-1")
+endfunction()
+
+function(skipped_test name reason)
+  add_test(NAME ${name} COMMAND sh -c "echo 'skipped: ${reason}'; exit 77")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+if(TARGET ckd-amd)
+  module_test(module_amd amd HIP)
+else()
+  skipped_test(module_amd "the AMD module is not built")
+endif()
+if(TARGET ckd-nvidia)
+  module_test(module_nvidia nvidia CUDA)
+  if(CudaDriver_LIBRARY MATCHES /stubs/)
+    module_test(module_nvidia_stub nvidia CUDA ${CudaDriver_LIBRARY})
+  endif()
+else()
+  skipped_test(module_nvidia "the NVIDIA module is not built")
+endif()
+
+# ---- Every default kernel, through the real compilers ----
+
+if(CKD_SANITIZE) # The compilers are not ours to sanitize.
+  return()
+endif()
+
+add_executable(write_kernels write_kernels.c)
+target_link_libraries(write_kernels PRIVATE ckd_kernels)
+set_target_properties(write_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+if(NOT "$ENV{CKD_TEST_HIP_PREFIX}" STREQUAL "")
+  set(CKD_TEST_HIP_PREFIX $ENV{CKD_TEST_HIP_PREFIX} CACHE PATH "hipRTC 6 or later, for tests" FORCE)
+endif()
+if(CKD_TEST_HIP_PREFIX AND TARGET ckd-amd)
+  # The headers may be of another release: compile.c's calls are the same in all of them.
+  set(libraries ${CKD_TEST_HIP_PREFIX}/lib)
+  ckd_add_compiler(hiprtc-compile
+    INCLUDES ${HipRuntime_INCLUDE_DIR}
+    SOURCES ${PROJECT_SOURCE_DIR}/daemon/backend/hip/driver/amd/compiler.c
+    LIBRARIES ${libraries}/libhiprtc.so ${libraries}/libamdhip64.so)
+  target_compile_definitions(hiprtc-compile PRIVATE __HIP_PLATFORM_AMD__)
+  set_target_properties(hiprtc-compile PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  set(gfx_compiler $<TARGET_FILE:hiprtc-compile>)
+else()
+  set(gfx_compiler ${CMAKE_CURRENT_SOURCE_DIR}/clang-compile)
+endif()
+set(sm_compiler ${PROJECT_BINARY_DIR}/lib/ckd/ckd-nvidia-compile)
+
+# The arguments after the target are those of check-kernels.
+function(target_test target)
+  string(REGEX MATCH "^[a-z]+" family ${target})
+  add_test(NAME target_${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-kernels
+           $<TARGET_FILE:write_kernels> ${${family}_compiler} ${target} ${ARGN})
+  set_tests_properties(target_${target} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS targets)
+endfunction()
+
+set(fma "v_(pk_|dual_)?fma")
+set(mma "mma.sync.*f32.f16.f16" "mma.sync.*f32.bf16.bf16")
+target_test(gfx908 64 v_mfma_f32_16x16x16f16 v_mfma_f32_16x16x8bf16 v_mfma_f32_16x16x4f32)
+target_test(gfx90a 64 v_mfma_f32_16x16x16f16 v_mfma_f32_16x16x16bf16_1k v_mfma_f32_16x16x4f32)
+target_test(gfx942 64 v_mfma_f32_16x16x16_f16 v_mfma_f32_16x16x16_bf16 v_mfma_f32_16x16x4_f32)
+target_test(gfx1100 64 v_wmma_f32_16x16x16_f16 v_wmma_f32_16x16x16_bf16 ${fma})
+target_test(gfx1030 64 v_dot2c?_f32_f16 ${fma} ${fma})
+target_test(sm_80 163 ${mma} fma.rn.f32)
+target_test(sm_86 99 ${mma} fma.rn.f32)
+target_test(sm_89 99 ${mma} fma.rn.f32)
+target_test(sm_90a 227 ${mma} fma.rn.f32)
+
+# These take the portable path.
+target_test(gfx906 64 ${fma} ${fma} ${fma})
+target_test(gfx1201 64 ${fma} ${fma} ${fma})
+target_test(sm_75 64 fma.rn.f32 fma.rn.f32 fma.rn.f32)

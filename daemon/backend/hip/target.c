@@ -19,20 +19,38 @@ static const tile_shape hopper_16[] = {
     HOPPER(128, 256, 2, 2, 1), HOPPER(128, 320, 2, 2, 1), HOPPER(128, 192, 2, 2, 1),
     HOPPER(128, 128, 2, 1, 1), HOPPER(64, 128, 1, 1, 1), HOPPER(64, 64, 1, 1, 1),
     HOPPER_SWAPPED(32, 64), HOPPER_SWAPPED(16, 64), {0}};
-static const tile_shape cdna[] = {PORTABLE(64, 64, 4, 2, 2), PORTABLE(128, 128, 4, 2, 2), {0}};
-static const tile_shape rdna[] = {PORTABLE(64, 64, 4, 4, 2), {0}};
+/* A CDNA compute unit has 64 KiB of LDS in all. The large tiles leave each SIMD two waves, which
+ * gfx908's 256 registers do only if the tile is shared among eight. */
+static const tile_shape cdna1[] = {
+    PORTABLE(64, 64, 8, 2, 2), PORTABLE(128, 128, 8, 2, 4), PORTABLE(16, 64, 8, 1, 4), {0}};
+static const tile_shape cdna[] = {
+    PORTABLE(64, 64, 8, 2, 2), PORTABLE(128, 128, 4, 2, 2), PORTABLE(16, 64, 8, 1, 4), {0}};
+static const tile_shape rdna_wmma[] = {
+    PORTABLE(64, 64, 8, 2, 4), PORTABLE(128, 128, 4, 2, 4), PORTABLE(16, 64, 8, 1, 4), {0}};
+static const tile_shape rdna[] = {
+    PORTABLE(64, 64, 4, 4, 2), PORTABLE(128, 128, 4, 4, 2), PORTABLE(16, 64, 8, 2, 2), {0}};
+/* Widened operands take twice the registers. */
+static const tile_shape rdna_widening[] = {
+    PORTABLE(64, 64, 4, 4, 2), PORTABLE(128, 64, 4, 4, 2), PORTABLE(16, 64, 8, 2, 2), {0}};
 
 static const target targets[] = {
     {"sm_90a", 32, 227 << 10, {ATOM_MMA, nvidia_16, 1500}, {ATOM_MMA, nvidia_16, 1500},
      {ATOM_FMA, nvidia_32, 170}, {.tiles = hopper_16, .rate = 3200}},
-    {"sm_80 sm_86 sm_87 sm_89", 32, 99 << 10, {ATOM_MMA, nvidia_16, 800}, {ATOM_MMA, nvidia_16, 800},
-     {ATOM_FMA, nvidia_32, 80}, {0}},
-    {"gfx908 gfx90a gfx942", 64, 64 << 10, {ATOM_MFMA, cdna, 700}, {ATOM_MFMA, cdna, 700},
-     {ATOM_MFMA, cdna, 150}, {0}},
-    {"gfx1100 gfx1101 gfx1102", 32, 64 << 10, {ATOM_WMMA, rdna, 800}, {ATOM_WMMA, rdna, 800},
-     {ATOM_FMA, rdna, 200}, {0}},
-    {"gfx1030 gfx1031 gfx1032", 32, 64 << 10, {ATOM_DOT, rdna, 400}, {ATOM_FMA, rdna, 150},
-     {ATOM_FMA, rdna, 200}, {0}},
+    {"sm_80 sm_87", 32, 163 << 10, {ATOM_MMA, nvidia_16, 800}, {ATOM_MMA, nvidia_16, 800},
+     {ATOM_FMA, nvidia_32, 60}, {0}},
+    {"sm_86 sm_89", 32, 99 << 10, {ATOM_MMA, nvidia_16, 500}, {ATOM_MMA, nvidia_16, 500},
+     {ATOM_FMA, nvidia_32, 130}, {0}},
+    {"gfx908", 64, 64 << 10, {ATOM_MFMA, cdna1, 400}, {ATOM_MFMA, cdna1, 250},
+     {ATOM_MFMA, cdna1, 120}, {0}},
+    {"gfx90a", 64, 64 << 10, {ATOM_MFMA, cdna, 450}, {ATOM_MFMA, cdna, 450},
+     {ATOM_MFMA, cdna, 130}, {0}},
+    {"gfx942", 64, 64 << 10, {ATOM_MFMA, cdna, 1000}, {ATOM_MFMA, cdna, 1000},
+     {ATOM_MFMA, cdna, 170}, {0}},
+    /* On RDNA, HIP counts pairs of compute units as processors. */
+    {"gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151", 32, 64 << 10, {ATOM_WMMA, rdna_wmma, 700},
+     {ATOM_WMMA, rdna_wmma, 700}, {ATOM_FMA, rdna, 200}, {0}},
+    {"gfx1030 gfx1031 gfx1032", 32, 64 << 10, {ATOM_DOT, rdna, 350},
+     {ATOM_FMA, rdna_widening, 130}, {ATOM_FMA, rdna, 170}, {0}},
 };
 
 static const target portable_32 = {"", 32, 48 << 10, {ATOM_FMA, plain_32, 50},
