@@ -6,8 +6,9 @@
 #include "daemon/memory/reaper.h"
 
 #define POOL_ALIGNMENT 256
-#define POOL_CHUNK_BYTES (UINT64_C(64) << 20) /* unless a block needs more, or the cap is nearer   \
-                                               */
+#define POOL_CHUNK_BYTES                                                                           \
+    (UINT64_C(64) << 20) /* unless a block needs more, or the cap is nearer                        \
+                          */
 #define POOL_BINS 64
 
 typedef struct pool_block {

@@ -165,7 +165,8 @@ static void killed_clients_leave_nothing(void **state)
     raw_greet(&watcher);
     PROC_EVENTUALLY(holds_nothing(&watcher));
     raw_close(&watcher);
-    PROC_EVENTUALLY(proc_descriptors(daemon->pid) == descriptors);
+    /* The first count can include the socket that READY was sent on. */
+    PROC_EVENTUALLY(proc_descriptors(daemon->pid) <= descriptors);
     PROC_EVENTUALLY(proc_shared_mappings(daemon->pid) == mappings);
 }
 
