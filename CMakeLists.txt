@@ -22,7 +22,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_compile_definitions(_GNU_SOURCE CKD_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Werror
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 -Werror
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes;-Wvla>")
 if(CKD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all

@@ -100,7 +100,17 @@ typedef enum ck_type {
     CK_F16 = 1,
     CK_BF16 = 2,
     CK_F32 = 3,
-    CK_U8 = 4 /* for copies */
+    CK_U8 = 4, /* for copies */
+    CK_F64 = 5,
+    CK_I8 = 6,
+    CK_I32 = 7,
+    CK_E4M3 = 8,       /* fp8 as OCP defines it: no infinity, and 0x38 is 1 */
+    CK_E5M2 = 9,       /* bf8, likewise */
+    CK_E4M3_FNUZ = 10, /* AMD's dialect: 0x38 is 0.5, and 0x80 is the only NaN */
+    CK_E5M2_FNUZ = 11,
+    /* Weights from -8 to 7, two to a byte and the first in its low half. One axis has stride 1,
+     * and the other strides are even. */
+    CK_I4 = 12
 } ck_type;
 
 #define CK_MAX_RANK 8
@@ -198,19 +208,76 @@ typedef enum ck_activation {
     CK_TANH = 6
 } ck_activation;
 
-/* d = activation(alpha * a b + beta * c + bias), accumulated in fp32.
+/* How f32 operands may be multiplied. A device that gains nothing by it uses plain fp32. */
+typedef enum ck_precision {
+    CK_PRECISION_FULL = 0,
+    CK_PRECISION_TF32 = 1, /* each element cut to 10 bits of fraction */
+    CK_PRECISION_SPLIT = 2 /* as sums of three bf16 on the matrix units, with fp32's accuracy */
+} ck_precision;
+
+/* How a GPU shares out the tiles of d. */
+typedef enum ck_schedule {
+    CK_SCHEDULE_AUTO = 0,
+    CK_SCHEDULE_DATA_PARALLEL = 1, /* a block for each tile */
+    CK_SCHEDULE_PERSISTENT = 2,    /* as many blocks as run at once, each looping over tiles */
+    CK_SCHEDULE_SPLIT_K = 3,       /* the last round's tiles cut into equal parts along k */
+    CK_SCHEDULE_STREAM_K = 4       /* their steps along k dealt out evenly to all blocks */
+} ck_schedule;
+
+/* How the parts of a split tile are added. */
+typedef enum ck_reduction {
+    CK_REDUCTION_ORDERED = 0, /* in the order of k */
+    CK_REDUCTION_ATOMIC = 1   /* as they arrive, so the last bits can differ between runs */
+} ck_reduction;
+
+typedef enum ck_combine { CK_ADD = 0, CK_MULTIPLY = 1 } ck_combine;
+
+#define CK_MAX_EXTRAS 4
+
+/* d = activation(alpha * (a_scale a) (b_scale b) + beta * c + bias), then combined with each extra.
  *
- * a and b have one type: f16, bf16 or f32. Each of c, bias and d has that type or f32. Any strides
- * work, and d may overlap the other operands. */
+ *     a and b                              sums   d                         c, bias and extras
+ *     both f16, bf16 or f32; any two fp8   fp32   f16, bf16, f32, fp8, i8   f16, bf16, f32
+ *     a f16 or bf16; b i4, i8 or fp8       fp32   the same                  the same
+ *     both i8                              int32  the same                  the same
+ *     both i8                              int32  i32                       i32
+ *     both f64                             fp64   f64                       f64
+ *
+ * An i32 result is exact modulo 2^32: it takes whole alpha and beta, no scales, and no activation
+ * but ReLU. fp8 and i8 results round to nearest even, and saturate. Axes before the last two are a
+ * batch, and broadcast as in NumPy; so do all axes of c and the extras. Any strides work, but i4
+ * lies contiguously along k. d may overlap the other operands. */
 typedef struct ck_gemm_desc {
     size_t size;
-    const ck_tensor *a;    /* [m, k] */
-    const ck_tensor *b;    /* [k, n] */
-    const ck_tensor *d;    /* [m, n] */
-    const ck_tensor *c;    /* [m, n], or NULL; never read when beta is 0 */
+    const ck_tensor *a;    /* [..., m, k] */
+    const ck_tensor *b;    /* [..., k, n] */
+    const ck_tensor *d;    /* [..., m, n] */
+    const ck_tensor *c;    /* [..., m, n], or NULL; never read when beta is 0 */
     const ck_tensor *bias; /* [n], or NULL */
     double alpha, beta;
     ck_activation activation;
+
+    /* f32, f16 or bf16, or NULL; not for f64. A scale has one element for each block of its
+     * operand's last two axes: [1, 1] scales all of a, [m, 1] each row, [k / 128, n] groups of 128
+     * in each column of b. Where blocks do not divide an axis evenly, `_block` gives their length
+     * along it; otherwise leave it 0. If blocks are anything but whole rows of a or columns of b,
+     * scaled elements may be rounded before they are multiplied: to a's type if that has 16 bits,
+     * and to bf16 if it has 8. */
+    const ck_tensor *a_scale, *b_scale;
+    int64_t a_block[2], b_block[2];
+
+    /* Applied in order, up to the first NULL. */
+    const ck_tensor *extras[CK_MAX_EXTRAS];
+    ck_combine combine[CK_MAX_EXTRAS];
+
+    /* A second weight like b, or NULL. The activation then applies to the gate alone:
+     * d = activation(alpha * a gate + gate_bias) * (alpha * a b + beta * c + bias). */
+    const ck_tensor *gate, *gate_scale, *gate_bias;
+
+    ck_precision precision;
+    ck_schedule schedule;
+    ck_reduction reduction;
+    uint32_t splits; /* for CK_SCHEDULE_SPLIT_K: at most this many parts; 0 chooses */
 } ck_gemm_desc;
 
 /* d = a b. */

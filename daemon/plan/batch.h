@@ -19,21 +19,29 @@ typedef struct view {
     uint32_t rank;
     int64_t shape[CK_MAX_RANK];
     int64_t strides[CK_MAX_RANK]; /* in elements; never negative */
+    int64_t batch_stride;         /* between the matrices of a batched GEMM; may be 0 */
 } view;
 
 /* The concatenation of `count` views along their first axis; absent if `count` is 0. Only a GEMM's
- * a, c and result have more than one part. Any part may be empty. */
+ * a, c, extras, result and an a_scale of one row for each of a's have more than one part. Any part
+ * may be empty. */
 typedef struct operand {
     const view *parts;
     uint32_t count;
 } operand;
 
 /* No two elements of the result share an address, and it overlaps no operand, except that a GEMM's
- * c may be the very same views. A GEMM's c is absent when its beta is 0. */
+ * c may be the very same views. A GEMM's c is absent when its beta is 0.
+ *
+ * A GEMM's bias has rank 1 and its other views rank 2. Its c and extras have the result's shape,
+ * with zero strides where they broadcast. */
 typedef struct step {
     const ir_op *op;
     operand operands[IR_MAX_OPERANDS];
     operand result;
+    /* A GEMM is done 1 + `repeats` times, each view moving on by its batch stride. If it repeats,
+     * no operand has several parts. */
+    int64_t repeats;
 } step;
 
 /* A 64-bit store that tells a client that its run has finished. */
