@@ -86,34 +86,46 @@ template <class Cfg> class portable_pipeline
 
     static CKD_INLINE void multiply(sums &acc, stage &from)
     {
+        // Unrolled, a step of scalar 16-bit products tempts compilers to widen every operand first,
+        // and they spill.
+        if constexpr (atom::c_values == 1 && sizeof(T) == 2) {
+            CKD_NO_UNROLL
+            for (int k = 0; k < Cfg::depth; k += atom::depth)
+                multiply_at(acc, from, k);
+        } else {
+            CKD_UNROLL
+            for (int k = 0; k < Cfg::depth; k += atom::depth)
+                multiply_at(acc, from, k);
+        }
+    }
+
+    static CKD_INLINE void multiply_at(sums &acc, stage &from, int k)
+    {
         const arch::spot wave = wave_origin();
+        arch::chunk b[across][atom::b_chunks];
         CKD_UNROLL
-        for (int k = 0; k < Cfg::depth; k += atom::depth) {
-            arch::chunk b[across][atom::b_chunks];
+        for (int j = 0; j < across; ++j) {
             CKD_UNROLL
-            for (int j = 0; j < across; ++j) {
-                CKD_UNROLL
-                for (int part = 0; part < atom::b_chunks; ++part) {
-                    const arch::spot at = atom::b_at(lane(), part);
-                    b[j][part] = arch::load_chunk(
-                        from.b.at(j * stripe_cols + wave.col + at.row, k + at.col));
-                }
+            for (int part = 0; part < atom::b_chunks; ++part) {
+                const arch::spot at = atom::b_at(lane(), part);
+                b[j][part] =
+                    arch::load_chunk(from.b.at(j * stripe_cols + wave.col + at.row, k + at.col));
+            }
+        }
+        CKD_UNROLL
+        for (int i = 0; i < down; ++i) {
+            arch::chunk a[atom::a_chunks];
+            CKD_UNROLL
+            for (int part = 0; part < atom::a_chunks; ++part) {
+                const arch::spot at = atom::a_at(lane(), part);
+                a[part] =
+                    arch::load_chunk(from.a.at(i * stripe_rows + wave.row + at.row, k + at.col));
             }
             CKD_UNROLL
-            for (int i = 0; i < down; ++i) {
-                arch::chunk a[atom::a_chunks];
-                CKD_UNROLL
-                for (int part = 0; part < atom::a_chunks; ++part) {
-                    const arch::spot at = atom::a_at(lane(), part);
-                    a[part] = arch::load_chunk(
-                        from.a.at(i * stripe_rows + wave.row + at.row, k + at.col));
-                }
-                CKD_UNROLL
-                for (int j = 0; j < across; ++j)
-                    atom::multiply(reinterpret_cast<float(&)[atom::c_values]>(
-                                       acc[(i * across + j) * atom::c_values]),
-                                   a, b[j]);
-            }
+            for (int j = 0; j < across; ++j)
+                atom::multiply(reinterpret_cast<float(&)[atom::c_values]>(
+                                   acc[(i * across + j) * atom::c_values]),
+                               a, b[j]);
         }
     }
 

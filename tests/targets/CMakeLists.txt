@@ -28,6 +28,19 @@ else()
   skipped_test(module_nvidia "the NVIDIA module is not built")
 endif()
 
+# ---- The compile programs ----
+
+function(compiler_test platform target)
+  add_test(NAME compiler_${platform} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-compiler.sh
+           ${PROJECT_BINARY_DIR}/lib/ckd/ckd-${platform}-compile ${target})
+  # The vendors' compilers leave memory for the exit to free.
+  set_tests_properties(compiler_${platform} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120
+    ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+endfunction()
+
+compiler_test(amd gfx90a)
+compiler_test(nvidia sm_80)
+
 # ---- Every default kernel, through the real compilers ----
 
 if(CKD_SANITIZE) # The compilers are not ours to sanitize.
@@ -53,14 +66,14 @@ if(CKD_TEST_HIP_PREFIX AND TARGET ckd-amd)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   set(gfx_compiler $<TARGET_FILE:hiprtc-compile>)
 else()
-  set(gfx_compiler ${CMAKE_CURRENT_SOURCE_DIR}/clang-compile)
+  set(gfx_compiler ${CMAKE_CURRENT_SOURCE_DIR}/clang-compile.sh)
 endif()
 set(sm_compiler ${PROJECT_BINARY_DIR}/lib/ckd/ckd-nvidia-compile)
 
-# The arguments after the target are those of check-kernels.
+# The arguments after the target are those of check-kernels.sh.
 function(target_test target)
   string(REGEX MATCH "^[a-z]+" family ${target})
-  add_test(NAME target_${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-kernels
+  add_test(NAME target_${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-kernels.sh
            $<TARGET_FILE:write_kernels> ${${family}_compiler} ${target} ${ARGN})
   set_tests_properties(target_${target} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS targets)
 endfunction()

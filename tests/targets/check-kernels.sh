@@ -1,7 +1,7 @@
 #!/bin/bash
 # Compiles every default kernel of a target with a real compiler, and inspects the result.
 #
-# usage: check-kernels WRITE_KERNELS COMPILER TARGET LDS_KIB F16 BF16 F32
+# usage: check-kernels.sh WRITE_KERNELS COMPILER TARGET LDS_KIB F16 BF16 F32
 #
 # LDS_KIB is the hardware's limit for a block. The last three are regular expressions for the
 # instruction that multiplies each type. ONLY, in the environment, is one for kernels' names.
@@ -12,7 +12,7 @@ here=$(dirname "$(realpath "$0")")
 
 tools=("$compiler")
 [[ $target == gfx* ]] && tools+=(llvm-readelf-19 llvm-objdump-19)
-[[ $compiler == */clang-compile ]] && tools+=(clang-19 ld.lld-19)
+[[ $compiler == */clang-compile.sh ]] && tools+=(clang-19 ld.lld-19)
 for tool in "${tools[@]}"; do
     command -v "$tool" >/dev/null || { echo "skipped: $tool is missing" && exit 77; }
 done
