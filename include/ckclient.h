@@ -125,13 +125,18 @@ typedef struct ck_tensor {
     int64_t strides[CK_MAX_RANK]; /* in elements; never negative */
 } ck_tensor;
 
-/* Bytes per element, or 0 for an unknown type. */
+/* Bytes per element; 0 for i4 and for an unknown type. */
 CK_API size_t ck_type_size(ck_type type);
 
-/* "f16" and so on. Never NULL. */
+/* Bits per element, or 0 for an unknown type. */
+CK_API size_t ck_type_bits(ck_type type);
+
+/* "f16", "bf16", "f32", "u8", "f64", "i8", "i32", "e4m3", "e5m2", "e4m3fnuz", "e5m2fnuz" or "i4".
+ * Never NULL. */
 CK_API const char *ck_type_name(ck_type type);
 
-/* Converts `count` dense elements between two floating-point types, rounding to nearest even. */
+/* Converts `count` dense elements between any two types, rounding to nearest even. fp8 and integer
+ * results saturate. */
 CK_API ck_status ck_convert(void *to, ck_type to_type, const void *from, ck_type from_type,
                             size_t count, ck_error *err);
 
@@ -172,6 +177,18 @@ CK_API ck_tensor ck_tensor_transposed(const ck_tensor *tensor);
 /* The address of a shared tensor's first element, valid until its buffer is freed. NULL for any
  * other tensor. */
 CK_API void *ck_tensor_data(ck_client *client, const ck_tensor *tensor);
+
+/* The reverse: the shared buffer that holds the byte at `address`, and that byte's offset in it.
+ * 0 if there is none. */
+CK_API ck_buffer ck_buffer_at(ck_client *client, const void *address, uint64_t *offset);
+
+/* As ck_buffer_write() and ck_buffer_read(), between a tensor and an array of its type and shape in
+ * ordinary memory. `data` is the array's first element, of any alignment. `byte_strides` may be
+ * negative; NULL means dense and row-major. i4 is refused: move its bytes as u8. */
+CK_API ck_status ck_tensor_write(ck_client *client, const ck_tensor *tensor, const void *data,
+                                 const int64_t *byte_strides, ck_error *err);
+CK_API ck_status ck_tensor_read(ck_client *client, const ck_tensor *tensor, void *data,
+                                const int64_t *byte_strides, ck_error *err);
 
 /* ---- Tickets ----
  *
@@ -297,11 +314,85 @@ CK_API ck_status ck_gemm(ck_client *client, const ck_gemm_desc *desc, ck_error *
 CK_API ck_status ck_gemm_submit(ck_client *client, const ck_gemm_desc *desc, ck_ticket *out,
                                 ck_error *err);
 
-/* Copies between tensors of one shape and type, with any strides and in any memory. */
+/* Checks a GEMM's types and shapes, and gives its result as a dense view of no buffer. It ignores
+ * d, and the operands' buffers, offsets and strides. The type is the default: a's if that has 16
+ * bits or more, i32 for i8 where all else allows it, and otherwise f32. */
+CK_API ck_status ck_gemm_result(const ck_gemm_desc *desc, ck_tensor *out, ck_error *err);
+
+/* Any number of GEMMs, each of its own shape and type, under one ticket. Any of them may be empty,
+ * and so may the list. No group's d may share bytes with another group's tensors. If the ticket
+ * reports a failure, some groups may still have been computed. */
+CK_API ck_status ck_gemm_grouped(ck_client *client, const ck_gemm_desc *groups, size_t count,
+                                 ck_error *err);
+CK_API ck_status ck_gemm_grouped_submit(ck_client *client, const ck_gemm_desc *groups, size_t count,
+                                        ck_ticket *out, ck_error *err);
+
+/* A contraction of two tensors, written as for NumPy's einsum: "bik,bkj->bij". The types are a
+ * GEMM's, but for i4. Any strides work, and d may overlap a and b. */
+typedef struct ck_einsum_desc {
+    size_t size;
+    const char *subscripts;
+    const ck_tensor *a, *b, *d;
+    ck_precision precision;
+} ck_einsum_desc;
+
+static inline ck_einsum_desc ck_einsum_of(const char *subscripts, const ck_tensor *a,
+                                          const ck_tensor *b, const ck_tensor *d)
+{
+    ck_einsum_desc desc = {sizeof desc, subscripts, a, b, d, CK_PRECISION_FULL};
+    return desc;
+}
+
+CK_API ck_status ck_einsum(ck_client *client, const ck_einsum_desc *desc, ck_error *err);
+CK_API ck_status ck_einsum_submit(ck_client *client, const ck_einsum_desc *desc, ck_ticket *out,
+                                  ck_error *err);
+
+/* As ck_gemm_result(). */
+CK_API ck_status ck_einsum_result(const ck_einsum_desc *desc, ck_tensor *out, ck_error *err);
+
+/* Copies between tensors of one shape and type, with any strides and in any memory. i4 is refused:
+ * copy its bytes as u8. */
 CK_API ck_status ck_copy(ck_client *client, const ck_tensor *from, const ck_tensor *to,
                          ck_error *err);
 CK_API ck_status ck_copy_submit(ck_client *client, const ck_tensor *from, const ck_tensor *to,
                                 ck_ticket *out, ck_error *err);
+
+/* ---- BLAS ---- */
+
+/* These have CBLAS's values. */
+typedef enum ck_order { CK_ROW_MAJOR = 101, CK_COLUMN_MAJOR = 102 } ck_order;
+typedef enum ck_transpose {
+    CK_NO_TRANSPOSE = 111,
+    CK_TRANSPOSE = 112,
+    CK_CONJUGATE_TRANSPOSE = 113
+} ck_transpose;
+
+/* c = alpha * op(a) op(b) + beta * c, for CK_F32 or CK_F64, with BLAS's arguments and rules: a and
+ * b are never read when alpha is 0, nor c when beta is 0, and only c's m x n elements are written.
+ * The arrays may be in any host memory; those in a shared buffer are not copied. The message of a
+ * CK_ERR_INVALID starts with the name of the first bad argument. */
+CK_API ck_status ck_xgemm(ck_client *client, ck_type type, ck_order order, ck_transpose transa,
+                          ck_transpose transb, int64_t m, int64_t n, int64_t k, double alpha,
+                          const void *a, int64_t lda, const void *b, int64_t ldb, double beta,
+                          void *c, int64_t ldc, ck_error *err);
+
+static inline ck_status ck_sgemm(ck_client *client, ck_order order, ck_transpose transa,
+                                 ck_transpose transb, int64_t m, int64_t n, int64_t k, float alpha,
+                                 const float *a, int64_t lda, const float *b, int64_t ldb,
+                                 float beta, float *c, int64_t ldc, ck_error *err)
+{
+    return ck_xgemm(client, CK_F32, order, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c,
+                    ldc, err);
+}
+
+static inline ck_status ck_dgemm(ck_client *client, ck_order order, ck_transpose transa,
+                                 ck_transpose transb, int64_t m, int64_t n, int64_t k, double alpha,
+                                 const double *a, int64_t lda, const double *b, int64_t ldb,
+                                 double beta, double *c, int64_t ldc, ck_error *err)
+{
+    return ck_xgemm(client, CK_F64, order, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c,
+                    ldc, err);
+}
 
 /* ---- Programs ----
  *
@@ -333,7 +424,18 @@ typedef struct ck_gemm_op {
     ck_value a, b, c, bias;
     double alpha, beta;
     ck_activation activation;
-    ck_type type; /* of the result; 0 means a's */
+    ck_type type; /* of the result; 0 means ck_gemm_result()'s */
+
+    ck_value a_scale, b_scale;
+    int64_t a_block[2], b_block[2];
+    ck_value extras[CK_MAX_EXTRAS];
+    ck_combine combine[CK_MAX_EXTRAS];
+    ck_value gate, gate_scale, gate_bias;
+
+    ck_precision precision;
+    ck_schedule schedule;
+    ck_reduction reduction;
+    uint32_t splits;
 } ck_gemm_op;
 
 static inline ck_gemm_op ck_gemm_op_of(ck_value a, ck_value b)
@@ -347,7 +449,23 @@ static inline ck_gemm_op ck_gemm_op_of(ck_value a, ck_value b)
     return op;
 }
 
+/* As ck_einsum_desc. */
+typedef struct ck_einsum_op {
+    size_t size;
+    const char *subscripts;
+    ck_value a, b;
+    ck_type type; /* of the result; 0 means ck_einsum_result()'s */
+    ck_precision precision;
+} ck_einsum_op;
+
+static inline ck_einsum_op ck_einsum_op_of(const char *subscripts, ck_value a, ck_value b)
+{
+    ck_einsum_op op = {sizeof op, subscripts, a, b, (ck_type)0, CK_PRECISION_FULL};
+    return op;
+}
+
 CK_API ck_value ck_builder_gemm(ck_builder *builder, const ck_gemm_op *op);
+CK_API ck_value ck_builder_einsum(ck_builder *builder, const ck_einsum_op *op);
 CK_API ck_value ck_builder_copy(ck_builder *builder, ck_value from);
 
 /* Makes an op's result the program's next output. */

@@ -4,10 +4,21 @@
 
 static const struct {
     const char *name;
-    size_t size;
+    size_t bits;
 } types[] = {
-    [0] = {"an unknown type", 0}, [CK_F16] = {"f16", 2}, [CK_BF16] = {"bf16", 2},
-    [CK_F32] = {"f32", 4},        [CK_U8] = {"u8", 1},
+    [0] = {"an unknown type", 0},
+    [CK_F16] = {"f16", 16},
+    [CK_BF16] = {"bf16", 16},
+    [CK_F32] = {"f32", 32},
+    [CK_U8] = {"u8", 8},
+    [CK_F64] = {"f64", 64},
+    [CK_I8] = {"i8", 8},
+    [CK_I32] = {"i32", 32},
+    [CK_E4M3] = {"e4m3", 8},
+    [CK_E5M2] = {"e5m2", 8},
+    [CK_E4M3_FNUZ] = {"e4m3fnuz", 8},
+    [CK_E5M2_FNUZ] = {"e5m2fnuz", 8},
+    [CK_I4] = {"i4", 4},
 };
 
 static size_t type_index(ck_type type)
@@ -15,9 +26,14 @@ static size_t type_index(ck_type type)
     return (size_t)type < CK_COUNTOF(types) ? (size_t)type : 0;
 }
 
+size_t ck_type_bits(ck_type type)
+{
+    return types[type_index(type)].bits;
+}
+
 size_t ck_type_size(ck_type type)
 {
-    return types[type_index(type)].size;
+    return ck_type_bits(type) / 8;
 }
 
 const char *ck_type_name(ck_type type)
@@ -28,10 +44,9 @@ const char *ck_type_name(ck_type type)
 ck_status ck_convert(void *to, ck_type to_type, const void *from, ck_type from_type, size_t count,
                      ck_error *err)
 {
-    if (!number_is_float(to_type) || !number_is_float(from_type))
-        return ck_fail(err, CK_ERR_INVALID,
-                       "cannot convert %s to %s: both must be f16, bf16 or f32",
-                       ck_type_name(from_type), ck_type_name(to_type));
+    if (!ck_type_bits(to_type) || !ck_type_bits(from_type))
+        return ck_fail(err, CK_ERR_INVALID, "cannot convert %s to %s", ck_type_name(from_type),
+                       ck_type_name(to_type));
     if (count && (!to || !from))
         return ck_fail(err, CK_ERR_INVALID, "%s is NULL", to ? "from" : "to");
     for (size_t i = 0; i < count; i++)
