@@ -1,8 +1,10 @@
-/* Conversions between float and the 16-bit types, rounding to nearest even. */
+/* Elements of every type, to and from float and double. All round to nearest even, and none needs
+ * libm. */
 #pragma once
 
 #include <ckclient.h>
 
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -53,24 +55,141 @@ static inline uint16_t number_to_f16(float value)
     return (uint16_t)(sign | (rest - (112u << 23) + 0xfffu + (rest >> 13 & 1u)) >> 13);
 }
 
+static inline bool number_is_fp8(ck_type type)
+{
+    return type == CK_E4M3 || type == CK_E5M2 || type == CK_E4M3_FNUZ || type == CK_E5M2_FNUZ;
+}
+
 static inline bool number_is_float(ck_type type)
 {
-    return type == CK_F16 || type == CK_BF16 || type == CK_F32;
+    return type == CK_F16 || type == CK_BF16 || type == CK_F32 || type == CK_F64 ||
+           number_is_fp8(type);
 }
 
-/* Element `index` of an array of a floating-point type. */
-static inline float number_load(const void *array, ck_type type, size_t index)
+typedef struct number_fp8 {
+    uint32_t fraction_bits, bias;
+    uint32_t largest; /* the code of the largest finite value */
+    bool fnuz;
+} number_fp8;
+
+static inline number_fp8 number_fp8_format(ck_type type)
 {
-    if (type == CK_F32)
+    return type == CK_E4M3        ? (number_fp8){3, 7, 0x7e, false}
+           : type == CK_E5M2      ? (number_fp8){2, 15, 0x7b, false}
+           : type == CK_E4M3_FNUZ ? (number_fp8){3, 8, 0x7f, true}
+                                  : (number_fp8){2, 16, 0x7f, true};
+}
+
+static inline float number_from_fp8(uint8_t code, ck_type type)
+{
+    const number_fp8 format = number_fp8_format(type);
+    const uint32_t sign = (uint32_t)(code & 0x80u) << 24, rest = code & 0x7fu;
+    if (format.fnuz ? code == 0x80 : rest > format.largest)
+        return number_from_bits(sign | (type == CK_E5M2 && rest == 0x7c ? 0x7f800000u : ~0u >> 1));
+    const float unscaled = number_from_bits(sign | rest << (23 - format.fraction_bits));
+    return unscaled * number_from_bits((254 - format.bias) << 23); /* as for f16 */
+}
+
+/* Saturates, even infinity. */
+static inline uint8_t number_to_fp8(float value, ck_type type)
+{
+    const number_fp8 format = number_fp8_format(type);
+    const uint32_t sign = number_bits(value) >> 24 & 0x80u, rest = number_bits(value) & 0x7fffffffu;
+    const uint32_t dropped = 23 - format.fraction_bits, rebias = (127 - format.bias) << 23;
+    if (rest > 0x7f800000u)
+        return format.fnuz ? 0x80 : (uint8_t)(sign | 0x7fu);
+    uint32_t code;
+    if (rest < rebias + (1u << 23)) {
+        const uint32_t anchor = rebias + ((dropped + 1) << 23); /* has the subnormals' last place */
+        code = number_bits(number_from_bits(rest) + number_from_bits(anchor)) - anchor;
+    } else {
+        code = (rest - rebias + (1u << (dropped - 1)) - 1 + (rest >> dropped & 1u)) >> dropped;
+    }
+    if (code == 0 && format.fnuz)
+        return 0;
+    return (uint8_t)(sign | (code < format.largest ? code : format.largest));
+}
+
+/* Saturates, and makes NaN 0. */
+static inline int32_t number_to_integer(double value, int32_t least, int32_t most)
+{
+    if (isnan(value))
+        return 0;
+    const double inside = value < least ? least : value > most ? most : value;
+    const double anchored = inside + 0x1.8p52; /* whose last place is 1 */
+    return (int32_t)(anchored - 0x1.8p52);
+}
+
+/* Of the two floats around an inexact `value`, the odd one. Rounding that to a narrower type gives
+ * what rounding `value` would, which is not so of the nearest. */
+static inline float number_to_odd_float(double value)
+{
+    const float nearest = (float)value;
+    if (nearest == value || isnan(value))
+        return nearest;
+    const bool outward = value > 0 ? nearest > value : nearest < value;
+    return number_from_bits((number_bits(nearest) - outward) | 1u);
+}
+
+/* Element `index` of an array, exactly. */
+static inline double number_load(const void *array, ck_type type, size_t index)
+{
+    const uint8_t *bytes = array;
+    switch (type) {
+    case CK_F16:
+        return number_from_f16(((const uint16_t *)array)[index]);
+    case CK_BF16:
+        return number_from_bf16(((const uint16_t *)array)[index]);
+    case CK_F32:
         return ((const float *)array)[index];
-    const uint16_t bits = ((const uint16_t *)array)[index];
-    return type == CK_F16 ? number_from_f16(bits) : number_from_bf16(bits);
+    case CK_F64:
+        return ((const double *)array)[index];
+    case CK_I32:
+        return ((const int32_t *)array)[index];
+    case CK_I8:
+        return ((const int8_t *)array)[index];
+    case CK_U8:
+        return bytes[index];
+    case CK_I4:
+        return ((bytes[index / 2] >> index % 2 * 4 & 15) ^ 8) - 8;
+    default:
+        return number_from_fp8(bytes[index], type);
+    }
 }
 
-static inline void number_store(void *array, ck_type type, size_t index, float value)
+/* Rounds once. Integers and fp8 saturate. An i4 leaves the other half of its byte alone. */
+static inline void number_store(void *array, ck_type type, size_t index, double value)
 {
-    if (type == CK_F32)
-        ((float *)array)[index] = value;
-    else
-        ((uint16_t *)array)[index] = type == CK_F16 ? number_to_f16(value) : number_to_bf16(value);
+    uint8_t *bytes = array;
+    switch (type) {
+    case CK_F16:
+        ((uint16_t *)array)[index] = number_to_f16(number_to_odd_float(value));
+        break;
+    case CK_BF16:
+        ((uint16_t *)array)[index] = number_to_bf16(number_to_odd_float(value));
+        break;
+    case CK_F32:
+        ((float *)array)[index] = (float)value;
+        break;
+    case CK_F64:
+        ((double *)array)[index] = value;
+        break;
+    case CK_I32:
+        ((int32_t *)array)[index] = number_to_integer(value, INT32_MIN, INT32_MAX);
+        break;
+    case CK_I8:
+        bytes[index] = (uint8_t)number_to_integer(value, INT8_MIN, INT8_MAX);
+        break;
+    case CK_U8:
+        bytes[index] = (uint8_t)number_to_integer(value, 0, UINT8_MAX);
+        break;
+    case CK_I4: {
+        const unsigned half = (unsigned)number_to_integer(value, -8, 7) & 15u;
+        const unsigned byte = bytes[index / 2];
+        bytes[index / 2] = (uint8_t)(index % 2 ? (byte & 15u) | half << 4 : (byte & 0xf0u) | half);
+        break;
+    }
+    default:
+        bytes[index] = number_to_fp8(number_to_odd_float(value), type);
+    }
 }

@@ -1,3 +1,3 @@
-foreach(part frame program ring tensor)
+foreach(part frame number program ring tensor)
   ckd_test(proto_${part} ckd_proto)
 endforeach()
