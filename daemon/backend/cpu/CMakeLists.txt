@@ -1,6 +1,6 @@
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
 
-add_library(ckd_cpu STATIC convert.c copy.c cpu.c gemm.c)
+add_library(ckd_cpu STATIC convert.c copy.c cpu.c epilogue.c gemm.c matrix.c)
 target_link_libraries(ckd_cpu PUBLIC ckd_proto PRIVATE PkgConfig::OPENBLAS m)
 target_compile_definitions(ckd_cpu PRIVATE CKD_OPENBLAS_VERSION="${OPENBLAS_VERSION}")
 # The conversions' branches become vector selects only where arithmetic may not trap.

@@ -9,43 +9,52 @@
 #define WIDEST_VECTORS
 #endif
 
-/* The compiler makes a vectorised copy of each loop for a stride of 1. */
-WIDEST_VECTORS static void load_halves(float *restrict to, const uint16_t *restrict from,
-                                       ck_type type, int64_t stride, int64_t count)
+/* Given a constant type, the compiler makes a vectorised copy of the loop for a stride of 1. */
+static inline void widen(float *restrict to, line from, ck_type type, int64_t count)
 {
-    if (type == CK_F16)
-        for (int64_t i = 0; i < count; i++)
-            to[i] = number_from_f16(from[i * stride]);
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (float)number_load(from.array, type, (size_t)(from.first + i * from.stride));
+}
+
+WIDEST_VECTORS static void widen_any(float *to, line from, int64_t count)
+{
+    if (from.type == CK_F16)
+        widen(to, from, CK_F16, count);
+    else if (from.type == CK_BF16)
+        widen(to, from, CK_BF16, count);
+    else if (from.type == CK_I8)
+        widen(to, from, CK_I8, count);
     else
-        for (int64_t i = 0; i < count; i++)
-            to[i] = number_from_bf16(from[i * stride]);
+        widen(to, from, from.type, count);
 }
 
 WIDEST_VECTORS static void store_halves(uint16_t *restrict to, ck_type type, int64_t stride,
-                                        const float *restrict from, int64_t count)
+                                        const double *restrict from, int64_t count)
 {
     if (type == CK_F16)
         for (int64_t i = 0; i < count; i++)
-            to[i * stride] = number_to_f16(from[i]);
+            to[i * stride] = number_to_f16((float)from[i]);
     else
         for (int64_t i = 0; i < count; i++)
-            to[i * stride] = number_to_bf16(from[i]);
+            to[i * stride] = number_to_bf16((float)from[i]);
 }
 
-void convert_load(float *to, const void *from, ck_type type, int64_t stride, int64_t count)
+void convert_to_floats(float *to, line from, int64_t count)
 {
-    if (type == CK_F32)
-        for (int64_t i = 0; i < count; i++)
-            to[i] = ((const float *)from)[i * stride];
-    else
-        load_halves(to, from, type, stride, count);
+    widen_any(to, from, count);
 }
 
-void convert_store(void *to, ck_type type, int64_t stride, const float *from, int64_t count)
+void convert_to_doubles(double *to, line from, int64_t count)
 {
-    if (type == CK_F32)
-        for (int64_t i = 0; i < count; i++)
-            ((float *)to)[i * stride] = from[i];
+    for (int64_t i = 0; i < count; i++)
+        to[i] = number_load(from.array, from.type, (size_t)(from.first + i * from.stride));
+}
+
+void convert_from_doubles(line to, const double *from, int64_t count)
+{
+    if (to.type == CK_F16 || to.type == CK_BF16)
+        store_halves((uint16_t *)to.array + to.first, to.type, to.stride, from, count);
     else
-        store_halves(to, type, stride, from, count);
+        for (int64_t i = 0; i < count; i++)
+            number_store(to.array, to.type, (size_t)(to.first + i * to.stride), from[i]);
 }

@@ -1,8 +1,14 @@
-/* Moves a strided line of floating-point elements to and from dense floats. */
+/* Moves a strided line of elements to and from a dense array. */
 #pragma once
 
 #include <ckclient.h>
 
-/* `stride` is in elements. */
-void convert_load(float *to, const void *from, ck_type type, int64_t stride, int64_t count);
-void convert_store(void *to, ck_type type, int64_t stride, const float *from, int64_t count);
+typedef struct line {
+    void *array;
+    ck_type type;
+    int64_t first, stride; /* in elements, as an i4 has no address */
+} line;
+
+void convert_to_floats(float *to, line from, int64_t count);
+void convert_to_doubles(double *to, line from, int64_t count);
+void convert_from_doubles(line to, const double *from, int64_t count);

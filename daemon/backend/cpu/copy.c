@@ -15,7 +15,9 @@ static void copy_line(char *to, const char *from, const axis *line, int64_t byte
 {
     if (line->from_step == bytes && line->to_step == bytes)
         memcpy(to, from, (size_t)(line->size * bytes));
-    else if (bytes == 4) /* a constant size turns each memcpy into a move */
+    else if (bytes == 8) /* a constant size turns each memcpy into a move */
+        copy_elements(to, from, line, 8);
+    else if (bytes == 4)
         copy_elements(to, from, line, 4);
     else if (bytes == 2)
         copy_elements(to, from, line, 2);
@@ -25,7 +27,7 @@ static void copy_line(char *to, const char *from, const axis *line, int64_t byte
 
 void cpu_copy(const view *from, const view *to)
 {
-    const int64_t bytes = cpu_element_bytes(to->type);
+    const int64_t bytes = (int64_t)ck_type_size(to->type);
     axis axes[CK_MAX_RANK] = {{1, bytes, bytes}};
     uint32_t rank = 0;
     for (uint32_t i = 0; i < to->rank; i++) {

@@ -107,7 +107,7 @@ static ck_status cpu_launch(device *dev, batch *work, ck_error *err)
     for (uint32_t i = 0; i < work->step_count; i++) {
         CK_TRY(cpu_compute(&work->steps[i], err));
         if (work->steps[i].op->kind == IR_GEMM)
-            work->kernel = "cpu_sgemm";
+            work->kernel = work->steps[i].op->type == CK_F64 ? "cpu_dgemm" : "cpu_sgemm";
     }
     /* Pairs with the client's acquiring load of its completion word. */
     for (uint32_t i = 0; i < work->completion_count; i++)

@@ -11,8 +11,3 @@ static inline char *cpu_pointer(uint64_t address)
 {
     return (char *)(uintptr_t)address;
 }
-
-static inline int64_t cpu_element_bytes(ck_type type)
-{
-    return type == CK_F32 ? 4 : type == CK_U8 ? 1 : 2;
-}
