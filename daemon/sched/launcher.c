@@ -42,16 +42,23 @@ static void land_oldest(launcher *self)
     program_release(code);
 }
 
-bool launcher_land(launcher *self)
+/* Returns how many batches have finished. */
+static uint64_t poll_or_exit(launcher *self)
 {
-    if (launcher_in_flight(self) == 0)
-        return false;
     uint64_t finished = 0;
     ck_error err;
     if (self->dev->ops->poll(self->dev, &finished, &err) != CK_OK) {
         log_line(LOG_CRIT, "%s is lost, so ckd exits: %s", self->dev->name, err.message);
         _exit(EXIT_FAILURE); /* a driver's exit handlers can hang on a faulted device */
     }
+    return finished;
+}
+
+bool launcher_land(launcher *self)
+{
+    if (launcher_in_flight(self) == 0)
+        return false;
+    const uint64_t finished = poll_or_exit(self);
     const bool any = self->landed < finished;
     while (self->landed < finished)
         land_oldest(self);
@@ -86,6 +93,7 @@ static ck_status launch_plan(launcher *self, run *const *runs, uint32_t count, c
     if (status != CK_OK) {
         self->total_runs -= count;
         self->total_batches--;
+        poll_or_exit(self); /* with no batch in flight, nothing else would notice a lost device */
     }
     return status;
 }

@@ -85,9 +85,10 @@ const ck_info *rig_info(ck_client *client)
 
 void rig_await_compiler(ck_client *client)
 {
-    for (;;) {
-        const ck_info *info = rig_info(client);
-        if (info->devices[info->device]->compiling == 0)
+    for (ck_info *info = NULL; ck_info_get(client, &info, NULL) == CK_OK;) {
+        const bool compiling = info->devices[info->device]->compiling > 0;
+        ck_info_free(info);
+        if (!compiling)
             return;
         poll(NULL, 0, 10); /* the daemon sends no event for this */
     }

@@ -31,6 +31,7 @@ unsigned rig_compiles(const test_daemon *daemon);
 
 /* Valid until the next call. */
 const ck_info *rig_info(ck_client *client);
+/* Until no kernel is on its way, or the daemon has gone. */
 void rig_await_compiler(ck_client *client);
 
 /* A product of random f16 matrices in shared memory. */

@@ -62,22 +62,36 @@ static void the_general_kernel_outlives_a_failed_compile(void **state)
     rig_stop(*state, client);
 }
 
-static void a_device_fault_ends_the_daemon(void **state)
+static void fault_at_launch(test_daemon *daemon, int nth)
 {
-    ck_client *client = rig_start(*state, NULL, RIG_LIST("CKD_SIMT_FAIL_LAUNCH=20"));
-    ck_client *bystander = rig_connect(*state, 0);
+    char setting[64];
+    snprintf(setting, sizeof setting, "CKD_SIMT_FAIL_LAUNCH=%d", nth);
+    ck_client *client = rig_start(daemon, NULL, RIG_LIST(setting));
+    ck_client *bystander = rig_connect(daemon, 0);
     ck_error err;
-    int runs = 0;
-    while (runs < 20 && rig_try_gemm(client, 9, 9, 9, &err) == CK_OK)
-        runs++;
-    assert_in_range(runs, 1, 19);
-    assert_true(err.status == CK_ERR_DEVICE || err.status == CK_ERR_DISCONNECTED);
+    ck_status status = CK_OK;
+    for (int run = 0; run <= nth && status == CK_OK; run++) {
+        status = rig_try_gemm(client, 192, 192, 192, &err);
+        if (status == CK_OK)
+            rig_await_compiler(client);
+    }
+    if (status != CK_ERR_DEVICE && status != CK_ERR_DISCONNECTED)
+        fail_msg("with a fault at launch %d, the last run gave %s", nth, ck_status_name(status));
 
-    assert_int_equal(test_daemon_wait(*state), 1);
-    rig_expect_text(test_daemon_log(*state), "the device has faulted: injected device fault");
+    assert_int_equal(test_daemon_wait(daemon), 1);
+    rig_expect_text(test_daemon_log(daemon), "the device has faulted: injected device fault");
     assert_int_equal(rig_try_gemm(bystander, 9, 9, 9, &err), CK_ERR_DISCONNECTED);
     ck_disconnect(bystander);
     ck_disconnect(client);
+}
+
+/* With the general kernels cached, the launches are a run's two copies and its product, the check
+ * of a specialised kernel in the background, and then the next run's. */
+static void a_device_fault_ends_the_daemon(void **state)
+{
+    rig_stop(*state, rig_start(*state, NULL, NULL));
+    for (int nth = 1; nth <= 5; nth++)
+        fault_at_launch(*state, nth);
 }
 
 int main(void)
