@@ -20,6 +20,7 @@ static const char usage[] =
     "  --only GLOB                  run only the tests that match\n"
     "  --env NAME=VALUE             add to the daemon's environment\n"
     "  --expect-kernel TEXT         fail unless the name of a kernel that ran contains it\n"
+    "  --expect-warning TEXT        the device's warning must contain it, instead of being empty\n"
     "  --needs-gpu                  exit with 77 if this machine has no GPU\n";
 
 typedef struct list {
@@ -28,6 +29,7 @@ typedef struct list {
 } list;
 
 static list daemon_env, expected_kernels;
+static const char *expected_warning;
 
 static void append(list *to, const char *item)
 {
@@ -48,9 +50,13 @@ static scale scale_named(const char *name)
 static void parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"scale", required_argument, NULL, 's'}, {"only", required_argument, NULL, 'o'},
-        {"env", required_argument, NULL, 'e'},   {"expect-kernel", required_argument, NULL, 'k'},
-        {"needs-gpu", no_argument, NULL, 'g'},   {0},
+        {"scale", required_argument, NULL, 's'},
+        {"only", required_argument, NULL, 'o'},
+        {"env", required_argument, NULL, 'e'},
+        {"expect-kernel", required_argument, NULL, 'k'},
+        {"expect-warning", required_argument, NULL, 'w'},
+        {"needs-gpu", no_argument, NULL, 'g'},
+        {0},
     };
     suite.scale = SCALE_NORMAL;
     for (int option; (option = getopt_long(argc, argv, "+", options, NULL)) != -1;) {
@@ -66,6 +72,9 @@ static void parse_options(int argc, char **argv)
             break;
         case 'k':
             append(&expected_kernels, optarg);
+            break;
+        case 'w':
+            expected_warning = optarg;
             break;
         case 'g':
             if (access("/dev/nvidiactl", F_OK) != 0 && access("/dev/kfd", F_OK) != 0)
@@ -93,8 +102,11 @@ static void run_named(void **state)
 
     /* A backend that has fallen back to a slower path is right, but not what was to be tested. */
     ck_info *info = suite_info(suite.client);
-    assert_string_equal(info->devices[info->device]->warning, "");
+    char warning[CK_MESSAGE_SIZE];
+    snprintf(warning, sizeof warning, "%s", info->devices[info->device]->warning);
     ck_info_free(info);
+    if (expected_warning ? !strstr(warning, expected_warning) : *warning != '\0')
+        fail_msg("the device's warning is \"%s\"", warning);
 }
 
 static int run_suite(void)

@@ -1,7 +1,7 @@
 function(simt_test name)
   ckd_test_program(test_simt_${name} test_${name}.c ${ARGN})
   add_test(NAME simt_${name} COMMAND test_simt_${name})
-  set_tests_properties(simt_${name} PROPERTIES TIMEOUT 600 LABELS simt)
+  set_tests_properties(simt_${name} PROPERTIES TIMEOUT 300 LABELS simt)
 endfunction()
 
 simt_test(machine ckd_simt_machine)
@@ -28,7 +28,7 @@ endforeach()
 function(simt_conformance target kernel)
   add_test(NAME simt_conformance_${target}
            COMMAND conformance --scale small --expect-kernel ${kernel} --env CKD_PLATFORM=simt
-                   --env CKD_SIMT_TARGET=${target} -- --backend hip)
+                   --env CKD_SIMT_TARGET=${target} ${ARGN} -- --backend hip)
   set_tests_properties(simt_conformance_${target} PROPERTIES TIMEOUT 900 LABELS simt)
 endfunction()
 
@@ -39,3 +39,4 @@ simt_conformance(gfx90a _mfma_)
 simt_conformance(gfx942 _mfma_)
 simt_conformance(gfx1100 _wmma_)
 simt_conformance(gfx1030 _dot_)
+simt_conformance(gfx906 _fma_ --expect-warning "portable path")
