@@ -1,4 +1,5 @@
-/* Test data, and an oracle that shares no arithmetic with any backend. */
+/* Test data, and an oracle that shares no arithmetic with any backend. Large calls use every
+ * processor until they return. */
 #pragma once
 
 #include <ckclient.h>

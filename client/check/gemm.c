@@ -1,6 +1,7 @@
 /* Compares a result's elements with their estimates. */
 #include "client/check/estimate.h"
 #include "client/check/random.h"
+#include "client/check/spread.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -46,7 +47,7 @@ static estimate confined(estimate want, const format *to)
     return want;
 }
 
-static void check_element(const check_gemm *gemm, position at, check_report *report)
+static check_report check_element(const check_gemm *gemm, position at)
 {
     const format *to = &formats[gemm->d.type];
     const estimate want = confined(estimate_element(gemm, at), to);
@@ -63,32 +64,60 @@ static void check_element(const check_gemm *gemm, position at, check_report *rep
     else if (isnan(ratio))
         ratio = INFINITY;
 
-    report->wrong += ratio > 1;
-    if (report->checked++ == 0 || ratio > report->ratio)
-        *report = (check_report){report->checked,    report->wrong, ratio,   at.row, at.column, got,
-                                 (double)want.value, bound,         at.batch};
+    return (check_report){1,   ratio > 1,          ratio, at.row,  at.column,
+                          got, (double)want.value, bound, at.batch};
 }
 
-static void check_elements(const check_gemm *gemm, check_report *report)
+static void merge(check_report *into, check_report more)
 {
-    const int64_t m = gemm->m, n = gemm->n, batches = gemm->batches ? gemm->batches : 1;
-    const uint64_t count = (uint64_t)(batches * m * n);
-    const bool all = gemm->samples == 0 || gemm->samples >= count;
-    for (int corner = 0; !all && corner < 4; corner++) {
-        const position at = {corner & 1 ? batches - 1 : 0, corner & 1 ? m - 1 : 0,
-                             corner & 2 ? n - 1 : 0};
-        check_element(gemm, at, report);
-    }
-    for (uint64_t i = 0; i < (all ? count : gemm->samples); i++) {
-        const int64_t index = (int64_t)(all ? i : random_at(gemm->seed, i) % count);
-        check_element(gemm, (position){index / n / m, index / n % m, index % n}, report);
-    }
+    const uint64_t checked = into->checked + more.checked, wrong = into->wrong + more.wrong;
+    if (into->checked == 0 || more.ratio > into->ratio)
+        *into = more;
+    into->checked = checked;
+    into->wrong = wrong;
+}
+
+enum { CORNERS = 4 };
+
+typedef struct survey {
+    const check_gemm *gemm;
+    int64_t batches;
+    uint64_t elements;
+    bool sampled;
+    check_report reports[SPREAD_MAX_SHARES];
+} survey;
+
+static position position_of(const survey *it, uint64_t turn)
+{
+    const int64_t m = it->gemm->m, n = it->gemm->n;
+    if (it->sampled && turn < CORNERS)
+        return (position){turn & 1 ? it->batches - 1 : 0, turn & 1 ? m - 1 : 0,
+                          turn & 2 ? n - 1 : 0};
+    const int64_t index =
+        (int64_t)(it->sampled ? random_at(it->gemm->seed, turn) % it->elements : turn);
+    return (position){index / n / m, index / n % m, index % n};
+}
+
+static void check_share(void *context, share part)
+{
+    survey *it = context;
+    check_report found = {0};
+    for (uint64_t turn = part.first; turn < part.end; turn++)
+        merge(&found, check_element(it->gemm, position_of(it, turn)));
+    it->reports[part.number] = found;
 }
 
 bool check_gemm_result(const check_gemm *gemm, check_report *report, ck_error *err)
 {
+    survey it = {gemm, gemm->batches ? gemm->batches : 1};
+    it.elements = (uint64_t)(it.batches * gemm->m * gemm->n);
+    it.sampled = gemm->samples > 0 && gemm->samples < it.elements;
+    spread_loop(check_share, &it, it.sampled ? CORNERS + gemm->samples : it.elements,
+                (uint64_t)gemm->k + 16);
+
     check_report found = {0};
-    check_elements(gemm, &found);
+    for (unsigned i = 0; i < SPREAD_MAX_SHARES; i++)
+        merge(&found, it.reports[i]);
     if (report)
         *report = found;
     if (found.wrong && err) {
