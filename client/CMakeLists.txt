@@ -1,3 +1,7 @@
-add_subdirectory(check)
 add_subdirectory(lib)
+add_subdirectory(python)
+if(SKBUILD) # pip builds the Python package alone.
+  return()
+endif()
+add_subdirectory(check)
 add_subdirectory(cli)

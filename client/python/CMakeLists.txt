@@ -1,0 +1,28 @@
+# The package ckclient: in build/python, or in a wheel when pip drives the build.
+if(SKBUILD)
+  set(required REQUIRED)
+endif()
+find_package(Python 3.11 ${required} COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  message(STATUS "The Python package is not built: it needs Python 3.11 or later, with headers")
+  return()
+endif()
+
+set(package ${PROJECT_BINARY_DIR}/python/ckclient)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ckclient
+     ckclient/*.py ckclient/*.pyi ckclient/py.typed)
+foreach(source ${sources})
+  configure_file(ckclient/${source} ${package}/${source} COPYONLY)
+endforeach()
+
+add_library(ckclient_python MODULE native/buffer.c native/call.c native/connection.c native/dlpack.c
+                                   native/module.c native/operand.c native/ops.c native/staging.c)
+target_compile_definitions(ckclient_python PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
+target_link_libraries(ckclient_python PRIVATE ckclient_static Python::Module)
+# Its copy of the library stays private, since the process may load libckclient.so as well.
+target_link_options(ckclient_python PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(ckclient_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
+                                                 LIBRARY_OUTPUT_DIRECTORY ${package})
+if(SKBUILD)
+  install(TARGETS ckclient_python DESTINATION ckclient COMPONENT python)
+endif()

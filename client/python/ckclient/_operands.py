@@ -1,0 +1,57 @@
+"""Turns what users pass into arrays and Tensors of the types that libckclient takes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._error import Error
+from ._tensor import Operand, Tensor, as_array
+from ._types import TYPES, WIDE_FLOATS, DType, dtype_of, product_types, type_of
+
+_UNTYPED = (list, tuple, int, float)
+
+
+def operand(value: object, name: str) -> Operand:
+    if type(value) is np.ndarray or isinstance(value, Tensor):
+        return value
+    return as_array(value, name)
+
+
+def converted(value: Operand, dtype: DType, name: str, reason: str) -> Operand:
+    if not isinstance(value, Tensor):
+        return value.astype(dtype, copy=False)
+    if value.dtype != dtype:
+        raise Error(
+            f"{name} is {value.dtype} and would need to be {dtype} for {reason}; a Tensor is never "
+            "converted, so give the operands one type"
+        )
+    return value
+
+
+def factors(a_value: object, b_value: object, b_name: str = "b") -> tuple[Operand, Operand]:
+    """The two sides of a product, in types that go together."""
+    a, b = operand(a_value, "a"), operand(b_value, b_name)
+    a_type, b_type = product_types(a.dtype, b.dtype)
+    if a_type == a.dtype and b_type == b.dtype:
+        return a, b
+    # Python's numbers have no type of their own, so they take a Tensor's.
+    for value, other in (a_value, b), (b_value, a):
+        untyped = type(value) in _UNTYPED
+        if untyped and isinstance(other, Tensor) and TYPES[other.dtype] in WIDE_FLOATS:
+            a_type = b_type = other.dtype
+    reason = f"a product of {a.dtype} and {b.dtype}"
+    return converted(a, a_type, "a", reason), converted(b, b_type, b_name, reason)
+
+
+def destination(out: Any, dtype: DTypeLike | None) -> tuple[Operand | None, int]:
+    """Where a result goes, if anywhere, and its type, or 0 for the default."""
+    wanted = None if dtype is None else dtype_of(dtype)
+    if out is None:
+        return None, 0 if wanted is None else type_of(wanted, "dtype")
+    target = operand(out, "out")
+    if target is not out and not isinstance(target, Tensor) and target.base is None:
+        raise Error(f"out is a {type(out).__name__}, which cannot be written in place")
+    if wanted is not None and wanted != target.dtype:
+        raise Error(f"dtype is {wanted}, but out is {target.dtype}")
+    return target, type_of(target.dtype, "out")

@@ -1,0 +1,135 @@
+#include "client/python/native/call.h"
+
+/* How long a signal may wait for its handler. */
+#define SIGNAL_PERIOD_MS 50
+
+bool call_add_input(call *self, PyObject *object, const char *name, const ck_tensor **out)
+{
+    *out = NULL;
+    if (!object || object == Py_None)
+        return true;
+    if (!operand_open(&self->operands[self->count], object, name, false))
+        return false;
+    *out = &self->operands[self->count++].tensor;
+    return true;
+}
+
+bool call_add_result(call *self, PyObject *out, ck_tensor result, int type, const ck_tensor **d)
+{
+    if (type)
+        result.type = (ck_type)type;
+    if (!operand_open_result(&self->operands[self->count], out, &result))
+        return false;
+    *d = &self->operands[self->count++].tensor;
+    return true;
+}
+
+static ck_status move_staged(const call *self, const staging *through, bool results, ck_error *err)
+{
+    ck_status status = CK_OK;
+    for (size_t i = 0; status == CK_OK && i < self->count; i++)
+        if (self->operands[i].staged && self->operands[i].is_result == results)
+            status = operand_move(&self->operands[i], self->owner->client, through, err);
+    return status;
+}
+
+static bool writes_an_array_in_place(const call *self)
+{
+    for (size_t i = 0; i < self->count; i++)
+        if (self->operands[i].is_result && self->operands[i].host.obj && !self->operands[i].staged)
+            return true;
+    return false;
+}
+
+/* Without the GIL, which it takes to run signal handlers. CK_ERR_TIMEOUT means that one raised. */
+static ck_status await(const call *self, ck_ticket ticket, PyThreadState *thread, ck_error *err)
+{
+    for (;;) {
+        const ck_status status = ck_wait(self->owner->client, ticket, SIGNAL_PERIOD_MS, err);
+        if (status != CK_ERR_TIMEOUT)
+            return status;
+        PyEval_RestoreThread(thread);
+        const bool raised = PyErr_CheckSignals() < 0;
+        PyEval_SaveThread();
+        if (raised)
+            return status;
+    }
+}
+
+/* A run cannot be taken back, so an exception is held while one may still write the user's array.
+ * A second exception ends that, lest a stopped daemon hold the process for ever. */
+static bool outwait(const call *self, ck_ticket ticket)
+{
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyThreadState *thread = PyEval_SaveThread();
+    const bool finished = await(self, ticket, thread, NULL) != CK_ERR_TIMEOUT;
+    PyEval_RestoreThread(thread);
+    PyErr_Restore(type, value, traceback);
+    return finished;
+}
+
+/* The GIL is released once, since taking it back can cost a whole time slice. */
+static bool execute(const call *self, call_submit *submit, const void *op, staging *through)
+{
+    ck_error err;
+    ck_ticket ticket = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    ck_status status = move_staged(self, through, false, &err);
+    if (status == CK_OK)
+        status = submit(self->owner->client, op, &ticket, &err);
+    if (status == CK_OK)
+        status = await(self, ticket, thread, &err);
+    if (status == CK_OK)
+        status = move_staged(self, through, true, &err);
+    PyEval_RestoreThread(thread);
+    if (!PyErr_Occurred())
+        return module_check(status, &err);
+    if (!writes_an_array_in_place(self) || !outwait(self, ticket))
+        through->abandoned = ticket;
+    return false;
+}
+
+static bool stage_and_execute(call *self, call_submit *submit, const void *op)
+{
+    connection *owner = self->owner;
+    uint64_t bytes = 0;
+    bool any_staged = false;
+    for (size_t i = 0; i < self->count; i++) {
+        operand_place(&self->operands[i], owner->client, &bytes);
+        any_staged |= self->operands[i].staged;
+    }
+    staging through = {0};
+    if (any_staged && !staging_take(&owner->staging, owner->client, bytes, &through))
+        return false;
+    for (size_t i = 0; i < self->count; i++)
+        if (self->operands[i].staged)
+            self->operands[i].tensor.buffer = through.buffer;
+    const bool ok = execute(self, submit, op, &through);
+    if (any_staged)
+        staging_give_back(&owner->staging, owner->client, &through);
+    return ok;
+}
+
+bool call_run(call *self, call_submit *submit, const void *op)
+{
+    if (!connection_enter(self->owner))
+        return false;
+    const bool ok = stage_and_execute(self, submit, op);
+    connection_leave(self->owner);
+    return ok;
+}
+
+PyObject *call_end(call *self, bool ok, bool as_list)
+{
+    PyObject *results = ok && as_list ? PyList_New(0) : NULL;
+    for (size_t i = 0; i < self->count; i++) {
+        operand *each = &self->operands[i];
+        if (each->is_result && ok && !as_list)
+            results = Py_NewRef(each->object);
+        else if (each->is_result && results && PyList_Append(results, each->object) < 0)
+            Py_CLEAR(results);
+        operand_close(each);
+    }
+    return results;
+}

@@ -1,0 +1,25 @@
+/* What every op does: stage its inputs, submit, wait as Ctrl-C allows, and fetch its results. */
+#pragma once
+
+#include "client/python/native/connection.h"
+#include "client/python/native/operand.h"
+
+typedef struct call {
+    connection *owner;
+    operand *operands; /* the op provides room for as many as it may add */
+    size_t count;
+} call;
+
+/* Runs without the GIL, once the tensors are complete. */
+typedef ck_status call_submit(ck_client *client, const void *op, ck_ticket *out, ck_error *err);
+
+/* *out is NULL if `object` is None or NULL. */
+bool call_add_input(call *self, PyObject *object, const char *name, const ck_tensor **out);
+
+/* Adds `out`, or if that is None a new array like `result`, of `type` unless that is 0. */
+bool call_add_result(call *self, PyObject *out, ck_tensor result, int type, const ck_tensor **d);
+
+bool call_run(call *self, call_submit *submit, const void *op);
+
+/* Closes the operands. If `ok`, returns the result, or with `as_list` a list of the results. */
+PyObject *call_end(call *self, bool ok, bool as_list);

@@ -1,0 +1,132 @@
+#include "client/python/native/connection.h"
+
+#include "client/python/native/buffer.h"
+#include "client/python/native/ops.h"
+
+#include <utlist.h>
+
+PyTypeObject *connection_class;
+
+bool connection_enter(connection *self)
+{
+    if (self->closed)
+        return module_fail(CK_ERR_DISCONNECTED, "the client is closed");
+    self->calls++;
+    return true;
+}
+
+void connection_leave(connection *self)
+{
+    self->calls--;
+    connection_settle(self);
+}
+
+void connection_settle(connection *self)
+{
+    if (!self->closed || self->calls)
+        return;
+    staging_clear(&self->staging, self->client);
+    buffer *each, *next;
+    DL_FOREACH_SAFE (self->buffers, each, next)
+        if (!each->memory)
+            buffer_release(each);
+    if (!self->buffers) {
+        ck_disconnect(self->client);
+        self->client = NULL;
+    }
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
+{
+    ck_connect_options options = ck_connect_defaults();
+    if (!PyArg_ParseTuple(args, "zii", &options.socket, &options.device, &options.timeout_ms))
+        return NULL;
+    connection *self = (connection *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    ck_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    const ck_status status = ck_connect(&options, &self->client, &err);
+    PyEval_RestoreThread(thread);
+    if (!module_check(status, &err))
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static void destroy(PyObject *self)
+{
+    ck_disconnect(((connection *)self)->client);
+    module_free_instance(self);
+}
+
+static PyObject *close_connection(PyObject *object, PyObject *Py_UNUSED(nothing))
+{
+    connection *self = (connection *)object;
+    self->closed = true;
+    connection_settle(self);
+    return Py_NewRef(Py_None);
+}
+
+#define TEXT(from, field) #field, PyUnicode_DecodeFSDefault((from)->field)
+#define NUMBER(from, field) #field, PyLong_FromUnsignedLongLong((from)->field)
+
+static PyObject *device_fields(const ck_device_info *d)
+{
+    return Py_BuildValue("{sN sN sN sN sN sN  sN sN sN sN sN sN sN sN sN sN sN sN sN}",
+                         TEXT(d, name), TEXT(d, backend), TEXT(d, target), TEXT(d, driver),
+                         TEXT(d, compiler), TEXT(d, warning), NUMBER(d, clients),
+                         NUMBER(d, memory_total), NUMBER(d, memory_free), NUMBER(d, pool_cap),
+                         NUMBER(d, pool_reserved), NUMBER(d, pool_used), NUMBER(d, shared_bytes),
+                         NUMBER(d, constant_bytes), NUMBER(d, constant_saved), NUMBER(d, programs),
+                         NUMBER(d, runs), NUMBER(d, batches), NUMBER(d, compiling));
+}
+
+static PyObject *info_fields(const ck_info *info)
+{
+    PyObject *devices = PyList_New(info->device_count);
+    for (uint32_t i = 0; devices && i < info->device_count; i++) {
+        PyObject *device = device_fields(info->devices[i]);
+        if (!device || PyList_SetItem(devices, i, device) < 0)
+            Py_CLEAR(devices);
+    }
+    if (!devices)
+        return NULL;
+    return Py_BuildValue("{sN sN sN sN sN sN}", "devices", devices, TEXT(info, version),
+                         TEXT(info, socket), NUMBER(info, pid), NUMBER(info, device),
+                         TEXT(info, last_kernel));
+}
+
+static PyObject *get_info(PyObject *object, PyObject *Py_UNUSED(nothing))
+{
+    connection *self = (connection *)object;
+    if (!connection_enter(self))
+        return NULL;
+    ck_info *info;
+    ck_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    const ck_status status = ck_info_get(self->client, &info, &err);
+    PyEval_RestoreThread(thread);
+    connection_leave(self);
+    if (!module_check(status, &err))
+        return NULL;
+    PyObject *fields = info_fields(info);
+    ck_info_free(info);
+    return fields;
+}
+
+static PyMethodDef methods[] = {{"close", close_connection, METH_NOARGS},
+                                {"info", get_info, METH_NOARGS},
+                                {"allocate", buffer_allocate, METH_VARARGS},
+                                {"constant", buffer_constant, METH_O},
+                                {"read", buffer_read, METH_VARARGS},
+                                {"write", buffer_write, METH_VARARGS},
+                                {"gemm", ops_gemm, METH_O},
+                                {"gemm_grouped", ops_gemm_grouped, METH_VARARGS},
+                                {"einsum", ops_einsum, METH_VARARGS},
+                                {NULL}};
+
+static PyType_Slot slots[] = {
+    {Py_tp_new, create}, {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {0}};
+
+PyType_Spec connection_spec = {"ckclient._native.Connection", sizeof(connection), 0,
+                               Py_TPFLAGS_DEFAULT, slots};

@@ -1,0 +1,23 @@
+/* The class Connection: a ck_client, which outlives close() while a call or an array needs it. */
+#pragma once
+
+#include "client/python/native/staging.h"
+
+typedef struct connection {
+    PyObject ob_base;
+    ck_client *client;
+    bool closed;
+    size_t calls;           /* in progress, perhaps without the GIL */
+    struct buffer *buffers; /* all that hold a handle; each also holds a reference to this */
+    staging_pool staging;
+} connection;
+
+extern PyType_Spec connection_spec;
+extern PyTypeObject *connection_class;
+
+/* Around every use of the client. Entering fails once the connection is closed. */
+bool connection_enter(connection *self);
+void connection_leave(connection *self);
+
+/* If the connection is closed, releases all that is no longer needed. */
+void connection_settle(connection *self);
