@@ -8,14 +8,36 @@ typedef long long abi_size;
 #define ABI_MAX_PARTS 64
 #define ABI_CHUNK_BYTES 16 /* the widest access of one lane */
 
-/* What the last block to finish stores, once every block's results are visible to the host. */
+/* As ck_type. */
+enum {
+    ABI_F16 = 1,
+    ABI_BF16,
+    ABI_F32,
+    ABI_U8,
+    ABI_F64,
+    ABI_I8,
+    ABI_I32,
+    ABI_E4M3,
+    ABI_E5M2,
+    ABI_E4M3_FNUZ,
+    ABI_E5M2_FNUZ,
+    ABI_I4
+};
+
+typedef struct abi_word {
+    abi_address address;
+    unsigned long long value;
+} abi_word;
+
+/* Words that tell the host that results are visible. The last is stored after the others. */
 typedef struct abi_signal {
     abi_address arrivals; /* a 32-bit counter, zero between launches */
-    unsigned count;       /* 0 if later kernels belong to the same batch */
-    struct {
-        abi_address address;
-        unsigned long long value;
-    } stores[ABI_MAX_PARTS + 1];
+    unsigned count;       /* may be 0 */
+    /* They speak for the kernel before this one, and go out as this one starts, which keeps their
+     * slow fences off the path between the two. Unless it has a wave to spare, the kernel gets an
+     * extra block 0 for that. Otherwise the last block to finish stores them. */
+    unsigned inherited;
+    abi_word words[ABI_MAX_PARTS + 1];
 } abi_signal;
 
 /* ---- Copy ----
@@ -36,12 +58,37 @@ typedef struct abi_copy {
     abi_signal signal;
 } abi_copy;
 
-/* ---- GEMM ---- */
-
 typedef struct abi_matrix {
     abi_address address;
-    abi_size row_stride, col_stride; /* in elements */
+    abi_size row_stride, col_stride, layer_stride; /* in elements; a layer is one of a batch */
 } abi_matrix;
+
+/* One scale for each block of an operand's [rows, k]. */
+typedef struct abi_scales {
+    abi_matrix matrix;
+    abi_size block_rows, block_k;
+    int type; /* 0 if there are none */
+} abi_scales;
+
+/* ---- Convert ----
+ *
+ * Scales an operand and stores it, with k contiguous, in a type that the GPU can multiply. Each row
+ * is padded with zeros to whole chunks. */
+#define ABI_CONVERT_ROWS 16 /* and elements of k, that a block takes at once */
+#define ABI_CONVERT_SPAN 128
+#define ABI_SPLIT_PRODUCTS 6
+enum { ABI_WHOLE, ABI_SPLIT_A, ABI_SPLIT_B };
+
+typedef struct abi_convert {
+    abi_matrix from, to;
+    abi_scales scales;
+    abi_size layers, rows, k;
+    int from_type, to_type;
+    int split; /* fp32 becomes ABI_SPLIT_PRODUCTS padded rows of bf16, end to end */
+    abi_signal signal;
+} abi_convert;
+
+/* ---- GEMM ---- */
 
 /* How an operand lies in memory. All but the first need rows aligned to a chunk. */
 enum { ABI_STRIDED, ABI_K_MAJOR, ABI_MN_MAJOR };
@@ -49,27 +96,38 @@ enum { ABI_STRIDED, ABI_K_MAJOR, ABI_MN_MAJOR };
 /* As ck_activation. */
 enum { ABI_IDENTITY, ABI_RELU, ABI_GELU, ABI_GELU_TANH, ABI_SILU, ABI_SIGMOID, ABI_TANH };
 
-enum { ABI_ABSENT, ABI_NARROW, ABI_WIDE }; /* no operand; one of a's type; one of fp32 */
+/* An epilogue combines each sum with the matching element of several terms: scales, c, the bias and
+ * the extras. */
+#define ABI_MAX_TERMS 8
+enum { ABI_ADD, ABI_MULTIPLY, ABI_ADD_BY_BETA };
+enum { ABI_BY_ROW = 1, ABI_BY_COL = 2 };
 
 /* The form of an epilogue. A kernel reads it at run time, or has it compiled in. */
 typedef struct abi_fusion {
-    int activation;
-    int c, bias, d; /* ABI_ABSENT and so on */
-    int bias_by_row;
+    unsigned char d; /* its type */
+    unsigned char activation;
+    unsigned char early, count; /* of terms: those before the activation, and all */
+    struct {
+        unsigned char combine, type;
+        unsigned char varies; /* ABI_BY_ROW and ABI_BY_COL, unless that stride is 0 */
+    } terms[ABI_MAX_TERMS];
 } abi_fusion;
 
-/* A worker is a cluster of blocks, and a tile is what it computes at once. The steps of the first
- * `split_tiles` tiles are dealt out in runs of `share`, as in Stream-K; the other tiles go whole,
- * round robin. */
+/* A worker is a cluster of blocks, and a tile is what it computes at once. The first `split_tiles`
+ * tiles are laid end to end, `pitch` steps each, and dealt out in runs of `share`: that is split-K
+ * if `share` divides `pitch`, and Stream-K otherwise. The other tiles go whole, round robin. */
 typedef struct abi_schedule {
     unsigned workers;
-    unsigned tile_rows, tile_cols; /* how many tiles there are each way */
-    unsigned band;                 /* tile rows that are walked together, to share L2 */
-    unsigned steps;                /* along k; at least 1 */
-    unsigned split_tiles, share;
-    abi_address partials; /* two tiles of fp32 for each worker */
+    unsigned tile_rows, tile_cols, layers; /* how many tiles there are each way */
+    unsigned band;                         /* tile rows that are walked together, to share L2 */
+    unsigned steps;                        /* along k; at least 1 */
+    unsigned split_tiles, pitch, share;    /* `pitch` passes `steps` by less than `share` */
+    abi_address partials; /* two tiles of sums for each worker; zeros, if they add atomically */
     abi_address arrivals; /* 32-bit counters, zero between launches */
 } abi_schedule;
+
+/* How a kernel can add up a split tile. */
+enum { ABI_NO_SPLITS, ABI_ORDERED, ABI_ATOMIC };
 
 typedef struct abi_tensor_map {
 #ifdef __cplusplus
@@ -83,19 +141,24 @@ typedef struct abi_gemm {
     abi_tensor_map a_map, b_map, d_map; /* for the Hopper pipeline */
     abi_size m, n, k;
     abi_matrix a, b; /* [m, k] and [n, k] */
-    abi_matrix c, d;
-    abi_address bias;
-    abi_size bias_stride;
-    float alpha, beta;
+    abi_matrix d;
+    abi_matrix terms[ABI_MAX_TERMS];
+    abi_scales b_scales; /* for the streaming pipeline */
+    double alpha, beta;
     abi_fusion fusion;
     abi_schedule schedule;
-    int d_aligned;   /* every row of d is contiguous, and starts on a chunk */
+
     int d_scattered; /* row i of d starts at d_rows[i] */
     abi_address d_rows[ABI_MAX_PARTS];
     abi_signal signal;
 } abi_gemm;
 
-/* Epilogues stage fp32 rows in LDS, padded by this many values against bank conflicts. */
+/* The streaming pipeline takes this much of k in a step, and needs scales that share runs of k. */
+#define ABI_STREAM_SPAN 512
+#define ABI_STREAM_RUN 128
+#define ABI_STREAM_PAD 4 /* chunks, after each row of a in LDS */
+
+/* Epilogues stage rows of sums in LDS, padded by this many values against bank conflicts. */
 #define ABI_STAGING_PAD 4
 
 /* The Hopper pipeline moves boxes whose rows are 128 bytes, and stores a wave's rows at once. */

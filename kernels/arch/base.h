@@ -64,10 +64,11 @@ CKD_INLINE void fence_system()
 {
     ptx::fence_system();
 }
-CKD_INLINE unsigned increment(unsigned *counter)
+template <class T> CKD_INLINE T atomic_add(T *sum, T value)
 {
-    return ptx::atomic_add(counter, 1);
+    return ptx::atomic_add(sum, value);
 }
+
 CKD_INLINE float exp2(float x)
 {
     return ptx::exp2(x);
@@ -129,9 +130,9 @@ CKD_INLINE void fence_system()
 {
     __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "");
 }
-CKD_INLINE unsigned increment(unsigned *counter)
+template <class T> CKD_INLINE T atomic_add(T *sum, T value)
 {
-    return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+    return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
 }
 CKD_INLINE float exp2(float x)
 {
@@ -161,6 +162,14 @@ CKD_INLINE void await_previous_kernel()
 #endif
 }
 
+// Starts whole chunks on their way to L2, where the GPU can. It may come before the wait above.
+CKD_INLINE void prefetch([[maybe_unused]] const void *address, [[maybe_unused]] unsigned bytes)
+{
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+    ptx::bulk_prefetch(address, bytes);
+#endif
+}
+
 template <class T> CKD_INLINE T *at(abi_address address)
 {
 #if defined(__AMDGCN__) && !defined(CKD_SIMT)
@@ -181,6 +190,14 @@ template <class T> CKD_INLINE constexpr T most(T a, T b)
 
 template <class A, class B> constexpr bool same = false;
 template <class A> constexpr bool same<A, A> = true;
+
+template <bool First, class A, class B> struct choice {
+    using type = A;
+};
+template <class A, class B> struct choice<false, A, B> {
+    using type = B;
+};
+template <bool First, class A, class B> using either = typename choice<First, A, B>::type;
 
 // A place in a tile.
 struct spot {

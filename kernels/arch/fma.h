@@ -17,11 +17,11 @@ template <class T> struct fma_atom {
     static CKD_INLINE constexpr spot b_at(int lane, int) { return {lane % n, 0}; }
     static CKD_INLINE constexpr spot c_at(int lane, int) { return {lane / n, lane % n}; }
 
-    static CKD_INLINE void multiply(float (&c)[1], const chunk (&a)[1], const chunk (&b)[1])
+    static CKD_INLINE void multiply(sum_of<T> (&c)[1], const chunk (&a)[1], const chunk (&b)[1])
     {
         CKD_UNROLL
         for (int i = 0; i < chunk::holds<T>; ++i)
-            c[0] += widen(a[0].get<T>(i)) * widen(b[0].get<T>(i));
+            c[0] = plus(c[0], widen(a[0].get<T>(i)) * widen(b[0].get<T>(i)));
     }
 };
 } // namespace arch

@@ -10,13 +10,45 @@ struct f16 {
 struct bf16 {
     unsigned short bits;
 };
+struct e4m3 {
+    unsigned char bits;
+};
+struct e5m2 {
+    unsigned char bits;
+};
 using f32 = float;
+using f64 = double;
+using i8 = signed char;
+
+template <class T>
+constexpr int type_code = same<T, f16>    ? ABI_F16
+                          : same<T, bf16> ? ABI_BF16
+                          : same<T, f32>  ? ABI_F32
+                          : same<T, f64>  ? ABI_F64
+                          : same<T, i8>   ? ABI_I8
+                          : same<T, e4m3> ? ABI_E4M3
+                                          : ABI_E5M2;
+
+// What products of T are added up in.
+template <class T> using sum_of = either<same<T, f64>, double, either<same<T, i8>, int, float>>;
 
 template <class To, class From> CKD_INLINE To bits_as(const From &from)
 {
     return __builtin_bit_cast(To, from);
 }
 
+CKD_INLINE double widen(f64 value)
+{
+    return value;
+}
+CKD_INLINE int widen(i8 value)
+{
+    return value;
+}
+CKD_INLINE int widen(int value)
+{
+    return value;
+}
 CKD_INLINE float widen(f32 value)
 {
     return value;
@@ -46,12 +78,16 @@ template <class T> CKD_INLINE unsigned narrow_pair(float low, float high)
 #endif
 }
 
-template <class T> CKD_INLINE T narrow(float value)
+// Integers wrap, where C++ would leave the result undefined.
+template <class T> CKD_INLINE T plus(T a, T b)
 {
-    if constexpr (same<T, f32>)
-        return value;
-    else
-        return {static_cast<unsigned short>(narrow_pair<T>(value, 0))};
+    using wrapping = either<same<T, int>, unsigned, T>;
+    return T(wrapping(a) + wrapping(b));
+}
+template <class T> CKD_INLINE T times(T a, T b)
+{
+    using wrapping = either<same<T, int>, unsigned, T>;
+    return T(wrapping(a) * wrapping(b));
 }
 
 struct alignas(ABI_CHUNK_BYTES) chunk {
@@ -62,7 +98,10 @@ struct alignas(ABI_CHUNK_BYTES) chunk {
     // Element `i`, which must be a constant once loops are unrolled.
     template <class T> CKD_INLINE T get(int i) const
     {
-        if constexpr (sizeof(T) == 4)
+        if constexpr (sizeof(T) == 8)
+            return bits_as<T>(words[2 * i] | static_cast<unsigned long long>(words[2 * i + 1])
+                                                 << 32);
+        else if constexpr (sizeof(T) == 4)
             return bits_as<T>(words[i]);
         else if constexpr (sizeof(T) == 2)
             return bits_as<T>(static_cast<unsigned short>(words[i / 2] >> i % 2 * 16));
@@ -73,7 +112,10 @@ struct alignas(ABI_CHUNK_BYTES) chunk {
     // Requires that the element's bits are zero.
     template <class T> CKD_INLINE void put(int i, T value)
     {
-        if constexpr (sizeof(T) == 4)
+        if constexpr (sizeof(T) == 8)
+            put(2 * i, unsigned(bits_as<unsigned long long>(value))),
+                put(2 * i + 1, unsigned(bits_as<unsigned long long>(value) >> 32));
+        else if constexpr (sizeof(T) == 4)
             words[i] = bits_as<unsigned>(value);
         else if constexpr (sizeof(T) == 2)
             words[i / 2] |= unsigned(bits_as<unsigned short>(value)) << i % 2 * 16;
@@ -81,6 +123,20 @@ struct alignas(ABI_CHUNK_BYTES) chunk {
             words[i / 4] |= unsigned(bits_as<unsigned char>(value)) << i % 4 * 8;
     }
 };
+
+// A chunk of D, from as many values as it holds.
+template <class D, class Value> CKD_INLINE chunk narrow_chunk(const Value *values)
+{
+    chunk packed;
+    CKD_UNROLL
+    for (int i = 0; i < arch::least(chunk::holds<D>, 4); ++i) {
+        if constexpr (sizeof(D) == 2)
+            packed.words[i] = narrow_pair<D>(values[2 * i], values[2 * i + 1]);
+        else
+            packed.put<D>(i, values[i]);
+    }
+    return packed;
+}
 
 // The first `count` elements that lie `stride` elements apart, then zeros.
 template <class T> CKD_INLINE chunk gather_chunk(const T *first, abi_size stride, int count)

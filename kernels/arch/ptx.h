@@ -52,9 +52,9 @@ CKD_PTX void fence_system()
 {
     asm volatile("fence.acq_rel.sys;" ::: "memory");
 }
-CKD_PTX unsigned atomic_add(unsigned *counter, unsigned value)
+template <class T> CKD_PTX T atomic_add(T *sum, T value)
 {
-    return atomicAdd(counter, value);
+    return atomicAdd(sum, value);
 }
 
 CKD_PTX float exp2(float x)
@@ -107,6 +107,35 @@ CKD_PTX void mma_m16n8k16(float (&c)[4], const unsigned (&a)[4], const unsigned 
         CKD_MMA("bf16");
     else
         CKD_MMA("f16");
+}
+CKD_PTX void mma_m16n8k32(int (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2])
+{
+    asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+        "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+r"(c[0]), "+r"(c[1]), "+r"(c[2]), "+r"(c[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+CKD_PTX void mma_m8n8k4(double &c0, double &c1, double a, double b)
+{
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(c0), "+d"(c1)
+        : "d"(a), "d"(b));
+}
+
+// (bits & mask) ^ flip, which the compiler would otherwise make two instructions of.
+CKD_PTX unsigned mask_and_flip(unsigned bits, unsigned mask, unsigned flip)
+{
+    asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(bits) : "r"(mask), "r"(flip));
+    return bits;
+}
+// a b + c, on pairs of 16-bit floats.
+template <bool Bf16> CKD_PTX unsigned fma_pair(unsigned a, unsigned b, unsigned c)
+{
+    if constexpr (Bf16)
+        asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+    else
+        asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+    return a;
 }
 #endif
 } // namespace ptx

@@ -11,11 +11,13 @@ constexpr int group_rows = 64;
 // One step of an operand: `Rows` rows of 128 bytes of k, swizzled. K-major, the rows follow one
 // another. MN-major, each 64 of them form a box whose lines are values of k.
 template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
+    using element = T;
     static constexpr bool mn_major = Layout == ABI_MN_MAJOR;
     static constexpr int bytes = Rows * ABI_BOX_BYTES;
     static constexpr int line = ABI_BOX_BYTES / sizeof(T);
     static constexpr int slices = 4; // instructions along k
     static_assert(Rows % (mn_major ? line : 8 * Sharers) == 0, "rows must fill whole boxes");
+    static_assert(!mn_major || sizeof(T) == 2, "wgmma transposes only 16-bit types");
 
     // Visits the boxes that the cluster's block `rank` fetches for all `Sharers` blocks.
     template <class Visit> static CKD_INLINE void boxes(int row, int step, int rank, Visit visit)
@@ -35,20 +37,22 @@ template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
         }
     }
 
-    static CKD_INLINE void load(unsigned to, const abi_tensor_map &map, int row, int step, int rank,
-                                unsigned barrier)
+    static CKD_INLINE void load(unsigned to, const abi_tensor_map &map, int layer, int row,
+                                int step, int rank, unsigned barrier)
     {
         boxes(row, step, rank, [&](int offset, int x, int y) {
             if constexpr (Sharers > 1)
-                ptx::tma_load_multicast(to + offset, &map, x, y, 0, barrier, (1 << Sharers) - 1);
+                ptx::tma_load_multicast(to + offset, &map, x, y, layer, barrier,
+                                        (1 << Sharers) - 1);
             else
-                ptx::tma_load(to + offset, &map, x, y, 0, barrier);
+                ptx::tma_load(to + offset, &map, x, y, layer, barrier);
         });
     }
 
-    static CKD_INLINE void prefetch(const abi_tensor_map &map, int row, int step, int rank)
+    static CKD_INLINE void prefetch(const abi_tensor_map &map, int layer, int row, int step,
+                                    int rank)
     {
-        boxes(row, step, rank, [&](int, int x, int y) { ptx::tma_prefetch(&map, x, y, 0); });
+        boxes(row, step, rank, [&](int, int x, int y) { ptx::tma_prefetch(&map, x, y, layer); });
     }
 
     // `row` is a multiple of 64.
@@ -64,17 +68,16 @@ template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
 };
 
 // Starts d (+)= 64 rows of A from `row` on, times all `Cols` rows of B, over one slice of k.
-template <class T, int Cols, class A, class B>
-CKD_INLINE void group_multiply(float *d, unsigned a, int row, unsigned b, int slice,
-                               bool accumulate)
+template <int Cols, class A, class B, class Sum>
+CKD_INLINE void group_multiply(Sum *d, unsigned a, int row, unsigned b, int slice, bool accumulate)
 {
-    constexpr bool is_bf16 = same<T, bf16>;
+    constexpr int a_type = type_code<typename A::element>, b_type = type_code<typename B::element>;
     constexpr int first = Cols > 256 ? 192 : Cols;
     const unsigned long long left = A::descriptor(a, row, slice);
-    ptx::wgmma<first, is_bf16, A::mn_major, B::mn_major>(d, left, B::descriptor(b, 0, slice),
-                                                         accumulate);
+    ptx::wgmma<first, a_type, b_type, A::mn_major, B::mn_major>(d, left, B::descriptor(b, 0, slice),
+                                                                accumulate);
     if constexpr (Cols > first)
-        ptx::wgmma<Cols - first, is_bf16, A::mn_major, B::mn_major>(
+        ptx::wgmma<Cols - first, a_type, b_type, A::mn_major, B::mn_major>(
             d + first / 2, left, B::descriptor(b, first, slice), accumulate);
 }
 
@@ -84,12 +87,31 @@ CKD_INLINE spot group_result_at(int thread, int i)
     return {thread / 32 * 16 + thread % 32 / 4 + i / 2 % 2 * 8, i / 4 * 8 + thread % 4 * 2 + i % 2};
 }
 
-// Writes 16 columns of a wave's 16 rows, from the packed pairs of eight accumulators, into a
-// swizzled box for the copy engine.
-CKD_INLINE void box_store(unsigned box, int lane, int col, const unsigned (&pairs)[4])
+// Writes a wave's 16 rows of 128 bytes, from each lane's accumulators in order, into a swizzled box
+// for the copy engine.
+template <class D, class Value>
+CKD_INLINE void box_store(unsigned char *box, int lane, const Value *values)
 {
-    const int row = lane % 16, place = (col / 8 + lane / 16) ^ row % 8;
-    ptx::stmatrix_x4(box + row * ABI_BOX_BYTES + place * ABI_CHUNK_BYTES, pairs);
+    const auto place = [box](int row, int byte) {
+        return box + row * ABI_BOX_BYTES + (byte ^ row % 8 * ABI_CHUNK_BYTES);
+    };
+    if constexpr (sizeof(D) == 2) {
+        CKD_UNROLL
+        for (int i = 0; i < 4; ++i)
+            ptx::stmatrix_x4(
+                ptx::lds_address(place(lane % 16, (2 * i + lane / 16) * ABI_CHUNK_BYTES)),
+                narrow_chunk<D>(values + 8 * i).words);
+    } else {
+        struct alignas(8) pair {
+            D first, second;
+        };
+        CKD_UNROLL
+        for (int i = 0; i < 16; i += 2) {
+            const spot at = group_result_at(lane, i);
+            *reinterpret_cast<pair *>(place(at.row, at.col * sizeof(D))) = {values[i],
+                                                                            values[i + 1]};
+        }
+    }
 }
 } // namespace arch
 #endif

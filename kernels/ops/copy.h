@@ -1,16 +1,17 @@
 // Copies between any two views. It also gathers a batch's rows, and repacks awkward operands.
 #pragma once
 #include "arch/number.h"
-#include "tile/team.h"
+#include "tile/signal.h"
 
 namespace ops
 {
 // Items are numbered in `Index`, since 64-bit division is several times slower.
-template <class T, class Index, int Threads> CKD_INLINE void copy_items(const abi_copy &args)
+template <class T, class Index, int Threads>
+CKD_INLINE void copy_items(const abi_copy &args, unsigned block)
 {
     constexpr int width = arch::chunk::holds<T>;
-    const auto &part = args.parts[arch::block_index() / args.blocks_per_part];
-    const Index first = Index(arch::block_index() % args.blocks_per_part) * Threads;
+    const auto &part = args.parts[block / args.blocks_per_part];
+    const Index first = Index(block % args.blocks_per_part) * Threads;
     CKD_NO_UNROLL
     for (Index item = first + arch::thread_index(); item < Index(part.items);
          item += Index(args.blocks_per_part) * Threads) {
@@ -47,24 +48,26 @@ template <class T, class Index, int Threads> CKD_INLINE void copy_items(const ab
     }
 }
 
-template <class T, int Threads> CKD_INLINE void copy_elements(const abi_copy &args)
+template <class T, int Threads> CKD_INLINE void copy_elements(const abi_copy &args, unsigned block)
 {
-    if (args.parts[arch::block_index() / args.blocks_per_part].items < 1ll << 31)
-        copy_items<T, unsigned, Threads>(args);
+    if (args.parts[block / args.blocks_per_part].items < 1ll << 31)
+        copy_items<T, unsigned, Threads>(args, block);
     else
-        copy_items<T, unsigned long long, Threads>(args);
+        copy_items<T, unsigned long long, Threads>(args, block);
 }
 
 template <int Threads> CKD_INLINE void copy(const abi_copy &args)
 {
-    arch::await_previous_kernel();
-    if (args.element_bytes == 1)
-        copy_elements<unsigned char, Threads>(args);
-    else if (args.element_bytes == 2)
-        copy_elements<unsigned short, Threads>(args);
-    else
-        copy_elements<unsigned, Threads>(args);
-    tile::signal(tile::block_team<Threads>{}, args.signal,
-                 reinterpret_cast<unsigned *>(arch::lds()));
+    tile::run_block<Threads>(args.signal, [&](unsigned block) {
+        arch::await_previous_kernel();
+        if (args.element_bytes == 1)
+            copy_elements<unsigned char, Threads>(args, block);
+        else if (args.element_bytes == 2)
+            copy_elements<unsigned short, Threads>(args, block);
+        else if (args.element_bytes == 4)
+            copy_elements<unsigned, Threads>(args, block);
+        else
+            copy_elements<unsigned long long, Threads>(args, block);
+    });
 }
 } // namespace ops

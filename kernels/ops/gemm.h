@@ -3,6 +3,7 @@
 #include "arch/atoms.h"
 #include "tile/hopper.h"
 #include "tile/portable.h"
+#include "tile/streaming.h"
 
 namespace ops
 {

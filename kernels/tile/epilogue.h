@@ -1,112 +1,114 @@
-// From sums of products to elements of d.
+// From sums of products to the values of d.
 #pragma once
-#include "arch/number.h"
+#include "arch/element.h"
 #include "tile/activation.h"
 
 namespace tile
 {
-template <class T> struct epilogue {
-    const abi_gemm &args;
-    const abi_fusion fusion; // args.fusion, or the same as constants
-
-    // Finishes `Count` sums, of which `place(i)` gives the offset from (row, col). They may lie
-    // past the edges, where their results mean nothing.
-    template <int Count, class Place>
-    CKD_INLINE void apply(float (&values)[Count], abi_size row, abi_size col, Place place) const
+// An element of d.
+struct corner {
+    unsigned layer;
+    abi_size row, col;
+    CKD_INLINE corner moved(int down, int across) const
     {
-        const auto row_of = [&](int i) { return arch::least(row + place(i).row, args.m - 1); };
-        const auto col_of = [&](int i) { return arch::least(col + place(i).col, args.n - 1); };
+        return {layer, row + down, col + across};
+    }
+};
+
+// Finishes a thread's values in place. `Value` is float, double for f64, or int for an i32 result.
+// `place(i)` gives the offset of value `i` from `at`; it may lie past the edges of d, where the
+// result means nothing.
+template <class Value, int Count, class Place> class epilogue
+{
+  public:
+    CKD_INLINE epilogue(const abi_gemm &args, Value (&values)[Count], corner at, Place place)
+        : args(args), values(values), at(at), place(place)
+    {
         CKD_UNROLL
-        for (float &value : values)
-            value *= args.alpha;
-        add(values, fusion.c, args.beta, args.c.address,
-            [&](int i) { return row_of(i) * args.c.row_stride + col_of(i) * args.c.col_stride; });
-        add(values, fusion.bias, 1, args.bias,
-            [&](int i) { return (fusion.bias_by_row ? row_of(i) : col_of(i)) * args.bias_stride; });
-        if (fusion.activation != ABI_IDENTITY) {
-            CKD_UNROLL
-            for (float &value : values)
-                value = activate(fusion.activation, value);
-        }
+        for (Value &value : values)
+            value = arch::times(value, number(args.alpha));
     }
 
-    // Finishes and writes Rows x Cols sums that lie in LDS, row after padded row.
-    template <int Rows, int Cols, class Team>
-    CKD_INLINE void write_staged(Team team, const float *staged, abi_size row, abi_size col) const
+    // By the fusion in the arguments.
+    CKD_INLINE void finish() const
     {
-        if (row >= args.m || col >= args.n)
-            return;
-        const int rows = arch::least<abi_size>(Rows, args.m - row);
-        const int cols = arch::least<abi_size>(Cols, args.n - col);
-        const int in_chunks = args.d_aligned ? cols / 8 * 8 : 0;
-        if (in_chunks > 0)
-            write_runs<8, Cols>(team, staged, row, col, rows, 0, in_chunks);
-        if (in_chunks < cols)
-            write_runs<1, Cols>(team, staged, row, col, rows, in_chunks, cols);
-    }
-
-  private:
-    template <int Count, class Index>
-    static CKD_INLINE void add(float (&values)[Count], int form, float scale, abi_address address,
-                               Index index)
-    {
-        const auto add_from = [&](const auto *elements) {
-            CKD_UNROLL
-            for (int i = 0; i < Count; ++i)
-                values[i] += scale * arch::widen(elements[index(i)]);
-        };
-        if (form == ABI_NARROW)
-            add_from(arch::at<const T>(address));
-        else if (form == ABI_WIDE)
-            add_from(arch::at<const float>(address));
-    }
-
-    // Columns [from, to) of each row, `Width` neighbours to a thread.
-    template <int Width, int Cols, class Team>
-    CKD_INLINE void write_runs(Team team, const float *staged, abi_size row, abi_size col, int rows,
-                               int from, int to) const
-    {
-        constexpr int runs = Cols / Width;
         CKD_NO_UNROLL
-        for (int run = team.rank(); run < rows * runs; run += Team::size) {
-            const int r = run / runs, c = run % runs * Width;
-            if (c < from || c >= to)
-                continue;
-            const float *const sums = staged + r * (Cols + ABI_STAGING_PAD) + c;
-            float values[Width];
-            CKD_UNROLL
-            for (int i = 0; i < Width; ++i)
-                values[i] =
-                    Width == 1 ? *sums : arch::load_chunk(sums + i / 4 * 4).get<float>(i % 4);
-            apply(values, row + r, col + c, [](int i) { return arch::spot{0, i}; });
-            if (fusion.d == ABI_WIDE)
-                store<float>(values, row + r, col + c);
-            else
-                store<T>(values, row + r, col + c);
-        }
-    }
-
-    template <class D, int Width>
-    CKD_INLINE void store(const float (&values)[Width], abi_size row, abi_size col) const
-    {
-        D *const start = args.d_scattered ? arch::at<D>(args.d_rows[row])
-                                          : arch::at<D>(args.d.address) + row * args.d.row_stride;
-        if constexpr (Width == 1) {
-            start[col * args.d.col_stride] = arch::narrow<D>(values[0]);
-        } else {
-            CKD_UNROLL
-            for (int first = 0; first < Width; first += arch::chunk::holds<D>) {
-                arch::chunk packed;
-                CKD_UNROLL
-                for (int i = 0; i < 4; ++i) {
-                    if constexpr (sizeof(D) == 4)
-                        packed.put(i, values[first + i]);
-                    else
-                        packed.words[i] = arch::narrow_pair<D>(values[2 * i], values[2 * i + 1]);
-                }
-                arch::store_chunk(start + col + first, packed);
+        for (int term = 0; term <= args.fusion.count; ++term) {
+            if (term == args.fusion.early && args.fusion.activation != ABI_IDENTITY)
+                activate_all(args.fusion.activation);
+            if (term < args.fusion.count) {
+                const auto form = args.fusion.terms[term];
+                combine(args.terms[term], form.combine, form.type, form.varies);
             }
         }
     }
+
+    // By one that is compiled in, so that only its own code remains.
+    template <class Cfg, int Term = 0> CKD_INLINE void finish_as() const
+    {
+        constexpr abi_fusion fusion = Cfg::fusion();
+        if constexpr (Term == fusion.early && fusion.activation != ABI_IDENTITY)
+            activate_all(fusion.activation);
+        if constexpr (Term < fusion.count) {
+            constexpr auto form = fusion.terms[Term];
+            combine(args.terms[Term], form.combine, form.type, form.varies);
+            finish_as<Cfg, Term + 1>();
+        }
+    }
+
+  private:
+    static CKD_INLINE Value number(double given)
+    {
+        return arch::same<Value, int> ? Value(static_cast<long long>(given)) : Value(given);
+    }
+
+    CKD_INLINE void activate_all(int activation) const
+    {
+        CKD_UNROLL
+        for (Value &value : values)
+            value = activate(activation, value);
+    }
+
+    // The nearest offset from `start` that lies inside an axis. Tiles are small, so 32 bits do.
+    static CKD_INLINE int inside(int offset, abi_size start, abi_size length)
+    {
+        const int last = arch::least<abi_size>(length - 1 - start, 1 << 20);
+        const int first = -arch::least<abi_size>(start, 1 << 20);
+        return arch::most(arch::least(offset, last), first);
+    }
+
+    CKD_INLINE void combine(const abi_matrix &term, int how, int type, int varies) const
+    {
+        const abi_size row_stride = varies & ABI_BY_ROW ? term.row_stride : 0;
+        const abi_size col_stride = varies & ABI_BY_COL ? term.col_stride : 0;
+        const abi_size origin =
+            at.layer * term.layer_stride + at.row * row_stride + at.col * col_stride;
+        const Value factor = how == ABI_ADD_BY_BETA ? number(args.beta) : 1;
+        const auto with = [&](auto element) {
+            CKD_UNROLL
+            for (int i = 0; i < Count; ++i) {
+                const Value other =
+                    element(origin + inside(place(i).row, at.row, args.m) * row_stride +
+                            inside(place(i).col, at.col, args.n) * col_stride);
+                values[i] = how == ABI_MULTIPLY ? arch::times(values[i], other)
+                                                : arch::plus(values[i], arch::times(factor, other));
+            }
+        };
+        if constexpr (arch::same<Value, float>)
+            arch::with_floats(type, term.address, with);
+        else
+            with([&](abi_size i) { return arch::at<const Value>(term.address)[i]; });
+    }
+
+    const abi_gemm &args;
+    Value (&values)[Count];
+    const corner at;
+    const Place place;
 };
+
+template <class Value, int Count, class Place>
+CKD_INLINE auto begin_epilogue(const abi_gemm &args, Value (&values)[Count], corner at, Place place)
+{
+    return epilogue<Value, Count, Place>(args, values, at, place);
+}
 } // namespace tile

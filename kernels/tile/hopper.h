@@ -6,8 +6,9 @@
 // tiles, and each fetches a part of the operand that they share.
 #pragma once
 #include "arch/wgmma.h"
-#include "tile/epilogue.h"
 #include "tile/schedule.h"
+#include "tile/signal.h"
+#include "tile/staged.h"
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 namespace tile
@@ -20,9 +21,15 @@ template <int Threads> struct named_team {
     CKD_INLINE void sync() const { ptx::named_barrier(name, Threads); }
 };
 
+struct wave_team {
+    static constexpr int size = arch::wave_size;
+    CKD_INLINE int rank() const { return arch::thread_index() % size; }
+    CKD_INLINE void sync() const { ptx::warp_barrier(); }
+};
+
 template <class Cfg> class hopper_pipeline
 {
-    using T = typename Cfg::element;
+    using sum = arch::sum_of<typename Cfg::element>;
     static constexpr int rows = Cfg::swapped ? Cfg::cols : Cfg::rows;
     static constexpr int cols = Cfg::swapped ? Cfg::rows : Cfg::cols;
     static constexpr int cluster = Cfg::cluster_down * Cfg::cluster_across;
@@ -31,10 +38,12 @@ template <class Cfg> class hopper_pipeline
     static_assert(bands * groups * arch::group_rows == rows && cluster <= 2 && groups <= 2,
                   "groups must tile the block");
 
-    using a_operand = arch::boxed_operand<T, Cfg::rows, Cfg::a_layout, Cfg::cluster_across>;
-    using b_operand = arch::boxed_operand<T, Cfg::cols, Cfg::b_layout, Cfg::cluster_down>;
+    using a_operand =
+        arch::boxed_operand<typename Cfg::element, Cfg::rows, Cfg::a_layout, Cfg::cluster_across>;
+    using b_operand =
+        arch::boxed_operand<typename Cfg::b_element, Cfg::cols, Cfg::b_layout, Cfg::cluster_down>;
     using group_team = named_team<arch::group_threads>;
-    using sums = float[bands * cols / 2];
+    using sums = sum[bands * cols / 2];
 
     // An epilogue takes up to 64 x 64 sums at a time.
     static constexpr int slab_cols = cols < 64 ? cols : 64;
@@ -78,8 +87,12 @@ template <class Cfg> class hopper_pipeline
         if (group == groups) {
             if constexpr (groups > 1)
                 ptx::registers_lower<40>();
+            const int spare = arch::thread_index() - consumers - arch::wave_size;
             if (arch::thread_index() == consumers)
                 produce(args);
+            else if (spare >= 0 && spare < arch::wave_size && args.signal.inherited &&
+                     arch::block_index() == 0)
+                signal_previous(wave_team{}, args.signal);
         } else {
             if constexpr (groups > 1)
                 ptx::registers_raise<232>();
@@ -99,10 +112,17 @@ template <class Cfg> class hopper_pipeline
     }
 
     // Where this block's part of a cluster's tile starts in d.
-    static CKD_INLINE arch::spot origin(const piece &work)
+    static CKD_INLINE corner origin(const piece &work)
     {
-        return {int(work.row * Cfg::cluster_down + rank() % Cfg::cluster_down) * Cfg::rows,
+        return {work.layer,
+                int(work.row * Cfg::cluster_down + rank() % Cfg::cluster_down) * Cfg::rows,
                 int(work.col * Cfg::cluster_across + rank() % Cfg::cluster_across) * Cfg::cols};
+    }
+
+    // An operand that the whole batch shares has one layer in its map.
+    static CKD_INLINE int layer_of(const abi_matrix &matrix, const piece &work)
+    {
+        return matrix.layer_stride ? work.layer : 0;
     }
 
     static CKD_INLINE void prepare(const abi_gemm &args)
@@ -124,25 +144,33 @@ template <class Cfg> class hopper_pipeline
         scheduler tiles(args.schedule, worker());
         piece work;
         bool more = tiles.next(work);
-        // With few rows, b's bytes are the whole cost: start on them while a is being gathered.
-        if (Cfg::swapped && more) {
+        // The first stages can come as far as L2 while the previous kernel ends.
+        if (more) {
             const unsigned end = arch::least(work.end, work.begin + Cfg::stages);
-            for (unsigned step = work.begin; step < end; ++step)
-                b_operand::prefetch(args.b_map, origin(work).col, step, rank());
+            CKD_NO_UNROLL
+            for (unsigned step = work.begin; step < end; ++step) {
+                if (work.row == 0)
+                    b_operand::prefetch(args.b_map, layer_of(args.b, work), origin(work).col, step,
+                                        rank());
+                if (work.col == 0)
+                    a_operand::prefetch(args.a_map, layer_of(args.a, work), origin(work).row, step,
+                                        rank());
+            }
         }
         arch::await_previous_kernel();
 
         cursor at;
         for (; more; more = tiles.next(work)) {
-            const arch::spot start = origin(work);
+            const corner start = origin(work);
             CKD_NO_UNROLL
             for (unsigned step = work.begin; step < work.end; ++step, at.advance()) {
                 const unsigned to = ptx::lds_address(lds().stages[at.stage]);
                 ptx::mbarrier_wait(empty(at.stage), at.parity ^ 1);
                 ptx::mbarrier_arrive_expect(full(at.stage), sizeof lds().stages[0]);
-                a_operand::load(to, args.a_map, start.row, step, rank(), full(at.stage));
-                b_operand::load(to + a_operand::bytes, args.b_map, start.col, step, rank(),
+                a_operand::load(to, args.a_map, layer_of(args.a, work), start.row, step, rank(),
                                 full(at.stage));
+                b_operand::load(to + a_operand::bytes, args.b_map, layer_of(args.b, work),
+                                start.col, step, rank(), full(at.stage));
             }
         }
         // The other block still arrives at this one's barriers, which must outlive that.
@@ -154,25 +182,39 @@ template <class Cfg> class hopper_pipeline
     static CKD_INLINE void consume(const abi_gemm &args, int group)
     {
         const group_team team{group + 1, group * arch::group_threads};
-        const epilogue<T> finish{args, Cfg::fusion(args)};
+
         scheduler tiles(args.schedule, worker());
         cursor at;
         unsigned boxes_used = 0;
         arch::await_previous_kernel();
         for (piece work; tiles.next(work);) {
             sums acc = {};
-            accumulate(acc, at, group, work.end - work.begin);
-            if (Cfg::splits &&
-                !combine<cluster * groups>(acc, args.schedule, work, worker(), team,
-                                           rank() * groups + group, &lds().verdicts[group]))
+            if constexpr (Cfg::promotes)
+                accumulate_promoting(acc, at, group, work.end - work.begin);
+            else
+                accumulate(acc, at, group, work.end - work.begin);
+            if (!combine<Cfg::splits, cluster * groups>(acc, args.schedule, work, worker(), team,
+                                                        rank() * groups + group,
+                                                        &lds().verdicts[group]))
                 continue;
             if constexpr (Cfg::boxed_result)
-                write_boxes(acc, finish, team, group, origin(work), boxes_used);
+                write_boxes(acc, args, team, group, origin(work), boxes_used);
             else
-                write_staged(acc, finish, team, group, origin(work));
+                write_slabs(acc, args, team, group, origin(work));
         }
         if (Cfg::boxed_result && team.rank() % 32 == 0)
             ptx::bulk_wait();
+    }
+
+    // Starts one band's product over one slice of a stage.
+    static CKD_INLINE void multiply(sum *d, unsigned stage, int band, int slice, bool keep)
+    {
+        const unsigned a = ptx::lds_address(lds().stages[stage]), b = a + a_operand::bytes;
+        const int row = band * arch::group_rows;
+        if constexpr (Cfg::swapped)
+            arch::group_multiply<cols, b_operand, a_operand>(d, b, row, a, slice, keep);
+        else
+            arch::group_multiply<cols, a_operand, b_operand>(d, a, row, b, slice, keep);
     }
 
     static CKD_INLINE void accumulate(sums &acc, cursor &at, int group, unsigned steps)
@@ -181,23 +223,14 @@ template <class Cfg> class hopper_pipeline
         pin(acc);
         CKD_NO_UNROLL
         for (unsigned step = 0; step < steps; ++step, at.advance()) {
-            const unsigned a = ptx::lds_address(lds().stages[at.stage]), b = a + a_operand::bytes;
             ptx::mbarrier_wait(full(at.stage), at.parity);
             ptx::wgmma_fence();
             CKD_UNROLL
             for (int slice = 0; slice < a_operand::slices; ++slice) {
                 CKD_UNROLL
-                for (int band = 0; band < bands; ++band) {
-                    float *const d = acc + band * cols / 2;
-                    const int row = (group * bands + band) * arch::group_rows;
-                    const bool keep = slice > 0 || step > 0;
-                    if constexpr (Cfg::swapped)
-                        arch::group_multiply<T, cols, b_operand, a_operand>(d, b, row, a, slice,
-                                                                            keep);
-                    else
-                        arch::group_multiply<T, cols, a_operand, b_operand>(d, a, row, b, slice,
-                                                                            keep);
-                }
+                for (int band = 0; band < bands; ++band)
+                    multiply(acc + band * cols / 2, at.stage, group * bands + band, slice,
+                             slice > 0 || step > 0);
             }
             ptx::wgmma_commit();
             // This step stays in flight, which keeps the tensor cores fed across the barriers.
@@ -211,10 +244,37 @@ template <class Cfg> class hopper_pipeline
         release(previous);
     }
 
-    static CKD_INLINE void pin(sums &acc)
+    // The tensor cores cut their sums short, to some 14 bits for fp8. So they add up only one step,
+    // and ordinary adders take it from there, while the other group has the tensor cores.
+    static CKD_INLINE void accumulate_promoting(sums &acc, cursor &at, int group, unsigned steps)
+    {
+        sum fresh[cols / 2] = {};
+        CKD_NO_UNROLL
+        for (unsigned step = 0; step < steps; ++step, at.advance()) {
+            ptx::mbarrier_wait(full(at.stage), at.parity);
+            CKD_UNROLL
+            for (int band = 0; band < bands; ++band) {
+                pin(fresh);
+                ptx::wgmma_fence();
+                CKD_UNROLL
+                for (int slice = 0; slice < a_operand::slices; ++slice)
+                    multiply(fresh, at.stage, group * bands + band, slice, slice > 0);
+                ptx::wgmma_commit();
+                ptx::wgmma_wait<0>();
+                pin(fresh);
+                if (band == bands - 1)
+                    release(at.stage);
+                CKD_UNROLL
+                for (int i = 0; i < cols / 2; ++i)
+                    acc[band * cols / 2 + i] += fresh[i];
+            }
+        }
+    }
+
+    template <int Count> static CKD_INLINE void pin(sum (&values)[Count])
     {
         CKD_UNROLL
-        for (float &value : acc)
+        for (sum &value : values)
             ptx::pin(value);
     }
 
@@ -232,56 +292,55 @@ template <class Cfg> class hopper_pipeline
 
     // Each wave finishes its sums in registers and hands them to the copy engine, which writes them
     // while the next tile is multiplied.
-    static CKD_INLINE void write_boxes(const sums &acc, const epilogue<T> &finish, group_team team,
-                                       int group, arch::spot start, unsigned &used)
+    static CKD_INLINE void write_boxes(const sums &acc, const abi_gemm &args, group_team team,
+                                       int group, corner start, unsigned &used)
     {
+        using D = typename Cfg::result;
         constexpr int boxes = staging_bytes / (4 * box_bytes);
-        static_assert(!Cfg::swapped && cols % 64 == 0 && boxes > 0, "sums must fill whole boxes");
+        constexpr int box_cols = ABI_BOX_BYTES / sizeof(D), count = box_cols / 2;
+        static_assert(!Cfg::swapped && cols % box_cols == 0 && boxes > 0,
+                      "sums must fill whole boxes");
         const int lane = team.rank() % 32, wave = team.rank() / 32;
         const arch::spot mine = arch::group_result_at(team.rank(), 0);
         CKD_UNROLL
-        for (int slab = 0; slab < bands * cols / 64; ++slab) {
-            const int row = start.row + (group * bands + slab / (cols / 64)) * arch::group_rows;
-            const int col = start.col + slab % (cols / 64) * 64;
-            float values[32];
+        for (int slab = 0; slab < bands * cols / box_cols; ++slab) {
+            const corner at =
+                start.moved((group * bands + slab / (cols / box_cols)) * arch::group_rows,
+                            slab % (cols / box_cols) * box_cols);
+            arch::either<arch::same<D, int>, int, float> values[count];
             CKD_UNROLL
-            for (int i = 0; i < 32; ++i)
-                values[i] = acc[slab * 32 + i];
-            finish.apply(values, row + mine.row, col + mine.col,
-                         [](int i) { return arch::group_result_at(0, i); });
+            for (int i = 0; i < count; ++i)
+                values[i] = acc[slab * count + i];
+            begin_epilogue(args, values, at.moved(mine.row, mine.col), [](int i) {
+                return arch::group_result_at(0, i);
+            }).template finish_as<Cfg>();
 
-            const unsigned box = ptx::lds_address(lds().staging[group]) +
-                                 (wave * boxes + used++ % boxes) * box_bytes;
+            unsigned char *const box =
+                lds().staging[group] + (wave * boxes + used++ % boxes) * box_bytes;
             if (lane == 0)
                 ptx::bulk_wait_read<boxes - 1>();
             ptx::warp_barrier();
-            CKD_UNROLL
-            for (int i = 0; i < 32; i += 8) {
-                unsigned pairs[4];
-                CKD_UNROLL
-                for (int j = 0; j < 4; ++j)
-                    pairs[j] = arch::narrow_pair<T>(values[i + 2 * j], values[i + 2 * j + 1]);
-                arch::box_store(box, lane, 2 * i, pairs);
-            }
+            arch::box_store<D>(box, lane, values);
             ptx::fence_async_proxy();
             ptx::warp_barrier();
             if (lane == 0) {
-                ptx::tma_store(&finish.args.d_map, col, row + wave * ABI_STORE_ROWS, 0, box);
+                ptx::tma_store(&args.d_map, at.col, at.row + wave * ABI_STORE_ROWS, at.layer,
+                               ptx::lds_address(box));
                 ptx::bulk_commit();
             }
         }
     }
 
-    // For any d: the group stages fp32 sums, turned if the product is swapped.
-    static CKD_INLINE void write_staged(const sums &acc, const epilogue<T> &finish, group_team team,
-                                        int group, arch::spot start)
+    // For any d: the group stages its sums, turned if the product is swapped.
+    static CKD_INLINE void write_slabs(const sums &acc, const abi_gemm &args, group_team team,
+                                       int group, corner start)
     {
         constexpr int staged_rows = Cfg::swapped ? slab_cols : arch::group_rows;
         constexpr int staged_cols = Cfg::swapped ? arch::group_rows : slab_cols;
         constexpr int pitch = staged_cols + ABI_STAGING_PAD;
         constexpr int per_band = cols / slab_cols, per_slab = slab_cols / 2;
         static_assert(staged_rows * pitch * sizeof(float) <= staging_bytes, "a slab must fit");
-        float *const staged = reinterpret_cast<float *>(lds().staging[group]);
+        sum *const staged = reinterpret_cast<sum *>(lds().staging[group]);
         // Rolled, so that the epilogue's code appears once; the test keeps `acc` in registers.
         CKD_NO_UNROLL
         for (int pass = 0; pass < bands * per_band; ++pass) {
@@ -300,9 +359,9 @@ template <class Cfg> class hopper_pipeline
             team.sync();
             const int left = (group * bands + pass / per_band) * arch::group_rows;
             const int right = pass % per_band * slab_cols;
-            finish.template write_staged<staged_rows, staged_cols>(
-                team, staged, start.row + (Cfg::swapped ? right : left),
-                start.col + (Cfg::swapped ? left : right));
+            write_staged<staged_rows, staged_cols>(args, team, staged,
+                                                   Cfg::swapped ? start.moved(right, left)
+                                                                : start.moved(left, right));
         }
     }
 };

@@ -26,12 +26,15 @@ template <class T, int Rows, int Depth, int Layout, int Threads> class loader
     static constexpr int count = (Rows * Depth + Threads - 1) / Threads;
     static constexpr int busy = Rows * Depth / count; // threads that have chunks to move
     static_assert(busy * count == Rows * Depth && busy % Depth == 0, "chunks must share evenly");
-    static_assert(Layout != ABI_MN_MAJOR || width % count == 0, "a thread fills part of one chunk");
+    static constexpr int turned_run = arch::least(count, width);
+    static_assert(Layout != ABI_MN_MAJOR || (count % turned_run == 0 && width % turned_run == 0),
+                  "a thread fills whole chunks, or part of one");
 
   public:
-    CKD_INLINE loader(const abi_matrix &matrix, abi_size rows, abi_size k, abi_size first_row)
-        : matrix(matrix), k(k),
-          origin(arch::at<const T>(matrix.address) + first_row * matrix.row_stride),
+    CKD_INLINE loader(const abi_matrix &matrix, abi_size rows, abi_size k, unsigned layer,
+                      abi_size first_row)
+        : matrix(matrix), k(k), origin(arch::at<const T>(matrix.address) +
+                                       layer * matrix.layer_stride + first_row * matrix.row_stride),
           last_row(arch::least<abi_size>(rows - first_row, Rows) - 1)
     {
     }
@@ -65,18 +68,21 @@ template <class T, int Rows, int Depth, int Layout, int Threads> class loader
         if (busy < Threads && arch::thread_index() >= busy)
             return;
         if constexpr (Layout == ABI_MN_MAJOR) {
-            struct alignas(count * sizeof(T)) run {
-                T elements[count];
+            struct alignas(turned_run * sizeof(T)) run {
+                T elements[turned_run];
             };
-            const arch::spot at = spot_of(0);
             CKD_UNROLL
-            for (int row = 0; row < width; ++row) {
-                run turned;
+            for (int first = 0; first < count; first += turned_run) {
+                const arch::spot at = spot_of(first);
                 CKD_UNROLL
-                for (int i = 0; i < count; ++i)
-                    turned.elements[i] = held[i].template get<T>(row);
-                reinterpret_cast<run *>(
-                    to.at(at.row + row, at.col / width))[at.col % width / count] = turned;
+                for (int row = 0; row < width; ++row) {
+                    run turned;
+                    CKD_UNROLL
+                    for (int i = 0; i < turned_run; ++i)
+                        turned.elements[i] = held[first + i].template get<T>(row);
+                    reinterpret_cast<run *>(
+                        to.at(at.row + row, at.col / width))[at.col % width / turned_run] = turned;
+                }
             }
         } else {
             CKD_UNROLL

@@ -1,14 +1,17 @@
 // The portable pipeline: every wave loads and multiplies, through two stages of LDS.
 #pragma once
-#include "tile/epilogue.h"
+
 #include "tile/loader.h"
 #include "tile/schedule.h"
+#include "tile/signal.h"
+#include "tile/staged.h"
 
 namespace tile
 {
 template <class Cfg> class portable_pipeline
 {
     using T = typename Cfg::element;
+    using sum = arch::sum_of<T>;
     using atom = typename Cfg::atom;
     static constexpr int threads = Cfg::waves_down * Cfg::waves_across * arch::wave_size;
     using team = block_team<threads>;
@@ -26,34 +29,35 @@ template <class Cfg> class portable_pipeline
         panel<Cfg::cols, Cfg::depth> b;
     };
     static_assert(2 * sizeof(stage) <= Cfg::lds_bytes, "the stages must fit in LDS");
-    using sums = float[down * across * atom::c_values];
+    using sums = sum[down * across * atom::c_values];
 
     // The epilogue takes over the stages' LDS, for as many stripes as fit.
     static constexpr int pitch = Cfg::cols + ABI_STAGING_PAD;
-    static constexpr int room = Cfg::lds_bytes / (stripe_rows * pitch * sizeof(float));
+    static constexpr int room = Cfg::lds_bytes / (stripe_rows * pitch * sizeof(sum));
     static constexpr int staged_stripes = room >= down ? down : room >= 2 && down % 2 == 0 ? 2 : 1;
     static_assert(room >= 1, "a stripe of sums must fit in LDS");
 
   public:
     static CKD_INLINE void run(const abi_gemm &args)
     {
-        unsigned *const verdict = reinterpret_cast<unsigned *>(arch::lds());
-        scheduler tiles(args.schedule, arch::block_index());
-        arch::await_previous_kernel();
-        for (piece work; tiles.next(work);) {
-            const abi_size row = abi_size(work.row) * Cfg::rows;
-            const abi_size col = abi_size(work.col) * Cfg::cols;
-            sums acc = {};
-            accumulate(acc, args, row, col, work);
-            if (combine<1>(acc, args.schedule, work, arch::block_index(), team{}, 0, verdict))
-                write(acc, args, row, col);
-            arch::barrier();
-        }
-        signal(team{}, args.signal, verdict);
+        run_block<threads>(args.signal, [&](unsigned worker) {
+            scheduler tiles(args.schedule, worker);
+            arch::await_previous_kernel();
+            for (piece work; tiles.next(work);) {
+                const corner at{work.layer, abi_size(work.row) * Cfg::rows,
+                                abi_size(work.col) * Cfg::cols};
+                sums acc = {};
+                accumulate(acc, args, at, work);
+                if (combine<Cfg::splits, 1>(acc, args.schedule, work, worker, team{}, 0,
+                                            reinterpret_cast<unsigned *>(arch::lds())))
+                    write(acc, args, at);
+                arch::barrier();
+            }
+        });
     }
 
   private:
-    static CKD_INLINE int lane() { return arch::thread_index() % arch::wave_size; }
+    static CKD_INLINE int lane() { return unsigned(arch::thread_index()) % arch::wave_size; }
 
     static CKD_INLINE arch::spot wave_origin()
     {
@@ -61,12 +65,13 @@ template <class Cfg> class portable_pipeline
         return {wave / Cfg::waves_across * atom::m, wave % Cfg::waves_across * atom::n};
     }
 
-    static CKD_INLINE void accumulate(sums &acc, const abi_gemm &args, abi_size row, abi_size col,
-                                      const piece &work)
+    static CKD_INLINE void accumulate(sums &acc, const abi_gemm &args, corner at, const piece &work)
     {
         stage *const lds = reinterpret_cast<stage *>(arch::lds());
-        loader<T, Cfg::rows, Cfg::depth, Cfg::a_layout, threads> a(args.a, args.m, args.k, row);
-        loader<T, Cfg::cols, Cfg::depth, Cfg::b_layout, threads> b(args.b, args.n, args.k, col);
+        loader<T, Cfg::rows, Cfg::depth, Cfg::a_layout, threads> a(args.a, args.m, args.k, at.layer,
+                                                                   at.row);
+        loader<T, Cfg::cols, Cfg::depth, Cfg::b_layout, threads> b(args.b, args.n, args.k, at.layer,
+                                                                   at.col);
         a.fetch(work.begin);
         b.fetch(work.begin);
         CKD_NO_UNROLL
@@ -86,21 +91,21 @@ template <class Cfg> class portable_pipeline
 
     static CKD_INLINE void multiply(sums &acc, stage &from)
     {
-        // Unrolled, a step of scalar 16-bit products tempts compilers to widen every operand first,
-        // and they spill.
-        if constexpr (atom::c_values == 1 && sizeof(T) == 2) {
+        // Unrolled, the many loads of a scalar atom would all move up, and run out of registers.
+        if constexpr (atom::c_values == 1) {
             CKD_NO_UNROLL
             for (int k = 0; k < Cfg::depth; k += atom::depth)
-                multiply_at(acc, from, k);
+                multiply(acc, from, k);
         } else {
             CKD_UNROLL
             for (int k = 0; k < Cfg::depth; k += atom::depth)
-                multiply_at(acc, from, k);
+                multiply(acc, from, k);
         }
     }
 
-    static CKD_INLINE void multiply_at(sums &acc, stage &from, int k)
+    static CKD_INLINE void multiply(sums &acc, stage &from, int k)
     {
+        static_assert(stripe_rows % 8 == 0 && stripe_cols % 8 == 0, "stripes must share a swizzle");
         const arch::spot wave = wave_origin();
         arch::chunk b[across][atom::b_chunks];
         CKD_UNROLL
@@ -108,8 +113,8 @@ template <class Cfg> class portable_pipeline
             CKD_UNROLL
             for (int part = 0; part < atom::b_chunks; ++part) {
                 const arch::spot at = atom::b_at(lane(), part);
-                b[j][part] =
-                    arch::load_chunk(from.b.at(j * stripe_cols + wave.col + at.row, k + at.col));
+                b[j][part] = arch::load_chunk(from.b.at(wave.col + at.row, k + at.col) +
+                                              j * stripe_cols * Cfg::depth);
             }
         }
         CKD_UNROLL
@@ -118,21 +123,21 @@ template <class Cfg> class portable_pipeline
             CKD_UNROLL
             for (int part = 0; part < atom::a_chunks; ++part) {
                 const arch::spot at = atom::a_at(lane(), part);
-                a[part] =
-                    arch::load_chunk(from.a.at(i * stripe_rows + wave.row + at.row, k + at.col));
+                a[part] = arch::load_chunk(from.a.at(wave.row + at.row, k + at.col) +
+                                           i * stripe_rows * Cfg::depth);
             }
             CKD_UNROLL
             for (int j = 0; j < across; ++j)
-                atom::multiply(reinterpret_cast<float(&)[atom::c_values]>(
+                atom::multiply(reinterpret_cast<sum(&)[atom::c_values]>(
                                    acc[(i * across + j) * atom::c_values]),
                                a, b[j]);
         }
     }
 
-    static CKD_INLINE void write(const sums &acc, const abi_gemm &args, abi_size row, abi_size col)
+    static CKD_INLINE void write(const sums &acc, const abi_gemm &args, corner start)
     {
-        float *const staged = reinterpret_cast<float *>(arch::lds());
-        const epilogue<T> finish{args, args.fusion};
+        sum *const staged = reinterpret_cast<sum *>(arch::lds());
+
         const arch::spot wave = wave_origin();
         // Rolled, so that the epilogue's code appears once; the test keeps `acc` in registers.
         CKD_NO_UNROLL
@@ -152,7 +157,7 @@ template <class Cfg> class portable_pipeline
             }
             arch::barrier();
             constexpr int rows = staged_stripes * stripe_rows;
-            finish.template write_staged<rows, Cfg::cols>(team{}, staged, row + pass * rows, col);
+            write_staged<rows, Cfg::cols>(args, team{}, staged, start.moved(pass * rows, 0));
         }
     }
 };

@@ -8,7 +8,7 @@ namespace tile
 // Steps [begin, end) of one tile.
 struct piece {
     unsigned tile, begin, end;
-    unsigned row, col; // in tiles
+    unsigned layer, row, col; // in tiles
 };
 
 class scheduler
@@ -16,19 +16,20 @@ class scheduler
   public:
     CKD_INLINE scheduler(const abi_schedule &plan, unsigned worker)
         : plan(plan), cursor(worker * plan.share),
-          stop(arch::least(cursor + plan.share, plan.split_tiles * plan.steps)),
+          stop(arch::least(cursor + plan.share, plan.split_tiles * plan.pitch)),
           whole(plan.split_tiles + worker)
     {
     }
 
     CKD_INLINE bool next(piece &work)
     {
+        const unsigned per_layer = plan.tile_rows * plan.tile_cols;
         if (cursor < stop) {
-            work.tile = cursor / plan.steps;
-            work.begin = cursor - work.tile * plan.steps;
+            work.tile = cursor / plan.pitch;
+            work.begin = cursor - work.tile * plan.pitch;
             work.end = arch::least(plan.steps, work.begin + (stop - cursor));
-            cursor += work.end - work.begin;
-        } else if (whole < plan.tile_rows * plan.tile_cols) {
+            cursor = (work.tile + 1) * plan.pitch;
+        } else if (whole < per_layer * plan.layers) {
             work.tile = whole;
             work.begin = 0;
             work.end = plan.steps;
@@ -36,10 +37,12 @@ class scheduler
         } else {
             return false;
         }
+        work.layer = plan.layers > 1 ? work.tile / per_layer : 0;
         // Down a band of rows, then across it, and back across the next: tiles that run together
         // share operands, and a band starts on the columns that the last one left in L2.
-        const unsigned band = work.tile / (plan.band * plan.tile_cols);
-        const unsigned within = work.tile - band * plan.band * plan.tile_cols;
+        const unsigned tile = work.tile - work.layer * per_layer;
+        const unsigned band = tile / (plan.band * plan.tile_cols);
+        const unsigned within = tile - band * plan.band * plan.tile_cols;
         const unsigned height = arch::least(plan.band, plan.tile_rows - band * plan.band);
         const unsigned across = within / height;
         work.row = band * plan.band + (within - across * height);
@@ -52,58 +55,79 @@ class scheduler
     unsigned cursor, stop, whole;
 };
 
+// One team's sums in memory, a chunk from each thread in turn.
+template <class Sum, int Count, int Threads> struct partial {
+    static constexpr int width = arch::chunk::holds<Sum>, chunks = Count / width;
+    static_assert(Count % width == 0, "parts move in chunks");
+    arch::chunk *mine;
+
+    CKD_INLINE partial(abi_address base, unsigned slot, int rank)
+        : mine(arch::at<arch::chunk>(base) + abi_size(slot) * (chunks * Threads) + rank)
+    {
+    }
+
+    CKD_INLINE void store(const Sum (&sums)[Count]) const
+    {
+        CKD_UNROLL
+        for (int i = 0; i < chunks; ++i)
+            arch::store_chunk(mine + i * Threads, arch::narrow_chunk<Sum>(sums + i * width));
+    }
+
+    CKD_INLINE void add_atomically(const Sum (&sums)[Count]) const
+    {
+        CKD_UNROLL
+        for (int i = 0; i < Count; ++i)
+            arch::atomic_add(reinterpret_cast<Sum *>(mine + i / width * Threads) + i % width,
+                             sums[i]);
+    }
+
+    CKD_INLINE void add_to(Sum (&sums)[Count]) const
+    {
+        CKD_UNROLL
+        for (int i = 0; i < chunks; ++i) {
+            const arch::chunk values = arch::load_chunk(mine + i * Threads);
+            CKD_UNROLL
+            for (int j = 0; j < width; ++j)
+                sums[i * width + j] = arch::plus(sums[i * width + j], values.get<Sum>(j));
+        }
+    }
+};
+
 // Returns whether `sums` now holds the whole tile. Workers that split a tile each store their part,
-// and the last to arrive adds them all in the order of k, so the bits do not depend on timing. The
-// team is number `index` of its worker's `Teams`.
-template <int Teams, class Team, int Count>
-CKD_INLINE bool combine(float (&sums)[Count], const abi_schedule &plan, const piece &work,
+// and the last to arrive adds them all in the order of k, so the bits do not depend on timing; or
+// they add into one part as they come. The team is number `index` of its worker's `Teams`.
+template <int Splits, int Teams, class Team, class Sum, int Count>
+CKD_INLINE bool combine(Sum (&sums)[Count], const abi_schedule &plan, const piece &work,
                         unsigned worker, Team team, int index, unsigned *verdict)
 {
-    static_assert(Count % 4 == 0, "parts move in chunks");
-    if (work.end - work.begin == plan.steps)
+    if (Splits == ABI_NO_SPLITS || work.end - work.begin == plan.steps)
         return true;
 
-    const unsigned start = work.tile * plan.steps;
+    const unsigned start = work.tile * plan.pitch;
     const unsigned first = start / plan.share, last = (start + plan.steps - 1) / plan.share;
     const auto part_of = [&](unsigned owner) {
         const unsigned slot = 2 * owner + (owner * plan.share < start);
-        return arch::at<arch::chunk>(plan.partials) +
-               (slot * Teams + index) * (Count / 4 * Team::size) + team.rank();
+        return partial<Sum, Count, Team::size>(plan.partials, slot * Teams + index, team.rank());
     };
-
-    arch::chunk *const mine = part_of(worker);
-    CKD_UNROLL
-    for (int i = 0; i < Count / 4; ++i) {
-        arch::chunk values;
-        CKD_UNROLL
-        for (int j = 0; j < 4; ++j)
-            values.put(j, sums[4 * i + j]);
-        arch::store_chunk(mine + i * Team::size, values);
-    }
+    if constexpr (Splits == ABI_ATOMIC)
+        part_of(first).add_atomically(sums);
+    else
+        part_of(worker).store(sums);
     unsigned *const counter = arch::at<unsigned>(plan.arrivals) + first * Teams + index;
     if (!arrives_last(team, counter, last - first + 1, verdict))
         return false;
 
     // The first two parts commute, so either may stay in registers.
-    const unsigned held = worker <= first + 1 ? worker : last + 1;
+    const unsigned held = Splits == ABI_ORDERED && worker <= first + 1 ? worker : last + 1;
     if (held != worker) {
         CKD_UNROLL
-        for (float &sum : sums)
-            sum = -0.0f;
+        for (Sum &sum : sums)
+            sum = -Sum(0);
     }
     CKD_NO_UNROLL
-    for (unsigned owner = first; owner <= last; ++owner) {
-        if (owner == held)
-            continue;
-        const arch::chunk *const part = part_of(owner);
-        CKD_UNROLL
-        for (int i = 0; i < Count / 4; ++i) {
-            const arch::chunk values = arch::load_chunk(part + i * Team::size);
-            CKD_UNROLL
-            for (int j = 0; j < 4; ++j)
-                sums[4 * i + j] += values.get<float>(j);
-        }
-    }
+    for (unsigned owner = first; owner <= (Splits == ABI_ATOMIC ? first : last); ++owner)
+        if (owner != held)
+            part_of(owner).add_to(sums);
     return true;
 }
 } // namespace tile

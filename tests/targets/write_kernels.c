@@ -1,6 +1,6 @@
 /* Writes the source of each of a target's default kernels to FOLDER/<name>.hip, and lists them. */
+#include "daemon/backend/hip/choice.h"
 #include "daemon/backend/hip/source.h"
-#include "daemon/backend/hip/target.h"
 
 #include <err.h>
 #include <stdio.h>
@@ -28,8 +28,8 @@ int main(int argc, char **argv)
     if (!gpu)
         gpu = target_portable(argv[1]);
 
-    static kernel_spec specs[TARGET_MAX_DEFAULTS];
-    const size_t count = target_default_kernels(gpu, specs);
+    static kernel_spec specs[CHOICE_MAX_DEFAULTS];
+    const size_t count = choice_default_kernels(gpu, specs);
     for (size_t i = 0; i < count; i++) {
         char name[SPEC_NAME_SIZE];
         spec_name(&specs[i], name);

@@ -8,11 +8,11 @@ add_custom_command(
   DEPENDS embed.cmake ${kernel_headers})
 
 # Kernel choice and source generation, which need no GPU.
-add_library(ckd_kernels STATIC choice.c source.c source_library.c spec.c target.c)
+add_library(ckd_kernels STATIC choice.c cost.c gemm_call.c gemm_plan.c source.c source_library.c spec.c target.c)
 target_link_libraries(ckd_kernels PUBLIC ckd_proto m)
 
 pkg_check_modules(HIP_BACKEND REQUIRED IMPORTED_TARGET sqlite3 libxxhash)
-add_library(ckd_hip STATIC cache.c check.c copy.c device.c gemm.c gemm_step.c hip.c library.c
+add_library(ckd_hip STATIC cache.c check.c copy.c device.c gemm_run.c gemm_step.c hip.c library.c
                            platform.c queue.c)
 target_link_libraries(ckd_hip PUBLIC ckd_kernels ckd_cpu ckd_log ckd_proto PkgConfig::HIP_BACKEND
                                      Threads::Threads ${CMAKE_DL_LIBS})

@@ -2,7 +2,7 @@
 
 #include "daemon/backend/cpu/cpu.h"
 #include "daemon/backend/hip/copy.h"
-#include "daemon/backend/hip/gemm.h"
+#include "daemon/backend/hip/gemm_run.h"
 #include "daemon/fail.h"
 #include "proto/number.h"
 
@@ -13,159 +13,217 @@
 
 #define WORKERS 3 /* fewer than the tiles, so that each loops */
 
-/* The host's image of the scratch memory. Views hold offsets into either. */
+/* The host's image of the scratch memory. Matrices hold offsets into either. */
 typedef struct trial {
+    queue *launches;
     uint8_t *image;
     uint64_t scratch, used;
 } trial;
 
-/* A matrix of small integers, whose products and sums are exact in any order. Its lines have
- * padding, which a kernel must neither use nor change. */
-static view add_matrix(trial *data, ck_type type, int64_t rows, int64_t cols, bool by_columns)
+/* A matrix of small integers, whose products and sums are exact in any order and type. Its lines
+ * have padding, which a kernel must neither use nor change. */
+static matrix add_matrix(trial *data, ck_type type, int64_t rows, int64_t cols, bool by_columns)
 {
-    const int64_t pitch = roundup(by_columns ? rows : cols, 8) + 8;
-    const size_t count = (size_t)(pitch * (by_columns ? cols : rows));
-    const view matrix = {.address = data->used,
-                         .type = type,
-                         .rank = 2,
-                         .shape = {rows, cols},
-                         .strides = {by_columns ? 1 : pitch, by_columns ? pitch : 1}};
-    data->used += roundup(count * ck_type_size(type), 256);
+    const int64_t lines = by_columns ? cols : rows, length = by_columns ? rows : cols;
+    const int64_t pitch = roundup(length + 1, 32);
+    const matrix made = {{data->used, pitch, 1}, lines, length, type, RESIDES_SCRATCH};
+    const size_t count = (size_t)(pitch * lines);
+    data->used += roundup(count * ck_type_bits(type) / 8, 256);
     for (size_t i = 0; i < count && data->used <= CHECK_SCRATCH_BYTES; i++)
-        number_store(data->image + matrix.address, type, i,
-                     (float)(XXH3_64bits_withSeed(&i, sizeof i, matrix.address) % 5) - 2);
-    return matrix;
+        number_store(data->image + made.at.address, type, i,
+                     (double)(XXH3_64bits_withSeed(&i, sizeof i, made.at.address) % 5) - 2);
+    return by_columns ? matrix_transposed(made) : made;
 }
 
-static view moved(view matrix, uint64_t base)
+static view view_at(matrix source, uint64_t base)
 {
-    matrix.address += base;
-    return matrix;
+    return (view){.address = base + source.at.address,
+                  .type = source.type,
+                  .rank = 2,
+                  .shape = {source.rows, source.cols},
+                  .strides = {source.at.row_stride, source.at.col_stride}};
 }
 
-static ck_status upload(queue *launches, const trial *data, uint64_t extra, ck_error *err)
+/* Afterwards the host may change its image. */
+static ck_status upload(const trial *data, uint64_t needed, ck_error *err)
 {
-    if (data->used + extra > CHECK_SCRATCH_BYTES)
+    if (needed > CHECK_SCRATCH_BYTES)
         return ck_fail(err, CK_ERR_LIMIT, "its check needs more than %u bytes",
                        CHECK_SCRATCH_BYTES);
-    return launches->gpu->vendor.driver->upload(launches->stream, data->scratch, data->image,
-                                                data->used, err);
+    queue *launches = data->launches;
+    CK_TRY(launches->gpu->vendor.driver->upload(launches->stream, data->scratch, data->image,
+                                                data->used, err));
+    return queue_drain(launches, err);
 }
 
-/* `result` is the last matrix that was added. */
-static ck_status compare(queue *launches, const trial *data, const view *result, ck_error *err)
+/* Runs an op on the host's image. Operands of type 0 are absent. */
+static ck_status compute(const trial *data, const ir_op *op, const matrix operands[IR_MAX_OPERANDS],
+                         matrix result, ck_error *err)
 {
-    const uint64_t bytes = data->used - result->address;
+    const uint64_t base = (uintptr_t)data->image;
+    view views[IR_MAX_OPERANDS + 1] = {[IR_MAX_OPERANDS] = view_at(result, base)};
+    step work = {.op = op, .result = {&views[IR_MAX_OPERANDS], 1}};
+    for (int i = 0; i < IR_MAX_OPERANDS; i++) {
+        views[i] = view_at(operands[i], base);
+        work.operands[i] = (operand){&views[i], operands[i].type != 0};
+    }
+    return cpu_compute(&work, err);
+}
+
+/* Launches what is held, and compares the last matrix that was added, padding and all. */
+static ck_status compare(const trial *data, const matrix *result, ck_error *err)
+{
+    queue *launches = data->launches;
+    CK_TRY(queue_flush(launches, err));
+    const uint64_t start = result->at.address, bytes = data->used - start;
     void *found = malloc(bytes);
     if (!found)
         return fail_no_host_memory(err);
-    ck_status status = launches->gpu->vendor.driver->download(
-        launches->stream, found, data->scratch + result->address, bytes, err);
+    ck_status status = launches->gpu->vendor.driver->download(launches->stream, found,
+                                                              data->scratch + start, bytes, err);
     if (status == CK_OK)
         status = queue_drain(launches, err);
     /* Only an activation is inexact, and may tip the last rounding either way. */
-    const float unit = result->type == CK_BF16 ? 0x1p-7f : 0x1p-10f;
+    const double unit = result->type == CK_BF16 ? 0x1p-7 : 0x1p-10;
     for (size_t i = 0; status == CK_OK && i < bytes / ck_type_size(result->type); i++) {
-        const float got = number_load(found, result->type, i);
-        const float want = number_load(data->image + result->address, result->type, i);
-        if (!(fabsf(got - want) <= unit * fabsf(want) + 1e-5f))
+        const double got = number_load(found, result->type, i);
+        const double want = number_load(data->image + start, result->type, i);
+        if (!(fabs(got - want) <= unit * fabs(want) + 1e-4))
             status = ck_fail(err, CK_ERR_DEVICE,
                              "its result does not match the cpu's: element %zu is %g, not %g", i,
-                             (double)got, (double)want);
+                             got, want);
     }
     free(found);
     return status;
 }
 
-/* Computes the step on the host's image, once the device has its own. */
-static ck_status compute_expected(queue *launches, const trial *data, const ir_op *op,
-                                  const view *const *operands, const view *result, ck_error *err)
+static ck_status check_copy(trial *data, const kernel *code, ck_error *err)
 {
-    CK_TRY(queue_flush(launches, err));
-    CK_TRY(queue_drain(launches, err));
-    const uint64_t base = (uintptr_t)data->image;
-    view views[IR_MAX_OPERANDS + 1] = {[IR_MAX_OPERANDS] = moved(*result, base)};
-    step work = {.op = op, .result = {&views[IR_MAX_OPERANDS], 1}};
-    for (int i = 0; i < IR_MAX_OPERANDS; i++) {
-        if (!operands[i])
-            continue;
-        views[i] = moved(*operands[i], base);
-        work.operands[i] = (operand){&views[i], 1};
+    const matrix from = add_matrix(data, CK_F16, 45, 77, true),
+                 to = add_matrix(data, CK_F16, 45, 77, false);
+    const view pair[] = {view_at(from, data->scratch), view_at(to, data->scratch)};
+    CK_TRY(upload(data, data->used, err));
+    CK_TRY(copy_launch(data->launches, code, &pair[0], &pair[1], 1, err));
+    CK_TRY(compute(data, &(ir_op){.kind = IR_COPY, .type = CK_F16}, (matrix[IR_MAX_OPERANDS]){from},
+                   to, err));
+    return compare(data, &to, err);
+}
+
+/* The cpu converts weights as it multiplies the identity by them. */
+static ck_status check_convert(trial *data, const kernel *code, ck_error *err)
+{
+    enum { ROWS = 37, K = 48, BLOCK = 12 };
+    const matrix identity = add_matrix(data, CK_BF16, K, K, false);
+    for (int64_t i = 0; i < K * identity.at.row_stride; i++)
+        number_store(data->image + identity.at.address, CK_BF16, (size_t)i,
+                     i % (identity.at.row_stride + 1) == 0);
+    gemm_conversion job = {.from = add_matrix(data, CK_E4M3, ROWS, K, true)};
+    job.scales = (gemm_scales){add_matrix(data, CK_F32, ROWS, K / BLOCK, false), 1, BLOCK};
+    job.to = add_matrix(data, CK_BF16, ROWS, K, false);
+    CK_TRY(upload(data, data->used, err));
+    CK_TRY(
+        gemm_convert(&(gemm_tools){data->launches, .convert = code}, &job, 1, data->scratch, err));
+    const matrix operands[IR_MAX_OPERANDS] = {
+        identity,
+        matrix_transposed(job.from), [IR_GEMM_B_SCALE] = matrix_transposed(job.scales.values)};
+    CK_TRY(compute(data, &(ir_op){.kind = IR_GEMM, .type = CK_BF16, .gemm = {1}}, operands,
+                   matrix_transposed(job.to), err));
+    return compare(data, &job.to, err);
+}
+
+/* The cpu takes the terms as extras: first those before the activation, with the product, into
+ * `sums`; then the activation and the others, with an empty product. */
+static ck_status compute_gemm(const trial *data, const gemm_call *call, matrix sums, ck_error *err)
+{
+    ir_op op = {.kind = IR_GEMM,
+                .type = sums.type,
+                .gemm = {call->attributes->alpha, .b_block = {call->b_scales.block_k, 1}}};
+    matrix operands[IR_MAX_OPERANDS] = {
+        call->a,
+        matrix_transposed(call->b), [IR_GEMM_B_SCALE] = matrix_transposed(call->b_scales.values)};
+    for (int pass = 0, term = 0; pass < 2; pass++) {
+        for (int i = 0; i < CK_MAX_EXTRAS; i++) {
+            const bool present = term < (pass ? call->term_count : call->early_terms);
+            op.gemm.combine[i] =
+                present && call->terms[term].combine == ABI_MULTIPLY ? CK_MULTIPLY : CK_ADD;
+            operands[IR_GEMM_EXTRA + i] = present ? call->terms[term++].values : (matrix){0};
+        }
+        CK_TRY(compute(data, &op, operands, pass ? call->d : sums, err));
+        op.type = call->d.type;
+        op.gemm = (ir_gemm){1, 1, call->attributes->activation};
+        operands[IR_GEMM_A].cols = operands[IR_GEMM_B].rows = 0;
+        operands[IR_GEMM_B_SCALE] = (matrix){0};
+        operands[IR_GEMM_C] = sums;
     }
-    return cpu_compute(&work, err);
+    return CK_OK;
 }
 
-static ck_status check_copy(queue *launches, trial *data, const kernel *code, ck_error *err)
-{
-    const view from = add_matrix(data, CK_F16, 45, 77, true);
-    const view to = add_matrix(data, CK_F16, 45, 77, false);
-    const view pair[] = {moved(from, data->scratch), moved(to, data->scratch)};
-    CK_TRY(upload(launches, data, 0, err));
-    CK_TRY(copy_launch(launches, code, &pair[0], &pair[1], 1, err));
-    const ir_op op = {.kind = IR_COPY, .type = CK_F16};
-    CK_TRY(compute_expected(launches, data, &op, (const view *[IR_MAX_OPERANDS]){&from}, &to, err));
-    return compare(launches, data, &to, err);
-}
-
-/* A compiled-in bias by rows arises only from a d by columns, so that case is stated transposed. */
-static ck_status check_gemm(queue *launches, trial *data, const kernel *code, ck_error *err)
+static ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
 {
     const kernel_spec *spec = &code->spec;
     const tile_shape *tile = &spec->tile;
     const ck_type type = (ck_type)spec->type;
+    const ck_type wide = type == CK_F64 ? CK_F64
+                         : type == CK_I8 && (!spec->boxed_result || spec->fusion.d == CK_I32)
+                             ? CK_I32
+                             : CK_F32;
     const abi_fusion fusion =
         spec->boxed_result ? spec->fusion
-                           : (abi_fusion){.c = ABI_NARROW, .bias = ABI_WIDE, .d = ABI_NARROW};
-    const bool turned = fusion.bias_by_row;
+                           : (abi_fusion){(unsigned char)(ck_type_size(type) == 2 ? type : wide),
+                                          ABI_RELU,
+                                          1,
+                                          1,
+                                          {{ABI_ADD, (unsigned char)wide, ABI_BY_COL}}};
     /* Two ragged tiles each way, and enough steps to go round every stage. */
-    const int64_t rows = (int64_t)tile->rows * MAX(tile->cluster_down, 1) + 11;
-    const int64_t cols =
-        (int64_t)tile->cols * MAX(tile->cluster_across, 1) + 8 + 5 * !spec->boxed_result;
-    const int64_t m = turned ? cols : rows, n = turned ? rows : cols;
-    const int64_t k = (int64_t)(spec->stages + 3) * tile_span(tile, type) + 3;
+    const int64_t m = (int64_t)tile->rows * MAX(tile->cluster_down, 1) + 3;
+    const int64_t n =
+        (int64_t)tile->cols * MAX(tile->cluster_across, 1) + (spec->boxed_result ? 8 : 13);
+    const int64_t k = (int64_t)(tile->stages + 2) * tile_span(tile, type) +
+                      (spec->scale_type ? ABI_STREAM_RUN : 3);
 
-    const view a =
-        add_matrix(data, type, m, k, (turned ? spec->b_layout : spec->a_layout) == ABI_MN_MAJOR);
-    const view b =
-        add_matrix(data, type, k, n, (turned ? spec->a_layout : spec->b_layout) == ABI_K_MAJOR);
-    const view c = add_matrix(data, fusion.c == ABI_WIDE ? CK_F32 : type, m, n, turned);
-    view bias = add_matrix(data, fusion.bias == ABI_WIDE ? CK_F32 : type, n, 1, true);
-    bias.rank = 1;
-    const view d = add_matrix(data, type, m, n, turned);
-    const ir_op op = {.kind = IR_GEMM,
-                      .type = type,
-                      .gemm = {0.0625, fusion.c ? 0.5 : 0, (ck_activation)fusion.activation}};
+    const ir_gemm attributes = {wide == CK_I32 ? 3 : 0.0625, 1, (ck_activation)fusion.activation};
+    gemm_plan plan = {.call = {&attributes, spec->scale_type ? METHOD_STREAMING : METHOD_PLAIN, 1,
+                               .early_terms = fusion.early, .term_count = fusion.count}};
+    gemm_call *call = &plan.call;
+    call->a = add_matrix(data, type, m, k, spec->a_layout == ABI_MN_MAJOR);
+    call->b = add_matrix(data, (ck_type)spec->b_type, n, k, spec->b_layout == ABI_MN_MAJOR);
+    if (spec->scale_type)
+        call->b_scales =
+            (gemm_scales){add_matrix(data, (ck_type)spec->scale_type, n, k / ABI_STREAM_RUN, true),
+                          1, ABI_STREAM_RUN};
+    for (int i = 0; i < fusion.count; i++) {
+        call->terms[i] = (struct gemm_term){add_matrix(data, fusion.terms[i].type, m, n, false),
+                                            fusion.terms[i].combine};
+        call->terms[i].values.at.row_stride *= (fusion.terms[i].varies & ABI_BY_ROW) != 0;
+        call->terms[i].values.at.col_stride *= (fusion.terms[i].varies & ABI_BY_COL) != 0;
+    }
+    const matrix sums = add_matrix(data, wide, m, n, false);
+    call->d = add_matrix(data, fusion.d, m, n, false);
+    plan.scratch_bytes = data->used;
 
-    const uint64_t base = data->scratch;
-    const view there[] = {moved(a, base), moved(b, base), moved(c, base), moved(bias, base),
-                          moved(d, base)};
-    const gemm_call call = {&op.gemm,
-                            &there[0],
-                            &there[1],
-                            fusion.c ? &there[2] : NULL,
-                            fusion.bias ? &there[3] : NULL,
-                            {&there[4], 1}};
-    const gemm_problem problem = gemm_describe(launches, &call);
+    const gemm_problem problem = {m, n, k, 1};
     abi_schedule schedule = choice_whole_tiles(spec, &problem, WORKERS);
-    if (spec->splits || spec->kind == SPEC_PORTABLE) {
+    if (spec->splits) {
         schedule.workers = WORKERS;
         schedule.split_tiles = 1;
+        schedule.pitch = schedule.steps;
         schedule.share = howmany(schedule.steps, WORKERS);
     }
-    CK_TRY(upload(launches, data, gemm_partials_bytes(spec, &schedule), err));
-    CK_TRY(gemm_launch(launches, code, &schedule, base + data->used, err));
-    const view *operands[] = {&a, &b, fusion.c ? &c : NULL, fusion.bias ? &bias : NULL};
-    CK_TRY(compute_expected(launches, data, &op, operands, &d, err));
-    return compare(launches, data, &d, err);
+    CK_TRY(upload(data, gemm_scratch_bytes(&plan, spec, &schedule), err));
+    CK_TRY(gemm_run(&(gemm_tools){data->launches}, &plan, data->scratch, code, &schedule, err));
+    CK_TRY(compute_gemm(data, call, sums, err));
+    return compare(data, &call->d, err);
 }
 
 ck_status check_kernel(queue *launches, uint64_t scratch, const kernel *code, ck_error *err)
 {
-    trial data = {calloc(CHECK_SCRATCH_BYTES, 1), scratch, 0};
+    trial data = {launches, calloc(CHECK_SCRATCH_BYTES, 1), scratch};
     if (!data.image)
         return fail_no_host_memory(err);
-    const ck_status status = code->spec.kind == SPEC_COPY ? check_copy(launches, &data, code, err)
-                                                          : check_gemm(launches, &data, code, err);
+    const int kind = code->spec.kind;
+    const ck_status status = (kind == SPEC_COPY      ? check_copy
+                              : kind == SPEC_CONVERT ? check_convert
+                                                     : check_gemm)(&data, code, err);
     queue_drain(launches, NULL);
     free(data.image);
     return status;

@@ -4,7 +4,7 @@
 
 #include "daemon/backend/hip/queue.h"
 
-#define CHECK_SCRATCH_BYTES (8u << 20)
+#define CHECK_SCRATCH_BYTES (16u << 20)
 
 /* `scratch` is device memory of CHECK_SCRATCH_BYTES. */
 ck_status check_kernel(queue *launches, uint64_t scratch, const kernel *code, ck_error *err);

@@ -1,171 +1,183 @@
 #include "daemon/backend/hip/choice.h"
 
+#include "daemon/backend/hip/cost.h"
 #include "proto/error.h"
 
-#include <math.h>
 #include <sys/param.h>
 
-/* Rough costs, in bytes a nanosecond and in nanoseconds, as measured on an H100. Other GPUs keep
- * similar proportions for each processor, and only the ranking matters. */
-#define MEMORY_RATE 22.0   /* for each processor, when all stream from memory */
-#define L2_RATE 42.0       /* the same, from L2 */
-#define LONE_RATE 64.0     /* what one processor can draw by itself */
-#define BOXED_RATE 64.0    /* at which a processor hands results to the copy engine */
-#define STAGED_RATE 16.0   /* at which it writes them itself */
-#define STEP_LATENCY 450.0 /* of a step that waits for its own loads */
-#define MEETING 1800.0     /* for the workers of a split tile to find the last of them */
-
-#define PORTABLE_RESIDENT CHOICE_COUNTERS_PER_PROCESSOR /* blocks on a processor */
 #define MAX_BLOCKS (1u << 20)
+#define MAX_TILES 16   /* of a family */
+#define MAX_PARTS 48   /* of a split tile, unless the caller asks for more */
 #define BAND_ROWS 2048 /* of d; keeps the tiles that run together near a square */
+/* Each boxed epilogue is a kernel of its own, so long ones take the staged path. */
+#define MAX_BOXED_TERMS 4
 
 typedef struct search {
     const gemm_problem *problem;
     uint32_t processors;
+    double rate;
     gemm_choice *found;
     size_t count;
 } search;
 
-static int64_t worker_rows(const tile_shape *tile)
+bool choice_fits_hopper(const target *gpu, int64_t m, int64_t n, int64_t k)
 {
-    return (int64_t)tile->rows * MAX(tile->cluster_down, 1);
+    /* The copy engine counts in 32 bits, with a sign. */
+    return gpu->hopper.tiles && k > 0 && MAX(MAX(m, n), k) < INT32_MAX - 1024;
 }
 
-static int64_t worker_cols(const tile_shape *tile)
+static size_t list_hopper(const tile_family *family, const gemm_problem *problem, kernel_spec spec,
+                          kernel_spec *out)
 {
-    return (int64_t)tile->cols * MAX(tile->cluster_across, 1);
+    size_t count = 0;
+    for (const tile_shape *tile = family->tiles; tile->rows; tile++) {
+        spec.tile = *tile;
+        spec.promotes = problem->method == METHOD_PROMOTING;
+        spec.boxed_result =
+            problem->boxable_result && !tile->swapped && problem->fusion.count <= MAX_BOXED_TERMS;
+        spec.fusion = spec.boxed_result ? problem->fusion : (abi_fusion){0};
+        spec_make_hopper(&spec);
+        if (spec_hopper_accepts(&spec))
+            out[count++] = spec;
+    }
+    return count;
+}
+
+/* The kernels that can take a problem, and their family's rate. */
+static size_t list_kernels(const target *gpu, const gemm_problem *p, kernel_spec out[MAX_TILES],
+                           double *rate)
+{
+    const ck_type type = (ck_type)p->type;
+    const bool streams = p->method == METHOD_STREAMING;
+    const tile_family *family = streams ? &gpu->streaming : target_family(gpu, type);
+    *rate = family->rate;
+    if (p->a_layout == ABI_STRIDED || p->b_layout == ABI_STRIDED) {
+        out[0] = target_general_gemm(gpu, type);
+        return 1;
+    }
+
+    kernel_spec spec = {
+        .type = p->type, .b_type = p->b_type, .a_layout = p->a_layout, .b_layout = p->b_layout};
+    const bool has_wgmma = p->method == METHOD_PLAIN ? type != CK_F32 && type != CK_F64 : !streams;
+    size_t count = 0;
+    if (has_wgmma && !p->on_host && choice_fits_hopper(gpu, p->m, p->n, p->k)) {
+        const tile_family *hopper = p->method == METHOD_PROMOTING ? &gpu->promoting : &gpu->hopper;
+        count = list_hopper(hopper, p, spec, out);
+        if (count > 0) {
+            *rate = hopper->rate * 2 / (double)ck_type_size(type);
+            return count;
+        }
+    }
+    spec.atom = (int)family->atom;
+    spec.scale_type = p->scale_type;
+    /* Over the bus only the first tile will do: smaller ones would cross it more often. */
+    for (const tile_shape *tile = family->tiles; tile->rows && !(p->on_host && count); tile++) {
+        spec.tile = *tile;
+        (streams ? spec_make_streaming : spec_make_portable)(&spec, gpu->wave_size);
+        out[count++] = spec;
+    }
+    return count;
 }
 
 abi_schedule choice_whole_tiles(const kernel_spec *spec, const gemm_problem *problem,
                                 uint32_t workers)
 {
     const tile_shape *tile = &spec->tile;
+    const int64_t rows = (int64_t)tile->rows * MAX(tile->cluster_down, 1);
+    const int64_t cols = (int64_t)tile->cols * MAX(tile->cluster_across, 1);
     abi_schedule plan = {
-        .tile_rows = (unsigned)howmany(problem->m, worker_rows(tile)),
-        .tile_cols = (unsigned)howmany(problem->n, worker_cols(tile)),
+        .tile_rows = (unsigned)howmany(problem->m, rows),
+        .tile_cols = (unsigned)howmany(problem->n, cols),
+        .layers = (unsigned)problem->layers,
         .steps = (unsigned)MAX(howmany(problem->k, tile_span(tile, (ck_type)spec->type)), 1),
     };
-    const unsigned bands = (unsigned)howmany(plan.tile_rows, BAND_ROWS / worker_rows(tile));
+    const unsigned bands = (unsigned)howmany(plan.tile_rows, BAND_ROWS / rows);
     plan.band = howmany(plan.tile_rows, bands);
     /* No more workers than even rounds need: then none runs out early when memory is the limit. */
-    const unsigned tiles = plan.tile_rows * plan.tile_cols;
+    const unsigned tiles = plan.tile_rows * plan.tile_cols * plan.layers;
     plan.workers = howmany(tiles, howmany(tiles, workers));
     return plan;
 }
 
-static double predict(const search *in, const kernel_spec *spec, const abi_schedule *plan,
-                      double rate)
-{
-    const gemm_problem *problem = in->problem;
-    const tile_shape *tile = &spec->tile;
-    const bool hopper = spec->kind == SPEC_HOPPER;
-    const double size = (double)ck_type_size((ck_type)spec->type);
-    const double span = tile_span(tile, (ck_type)spec->type), area = tile->rows * tile->cols;
-
-    /* Blocks that share a processor share its time. */
-    const double blocks = (double)plan->workers * tile_cluster(tile);
-    const double crowd = ceil(blocks / in->processors);
-    const double loaded = span * size *
-                          (tile->rows / (double)MAX(tile->cluster_across, 1) +
-                           tile->cols / (double)MAX(tile->cluster_down, 1));
-    const double load = loaded / fmin(LONE_RATE, L2_RATE * in->processors * crowd / blocks);
-    /* Operands pass through LDS once for each use, which weighs on small tiles. */
-    const double multiply = span * (area + 12.0 * (tile->rows + tile->cols)) / rate;
-    double step = crowd * fmax(load, multiply);
-    if (!hopper)
-        step = fmax(step, ceil(crowd / PORTABLE_RESIDENT) * STEP_LATENCY);
-    const double write = crowd * area * size / (spec->boxed_result ? BOXED_RATE : STAGED_RATE);
-
-    const unsigned whole = plan->tile_rows * plan->tile_cols - plan->split_tiles;
-    double time = ceil((double)whole / plan->workers) * (plan->steps * step + write);
-    const double bytes = size * ((double)problem->k * (double)(problem->m + problem->n) +
-                                 (double)problem->m * (double)problem->n);
-    double meeting = 0;
-    if (plan->split_tiles) {
-        const double parts =
-            ceil((double)plan->steps / plan->share) + !!(plan->steps % plan->share);
-        time += plan->share * step + write;
-        meeting = MEETING + (parts + 1) * area * sizeof(float) / L2_RATE;
-    }
-    /* The smaller of the two still breaks ties. */
-    const double streaming = bytes / (MEMORY_RATE * in->processors);
-    return fmax(time, streaming) + 0.05 * fmin(time, streaming) + meeting;
-}
-
-static void propose(search *in, const kernel_spec *spec, const abi_schedule *plan, double rate)
+static void propose(search *in, const kernel_spec *spec, const abi_schedule *plan, ck_schedule kind)
 {
     if (in->count < CHOICE_MAX_CANDIDATES)
-        in->found[in->count++] = (gemm_choice){*spec, *plan, predict(in, spec, plan, rate)};
+        in->found[in->count++] =
+            (gemm_choice){*spec, *plan, kind,
+                          cost_nanoseconds(in->problem, spec, plan, in->processors, in->rate)};
 }
 
-/* Proposes whole tiles, and ways to share out the steps of a last, partly filled round. */
-static void propose_schedules(search *in, kernel_spec spec, double rate)
+static uint32_t resident_workers(const search *in, const kernel_spec *spec)
 {
-    const bool hopper = spec.kind == SPEC_HOPPER;
-    const uint32_t workers = hopper ? in->processors / (uint32_t)tile_cluster(&spec.tile)
-                                    : in->processors * PORTABLE_RESIDENT;
-    if (workers == 0)
-        return;
-    /* Several portable blocks fit on a processor, and the GPU deals them out better than we do. */
-    abi_schedule plan = choice_whole_tiles(&spec, in->problem, hopper ? workers : MAX_BLOCKS);
-    propose(in, &spec, &plan, rate);
+    return MAX(in->processors * (uint32_t)spec->tile.resident / (uint32_t)tile_cluster(&spec->tile),
+               1);
+}
 
-    const unsigned tiles = plan.tile_rows * plan.tile_cols;
+/* Ways to share out the steps of a last, partly filled round of tiles. */
+static void propose_splits(search *in, kernel_spec spec, ck_schedule kind)
+{
+    const gemm_problem *problem = in->problem;
+    const uint32_t workers = resident_workers(in, &spec);
+    abi_schedule plan = choice_whole_tiles(&spec, problem, workers);
+    const unsigned tiles = plan.tile_rows * plan.tile_cols * plan.layers;
     plan.split_tiles = tiles % workers;
-    const uint64_t steps = (uint64_t)plan.split_tiles * plan.steps;
-    if (steps == 0 || steps > INT32_MAX || in->problem->on_host || (!hopper && tiles > workers))
+    if (plan.split_tiles == 0 || (uint64_t)plan.split_tiles * plan.steps > INT32_MAX / 2)
         return;
-    spec.splits = hopper;
-    const unsigned least_share = (unsigned)howmany(steps, workers);
+    const bool is_general = spec.a_layout == ABI_STRIDED; /* which comes in one form */
+    spec.splits =
+        problem->reduction == CK_REDUCTION_ATOMIC && !is_general ? ABI_ATOMIC : ABI_ORDERED;
+
+    if (kind == CK_SCHEDULE_STREAM_K) {
+        plan.pitch = plan.steps;
+        plan.share =
+            MAX(howmany(plan.split_tiles * plan.steps, workers), howmany(plan.steps, MAX_PARTS));
+        plan.workers =
+            tiles > workers ? workers : howmany(plan.split_tiles * plan.steps, plan.share);
+        if (plan.share < plan.steps)
+            propose(in, &spec, &plan, kind);
+        return;
+    }
+    const bool stated = problem->schedule == CK_SCHEDULE_SPLIT_K && problem->splits != 0;
+    const unsigned most =
+        MIN(workers / plan.split_tiles, stated ? (unsigned)problem->splits : MAX_PARTS);
     plan.share = plan.steps;
-    for (unsigned parts = 2; plan.share > MAX(least_share, 2); parts += parts / 2) {
-        plan.share = MAX(howmany(plan.steps, parts), least_share);
-        plan.workers = tiles > workers ? workers : (unsigned)howmany(steps, plan.share);
-        propose(in, &spec, &plan, rate);
+    for (unsigned parts = stated ? most : 2; parts <= most;
+         parts = parts < most ? MIN(parts + parts / 2, most) : most + 1) {
+        if (howmany(plan.steps, parts) == plan.share)
+            continue;
+        plan.share = howmany(plan.steps, parts);
+        plan.pitch = roundup(plan.steps, plan.share);
+        plan.workers = tiles > workers ? workers : plan.split_tiles * (plan.pitch / plan.share);
+        propose(in, &spec, &plan, kind);
     }
 }
 
-static void propose_general(search *in, const target *gpu)
+static void propose_schedules(search *in, const kernel_spec *spec, ck_schedule asked)
 {
-    const ck_type type = (ck_type)in->problem->type;
-    propose_schedules(in, target_general_gemm(gpu, type), target_family(gpu, type)->rate);
-}
-
-static void propose_specialised(search *in, const target *gpu)
-{
-    const gemm_problem *p = in->problem;
-    const ck_type type = (ck_type)p->type;
-    /* The copy engine counts in 32 bits, with a sign. */
-    if (gpu->hopper.tiles && type != CK_F32 && !p->on_host &&
-        MAX(MAX(p->m, p->n), p->k) < INT32_MAX - 1024) {
-        for (const tile_shape *tile = gpu->hopper.tiles; tile->rows; tile++) {
-            const bool boxed = p->boxable_result && !tile->swapped && tile->cols % 64 == 0;
-            if (spec_hopper_accepts(tile, p->a_layout, p->b_layout))
-                propose_schedules(in,
-                                  spec_hopper(type, tile, p->a_layout, p->b_layout,
-                                              boxed ? &p->fusion : NULL, false),
-                                  gpu->hopper.rate);
-        }
-        return;
+    /* Where several blocks fit on a processor, the GPU deals them out better than we do. */
+    const bool persists =
+        asked == CK_SCHEDULE_AUTO ? spec->kind == SPEC_HOPPER : asked == CK_SCHEDULE_PERSISTENT;
+    if (asked <= CK_SCHEDULE_PERSISTENT) {
+        const abi_schedule plan = choice_whole_tiles(
+            spec, in->problem, persists ? resident_workers(in, spec) : MAX_BLOCKS);
+        propose(in, spec, &plan, persists ? CK_SCHEDULE_PERSISTENT : CK_SCHEDULE_DATA_PARALLEL);
     }
-    const tile_family *family = target_family(gpu, type);
-    for (const tile_shape *tile = family->tiles; tile->rows; tile++) {
-        propose_schedules(
-            in, spec_portable(type, family->atom, tile, gpu->wave_size, p->a_layout, p->b_layout),
-            family->rate);
-        if (p->on_host) /* Smaller tiles would cross the bus more often. */
-            return;
-    }
+    for (ck_schedule kind = CK_SCHEDULE_SPLIT_K; kind <= CK_SCHEDULE_STREAM_K; kind++)
+        if (asked == kind || (asked == CK_SCHEDULE_AUTO && !in->problem->on_host))
+            propose_splits(in, *spec, kind);
 }
 
 size_t choice_candidates(const target *gpu, uint32_t processors, const gemm_problem *problem,
                          gemm_choice out[CHOICE_MAX_CANDIDATES])
 {
-    search in = {problem, processors, out, 0};
-    if (problem->a_layout == ABI_STRIDED || problem->b_layout == ABI_STRIDED)
-        propose_general(&in, gpu);
-    else
-        propose_specialised(&in, gpu);
+    search in = {problem, processors, .found = out};
+    kernel_spec specs[MAX_TILES];
+    const size_t count = list_kernels(gpu, problem, specs, &in.rate);
+    for (size_t i = 0; i < count; i++)
+        propose_schedules(&in, &specs[i], (ck_schedule)problem->schedule);
+    const bool cannot_split = in.count == 0;
+    for (size_t i = 0; i < count && cannot_split; i++)
+        propose_schedules(&in, &specs[i], CK_SCHEDULE_PERSISTENT);
     return in.count;
 }
 
@@ -185,4 +197,47 @@ gemm_choice choice_general(const target *gpu, uint32_t processors, const gemm_pr
     gemm_problem strided = *problem;
     strided.a_layout = ABI_STRIDED;
     return choice_best(gpu, processors, &strided);
+}
+
+static size_t list_defaults(const target *gpu, ck_type type, ck_type b_type, gemm_method method,
+                            int a_layout, int b_layout, kernel_spec *out)
+{
+    const ck_type d = type == CK_I8 ? CK_I32 : ck_type_size(type) == 1 ? CK_BF16 : type;
+    const gemm_problem problem = {1,
+                                  1,
+                                  1,
+                                  1,
+                                  (int)type,
+                                  (int)b_type,
+                                  (int)method,
+                                  method == METHOD_STREAMING ? (int)type : 0,
+                                  a_layout,
+                                  b_layout,
+                                  {.d = (unsigned char)d},
+                                  .boxable_result = true};
+    double unused;
+    return list_kernels(gpu, &problem, out, &unused);
+}
+
+size_t choice_default_kernels(const target *gpu, kernel_spec out[CHOICE_MAX_DEFAULTS])
+{
+    static const ck_type types[] = TARGET_GENERAL_TYPES;
+    enum { K = ABI_K_MAJOR };
+    size_t count = 0;
+    out[count++] = spec_copy();
+    out[count++] = spec_convert();
+    for (size_t i = 0; i < CK_COUNTOF(types); i++)
+        out[count++] = target_general_gemm(gpu, types[i]);
+    for (size_t i = 0; i < CK_COUNTOF(types); i++)
+        for (int a = K; a <= ABI_MN_MAJOR; a++)
+            for (int b = K; b <= ABI_MN_MAJOR; b++)
+                count += list_defaults(gpu, types[i], types[i], METHOD_PLAIN, a, b, out + count);
+    for (ck_type type = CK_F16; type <= CK_BF16 && gpu->streaming.tiles; type++)
+        count += list_defaults(gpu, type, CK_I4, METHOD_STREAMING, K, K, out + count);
+    if (gpu->hopper.tiles) {
+        count += list_defaults(gpu, CK_F32, CK_F32, METHOD_TF32, K, K, out + count);
+        count += list_defaults(gpu, CK_E4M3, CK_E5M2, METHOD_PROMOTING, K, K, out + count);
+        count += list_defaults(gpu, CK_BF16, CK_BF16, METHOD_PROMOTING, K, K, out + count);
+    }
+    return count;
 }

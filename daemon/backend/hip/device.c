@@ -89,8 +89,11 @@ static ck_status launch_steps(hip_device *hip, batch *work, ck_error *err)
     }
     if (!hip->queue.held)
         copy_nothing(&hip->queue, hip->copy);
-    queue_signal(&hip->queue, work->completions, work->completion_count,
-                 (completion){hip->finished_address, hip->launched + 1});
+    const completion counted = {hip->finished_address, hip->launched + 1};
+    if (atomic_load_explicit(hip->finished, memory_order_relaxed) < hip->launched)
+        return queue_flush_owing(&hip->queue, work->completions, work->completion_count, counted,
+                                 err);
+    queue_signal(&hip->queue, work->completions, work->completion_count, counted);
     return queue_flush(&hip->queue, err);
 }
 
@@ -111,6 +114,11 @@ static ck_status poll_finished(device *dev, uint64_t *finished, ck_error *err)
 {
     hip_device *hip = hip_of(dev);
     *finished = atomic_load_explicit(hip->finished, memory_order_acquire);
+    /* The last batch is running, and no other has come that could inherit its completions. */
+    if (hip->queue.owed.count && *finished + 1 >= hip->launched) {
+        copy_nothing(&hip->queue, hip->copy);
+        CK_TRY(queue_flush(&hip->queue, err));
+    }
     if (!hip->suspect) {
         if (*finished == hip->launched || *finished != hip->seen_finished) {
             hip->seen_finished = *finished;
@@ -158,15 +166,17 @@ static const backend_ops hip_ops = {
 
 static ck_status load_general_kernels(hip_device *hip, const target *path, ck_error *err)
 {
-    const kernel_spec specs[] = {spec_copy(), target_general_gemm(path, CK_F16),
-                                 target_general_gemm(path, CK_BF16),
-                                 target_general_gemm(path, CK_F32)};
+    static const ck_type types[] = TARGET_GENERAL_TYPES;
+    kernel_spec specs[2 + CK_COUNTOF(types)] = {spec_copy(), spec_convert()};
+    for (size_t i = 0; i < CK_COUNTOF(types); i++)
+        specs[2 + i] = target_general_gemm(path, types[i]);
     const kernel *loaded[CK_COUNTOF(specs)];
     CK_TRY(library_require(hip->library, specs, CK_COUNTOF(specs), loaded, err));
     hip->target = path;
     hip->copy = loaded[0];
-    for (size_t i = 1; i < CK_COUNTOF(specs); i++)
-        hip->general[specs[i].type] = loaded[i];
+    hip->convert = loaded[1];
+    for (size_t i = 0; i < CK_COUNTOF(types); i++)
+        hip->general[types[i]] = loaded[2 + i];
     return CK_OK;
 }
 

@@ -12,8 +12,8 @@ typedef struct hip_device {
     gpu gpu;
     const target *target;
     library *library;
-    const kernel *copy;
-    const kernel *general[CK_F32 + 1]; /* GEMM, by type */
+    const kernel *copy, *convert;
+    const kernel *general[CK_I8 + 1]; /* GEMM, by type */
     driver_stream *transfers;
 
     /* A page of host memory, in which the GPU counts its finished batches. */

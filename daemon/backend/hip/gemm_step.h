@@ -1,4 +1,4 @@
-/* Runs a planned GEMM: brings its operands within a kernel's reach, and picks the kernel. */
+/* Runs a planned GEMM on the best kernel that is loaded. */
 #pragma once
 
 #include "daemon/backend/hip/device.h"

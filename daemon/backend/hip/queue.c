@@ -30,10 +30,15 @@ void queue_close(queue *launches)
     calls->stream_destroy(launches->stream);
 }
 
-static abi_signal *held_signal(queue *launches)
+static abi_signal *held_signal(queue *launches, size_t *argument_bytes)
 {
-    return launches->held->spec.kind == SPEC_COPY ? &launches->args.copy.signal
-                                                  : &launches->args.gemm.signal;
+    const int kind = launches->held->spec.kind;
+    *argument_bytes = kind == SPEC_COPY      ? sizeof(abi_copy)
+                      : kind == SPEC_CONVERT ? sizeof(abi_convert)
+                                             : sizeof(abi_gemm);
+    return kind == SPEC_COPY      ? &launches->args.copy.signal
+           : kind == SPEC_CONVERT ? &launches->args.convert.signal
+                                  : &launches->args.gemm.signal;
 }
 
 ck_status queue_flush(queue *launches, ck_error *err)
@@ -41,8 +46,7 @@ ck_status queue_flush(queue *launches, ck_error *err)
     const kernel *code = launches->held;
     if (!code)
         return CK_OK;
-    launches->held = NULL;
-    const driver_launch launch = {
+    driver_launch launch = {
         .function = code->function,
         .blocks = launches->held_blocks,
         .threads = (uint32_t)code->spec.threads,
@@ -50,31 +54,53 @@ ck_status queue_flush(queue *launches, ck_error *err)
         .cluster = (uint32_t)tile_cluster(&code->spec.tile),
         .early = launches->gpu->starts_early,
         .arguments = &launches->args,
-        .argument_bytes = code->spec.kind == SPEC_COPY ? sizeof(abi_copy) : sizeof(abi_gemm),
     };
+    abi_signal *signal = held_signal(launches, &launch.argument_bytes);
+    launches->held = NULL;
+    if (launches->owed.count) {
+        memcpy(signal, &launches->owed,
+               offsetof(abi_signal, words) + launches->owed.count * sizeof(abi_word));
+        signal->inherited = true;
+        launch.blocks += code->spec.kind != SPEC_HOPPER;
+    }
     const ck_status status = launches->gpu->vendor.driver->launch(launches->stream, &launch, err);
-    if (status != CK_OK)
+    if (status == CK_OK)
+        launches->owed.count = 0;
+    else
         error_prefix(err, "kernel %s", code->name);
     return status;
 }
 
 void queue_hold(queue *launches, const kernel *code, uint32_t blocks)
 {
+    size_t unused;
     launches->held = code;
     launches->held_blocks = blocks;
-    held_signal(launches)->count = 0;
+    abi_signal *signal = held_signal(launches, &unused);
+    signal->arrivals = launches->counters;
+    signal->count = signal->inherited = 0;
+}
+
+static void list_words(abi_signal *signal, const completion *words, uint32_t count, completion last)
+{
+    for (uint32_t i = 0; i < count; i++)
+        signal->words[i] = (abi_word){words[i].address, words[i].value};
+    signal->words[count] = (abi_word){last.address, last.value};
+    signal->count = count + 1;
 }
 
 void queue_signal(queue *launches, const completion *words, uint32_t count, completion last)
 {
-    abi_signal *signal = held_signal(launches);
-    signal->arrivals = launches->counters;
-    signal->count = count + 1;
-    for (uint32_t i = 0; i <= count; i++) {
-        const completion *word = i < count ? &words[i] : &last;
-        signal->stores[i].address = word->address;
-        signal->stores[i].value = word->value;
-    }
+    size_t unused;
+    list_words(held_signal(launches, &unused), words, count, last);
+}
+
+ck_status queue_flush_owing(queue *launches, const completion *words, uint32_t count,
+                            completion last, ck_error *err)
+{
+    CK_TRY(queue_flush(launches, err));
+    list_words(&launches->owed, words, count, last);
+    return CK_OK;
 }
 
 ck_status queue_drain(queue *launches, ck_error *err)

@@ -18,6 +18,7 @@ typedef struct kernel {
 typedef struct queue {
     union {
         abi_copy copy;
+        abi_convert convert;
         abi_gemm gemm;
     } args; /* of the launch that is being written, or held */
     const gpu *gpu;
@@ -25,6 +26,7 @@ typedef struct queue {
     uint64_t counters; /* on the device: one for the signal, then those of a schedule */
     const kernel *held;
     uint32_t held_blocks;
+    abi_signal owed; /* for kernels that have been launched; the next launch inherits it */
 } queue;
 
 ck_status queue_open(queue *launches, const gpu *on, ck_error *err);
@@ -39,6 +41,11 @@ void queue_hold(queue *launches, const kernel *code, uint32_t blocks);
 
 /* Makes the held kernel store these words when it ends, and `last` after them. */
 void queue_signal(queue *launches, const completion *words, uint32_t count, completion last);
+
+/* Launches the held kernel, and leaves the words to the next launch, which must follow and have
+ * none of its own. That spares a busy GPU the pause that storing them takes. */
+ck_status queue_flush_owing(queue *launches, const completion *words, uint32_t count,
+                            completion last, ck_error *err);
 
 /* Drops the held launch, and waits for the others. */
 ck_status queue_drain(queue *launches, ck_error *err);

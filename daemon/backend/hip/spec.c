@@ -6,7 +6,7 @@
 enum {
     HOPPER_LDS_BYTES = 227 * 1024,
     HOPPER_BARRIER_BYTES = 512,
-    HOPPER_MAX_STAGES = 16,
+
     GROUP_THREADS = 128,
     GROUP_ROWS = 64,
 };
@@ -16,19 +16,27 @@ kernel_spec spec_copy(void)
     return (kernel_spec){.kind = SPEC_COPY, .threads = 256, .lds_bytes = ABI_CHUNK_BYTES};
 }
 
-kernel_spec spec_portable(ck_type type, spec_atom atom, const tile_shape *tile, int wave_size,
-                          int a_layout, int b_layout)
+kernel_spec spec_convert(void)
 {
-    return (kernel_spec){
-        .kind = SPEC_PORTABLE,
-        .threads = tile->waves_down * tile->waves_across * wave_size,
-        .lds_bytes = 2 * (tile->rows + tile->cols) * tile->depth * ABI_CHUNK_BYTES,
-        .type = (int)type,
-        .atom = (int)atom,
-        .a_layout = a_layout,
-        .b_layout = b_layout,
-        .tile = *tile,
-    };
+    return (kernel_spec){.kind = SPEC_CONVERT,
+                         .threads = ABI_CONVERT_ROWS * ABI_CONVERT_SPAN / 8,
+                         .lds_bytes = ABI_CHUNK_BYTES};
+}
+
+void spec_make_portable(kernel_spec *spec, int wave_size)
+{
+    const tile_shape *tile = &spec->tile;
+    spec->kind = SPEC_PORTABLE;
+    spec->splits = ABI_ORDERED;
+    spec->threads = tile->waves_down * tile->waves_across * wave_size;
+    spec->lds_bytes = 2 * (tile->rows + tile->cols) * tile->depth * ABI_CHUNK_BYTES;
+}
+
+void spec_make_streaming(kernel_spec *spec, int wave_size)
+{
+    spec_make_portable(spec, wave_size);
+    spec->kind = SPEC_STREAMING;
+    spec->lds_bytes = 2 * spec->tile.rows * (spec->tile.depth + ABI_STREAM_PAD) * ABI_CHUNK_BYTES;
 }
 
 static int hopper_staging_bytes(const tile_shape *tile, bool boxed)
@@ -39,38 +47,30 @@ static int hopper_staging_bytes(const tile_shape *tile, bool boxed)
     return tile->groups * rows * (cols + ABI_STAGING_PAD) * (int)sizeof(float);
 }
 
-kernel_spec spec_hopper(ck_type type, const tile_shape *tile, int a_layout, int b_layout,
-                        const abi_fusion *fusion, bool splits)
+void spec_make_hopper(kernel_spec *spec)
 {
-    const int staging = hopper_staging_bytes(tile, fusion != NULL);
+    tile_shape *tile = &spec->tile;
+    spec->kind = SPEC_HOPPER;
+    spec->staging_bytes = hopper_staging_bytes(tile, spec->boxed_result);
     const int stage = (tile->rows + tile->cols) * ABI_BOX_BYTES;
-    const int stages =
-        MIN((HOPPER_LDS_BYTES - HOPPER_BARRIER_BYTES - staging) / stage, HOPPER_MAX_STAGES);
-    return (kernel_spec){
-        .kind = SPEC_HOPPER,
-        /* Registers move between whole groups, which matters only when two multiply. */
-        .threads = tile->groups * GROUP_THREADS + (tile->groups > 1 ? GROUP_THREADS : 32),
-        .lds_bytes = stages * stage + staging + HOPPER_BARRIER_BYTES,
-        .type = (int)type,
-        .a_layout = a_layout,
-        .b_layout = b_layout,
-        .tile = *tile,
-        .stages = stages,
-        .staging_bytes = staging,
-        .splits = splits,
-        .boxed_result = fusion != NULL,
-        .fusion = fusion ? *fusion : (abi_fusion){0},
-    };
+    const int fixed = spec->staging_bytes + HOPPER_BARRIER_BYTES;
+    tile->stages = MIN((HOPPER_LDS_BYTES - fixed) / stage, tile->stages);
+    spec->lds_bytes = tile->stages * stage + fixed;
+    /* One more wave loads, and another signals. Registers move between whole groups, which matters
+     * only when two multiply. */
+    spec->threads = tile->groups * GROUP_THREADS + (tile->groups > 1 ? GROUP_THREADS : 64);
 }
 
-static bool fills_boxes(int rows, int layout)
+static bool fills_boxes(const kernel_spec *spec, int rows, int layout)
 {
-    return layout == ABI_K_MAJOR || (layout == ABI_MN_MAJOR && rows % GROUP_ROWS == 0);
+    return layout == ABI_K_MAJOR || (layout == ABI_MN_MAJOR && rows % GROUP_ROWS == 0 &&
+                                     ck_type_size((ck_type)spec->type) == 2);
 }
 
-bool spec_hopper_accepts(const tile_shape *tile, int a_layout, int b_layout)
+bool spec_hopper_accepts(const kernel_spec *spec)
 {
-    return fills_boxes(tile->rows, a_layout) && fills_boxes(tile->cols, b_layout);
+    return fills_boxes(spec, spec->tile.rows, spec->a_layout) &&
+           fills_boxes(spec, spec->tile.cols, spec->b_layout);
 }
 
 const char *spec_atom_name(spec_atom atom)
@@ -79,35 +79,57 @@ const char *spec_atom_name(spec_atom atom)
     return names[atom];
 }
 
-static void describe_hopper(const kernel_spec *spec, FILE *name)
+/* A term is "add", "mul" or "beta", the axes along which it varies, and its type. */
+static void describe_fusion(const abi_fusion *fusion, FILE *name)
 {
     static const char *const activations[] = {"",      "_relu",    "_gelu", "_gelutanh",
                                               "_silu", "_sigmoid", "_tanh"};
-    static const char *const cs[] = {"", "_c", "_c32"}, *const biases[] = {"", "_bias", "_bias32"};
+    static const char *const combines[] = {"add", "mul", "beta"}, *const axes[] = {"", "m", "n",
+                                                                                   "mn"};
+    for (int i = 0; i <= fusion->count; i++) {
+        if (i == fusion->early)
+            fputs(activations[fusion->activation], name);
+        if (i < fusion->count)
+            fprintf(name, "_%s%s%s", combines[fusion->terms[i].combine],
+                    axes[fusion->terms[i].varies], ck_type_name(fusion->terms[i].type));
+    }
+    fprintf(name, "_to%s", ck_type_name(fusion->d));
+}
+
+static void describe_hopper(const kernel_spec *spec, FILE *name)
+{
+    fprintf(name, "_stages%d", spec->tile.stages);
     if (tile_cluster(&spec->tile) > 1)
         fprintf(name, "_cluster%dx%d", spec->tile.cluster_down, spec->tile.cluster_across);
-    fprintf(name, "%s%s%s", spec->tile.swapped ? "_swapped" : "", spec->splits ? "_split" : "",
-            spec->boxed_result ? "_boxed" : "");
-    fprintf(name, "%s%s%s%s", cs[spec->fusion.c], biases[spec->fusion.bias],
-            spec->fusion.bias_by_row ? "_byrow" : "", activations[spec->fusion.activation]);
+    fprintf(name, "%s%s%s", spec->tile.swapped ? "_swapped" : "",
+            spec->promotes ? "_promoting" : "", spec->splits == ABI_ORDERED ? "_split" : "");
+    if (spec->boxed_result)
+        describe_fusion(&spec->fusion, name);
 }
 
 void spec_name(const kernel_spec *spec, char name[SPEC_NAME_SIZE])
 {
-    snprintf(name, SPEC_NAME_SIZE, "copy");
-    FILE *text = spec->kind == SPEC_COPY ? NULL : fmemopen(name, SPEC_NAME_SIZE, "w");
+    snprintf(name, SPEC_NAME_SIZE, spec->kind == SPEC_CONVERT ? "convert" : "copy");
+    FILE *text = spec_is_gemm(spec) ? fmemopen(name, SPEC_NAME_SIZE, "w") : NULL;
     if (!text)
         return;
-    fprintf(text, "gemm_%s_%s_%dx%dx%d_",
-            spec->kind == SPEC_HOPPER ? "hopper" : spec_atom_name((spec_atom)spec->atom),
-            ck_type_name((ck_type)spec->type), spec->tile.rows, spec->tile.cols,
+    const bool hopper = spec->kind == SPEC_HOPPER;
+    fprintf(text, "gemm_%s_%s", hopper ? "hopper" : spec_atom_name((spec_atom)spec->atom),
+            hopper && spec->type == CK_F32 ? "tf32" : ck_type_name((ck_type)spec->type));
+    if (spec->b_type != spec->type)
+        fprintf(text, "_%s", ck_type_name((ck_type)spec->b_type));
+    fprintf(text, "_%dx%dx%d_", spec->tile.rows, spec->tile.cols,
             tile_span(&spec->tile, (ck_type)spec->type));
-    if (spec->a_layout == ABI_STRIDED)
+    if (spec->kind == SPEC_STREAMING)
+        fprintf(text, "streaming_%s", ck_type_name((ck_type)spec->scale_type));
+    else if (spec->a_layout == ABI_STRIDED)
         fputs("general", text);
     else /* whether a and b are transposed, in row-major terms */
         fprintf(text, "%c%c", spec->a_layout == ABI_K_MAJOR ? 'n' : 't',
                 spec->b_layout == ABI_K_MAJOR ? 't' : 'n');
-    if (spec->kind == SPEC_HOPPER)
+    if (hopper)
         describe_hopper(spec, text);
+    if (spec->splits == ABI_ATOMIC)
+        fputs("_atomic", text);
     fclose(text);
 }

@@ -5,7 +5,13 @@
 
 #include <ckclient.h>
 
-typedef enum spec_kind { SPEC_COPY, SPEC_PORTABLE, SPEC_HOPPER } spec_kind;
+typedef enum spec_kind {
+    SPEC_COPY,
+    SPEC_CONVERT,
+    SPEC_PORTABLE,
+    SPEC_STREAMING,
+    SPEC_HOPPER
+} spec_kind;
 
 /* The matrix atoms of kernels/arch. */
 typedef enum spec_atom { ATOM_FMA, ATOM_MMA, ATOM_MFMA, ATOM_WMMA, ATOM_DOT } spec_atom;
@@ -13,40 +19,56 @@ typedef enum spec_atom { ATOM_FMA, ATOM_MMA, ATOM_MFMA, ATOM_WMMA, ATOM_DOT } sp
 /* The part of d that one block computes, and how the block is arranged. */
 typedef struct tile_shape {
     int rows, cols;
-    int depth; /* 16-byte chunks of k in one step */
-    /* The portable pipeline. */
+    int depth;    /* 16-byte chunks of k in one step */
+    int resident; /* blocks that must fit on a processor at once: 1 or 2 */
+    /* The portable and streaming pipelines. */
     int waves_down, waves_across;
     /* The Hopper pipeline. */
     int groups; /* of four multiplying waves */
     int cluster_down, cluster_across;
     int swapped;
+    int stages; /* at most; fewer than fit leave room for the next kernel to start */
 } tile_shape;
 
-/* Only ints, and zeros where a field does not apply, so that equal specs have equal bytes. */
+/* Without padding, and zeros where a field does not apply, so that equal specs have equal bytes. */
 typedef struct kernel_spec {
     int kind;
     int threads, lds_bytes;
-    int type, atom;
+    int type, b_type, atom;
     int a_layout, b_layout;
     tile_shape tile;
+    int splits;     /* ABI_NO_SPLITS and so on */
+    int scale_type; /* of the streaming pipeline */
     /* The Hopper pipeline. */
-    int stages, staging_bytes;
-    int splits;        /* whether it can share a tile's k with other workers */
+    int staging_bytes;
+    int promotes;      /* whether each step's sums move on to ordinary adders */
     int boxed_result;  /* whether the copy engine writes d */
     abi_fusion fusion; /* compiled in, if so */
 } kernel_spec;
 
-#define SPEC_NAME_SIZE 128
+#define SPEC_NAME_SIZE 192
 
 kernel_spec spec_copy(void);
-kernel_spec spec_portable(ck_type type, spec_atom atom, const tile_shape *tile, int wave_size,
-                          int a_layout, int b_layout);
-/* With a `fusion`, the result is boxed. */
-kernel_spec spec_hopper(ck_type type, const tile_shape *tile, int a_layout, int b_layout,
-                        const abi_fusion *fusion, bool splits);
+kernel_spec spec_convert(void);
 
-/* Whether the Hopper pipeline's boxes can hold operands of these layouts. */
-bool spec_hopper_accepts(const tile_shape *tile, int a_layout, int b_layout);
+/* These complete a spec that has its types, layouts and tile, and whichever options apply. */
+void spec_make_portable(kernel_spec *spec, int wave_size);
+void spec_make_streaming(kernel_spec *spec, int wave_size);
+void spec_make_hopper(kernel_spec *spec);
+
+/* Whether the Hopper pipeline's boxes can hold the spec's operands. */
+bool spec_hopper_accepts(const kernel_spec *spec);
+
+static inline bool spec_is_gemm(const kernel_spec *spec)
+{
+    return spec->kind >= SPEC_PORTABLE;
+}
+
+/* The bytes of one sum of products. */
+static inline int spec_sum_bytes(const kernel_spec *spec)
+{
+    return spec->type == CK_F64 ? 8 : 4;
+}
 
 static inline int tile_cluster(const tile_shape *tile)
 {

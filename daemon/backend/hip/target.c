@@ -3,60 +3,83 @@
 #include "proto/error.h"
 
 /* clang-format off */
-#define PORTABLE(rows, cols, depth, waves_down, waves_across) \
-    {rows, cols, depth, waves_down, waves_across, 0, 0, 0, 0}
-#define HOPPER(rows, cols, groups, cluster_down, cluster_across) \
-    {rows, cols, 8, 0, 0, groups, cluster_down, cluster_across, 0}
-#define HOPPER_SWAPPED(rows, cols) {rows, cols, 8, 0, 0, 1, 1, 1, 1}
+#define PORTABLE(rows, cols, depth, resident, waves_down, waves_across) \
+    {rows, cols, depth, resident, waves_down, waves_across}
+#define STREAMING(rows, cols) {rows, cols, ABI_STREAM_SPAN / 8, 2, 1, (cols) / 16}
+#define HOPPER(rows, cols, groups, cluster_down, cluster_across, stages) \
+    {rows, cols, 8, 1, 0, 0, groups, cluster_down, cluster_across, 0, stages}
+#define HOPPER_SWAPPED(rows, cols, stages) {rows, cols, 8, 1, 0, 0, 1, 1, 1, 1, stages}
 
-static const tile_shape plain_32[] = {PORTABLE(64, 64, 4, 4, 2), {0}};
-static const tile_shape plain_64[] = {PORTABLE(64, 64, 4, 2, 2), {0}};
-static const tile_shape nvidia_16[] = {
-    PORTABLE(64, 64, 8, 2, 4), PORTABLE(128, 128, 4, 2, 4), PORTABLE(16, 64, 8, 1, 4), {0}};
-static const tile_shape nvidia_32[] = {
-    PORTABLE(64, 64, 4, 4, 2), PORTABLE(128, 128, 4, 4, 2), PORTABLE(16, 64, 8, 2, 2), {0}};
-static const tile_shape hopper_16[] = {
-    HOPPER(128, 256, 2, 2, 1), HOPPER(128, 320, 2, 2, 1), HOPPER(128, 192, 2, 2, 1),
-    HOPPER(128, 128, 2, 1, 1), HOPPER(64, 128, 1, 1, 1), HOPPER(64, 64, 1, 1, 1),
-    HOPPER_SWAPPED(32, 64), HOPPER_SWAPPED(16, 64), {0}};
+static const tile_shape plain_32[] = {PORTABLE(64, 64, 4, 2, 4, 2), {0}};
+static const tile_shape plain_64[] = {PORTABLE(64, 64, 4, 2, 2, 2), {0}};
+
+static const tile_shape nvidia_mma[] = {
+    PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(128, 128, 4, 1, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
+static const tile_shape nvidia_fma[] = {
+    PORTABLE(64, 64, 4, 2, 4, 2), PORTABLE(128, 128, 4, 1, 4, 2), PORTABLE(16, 64, 8, 2, 2, 2),
+    PORTABLE(128, 128, 8, 1, 4, 2), PORTABLE(256, 128, 4, 1, 4, 2), PORTABLE(128, 256, 4, 1, 2, 4), PORTABLE(128, 64, 4, 2, 4, 1), {0}};
+static const tile_shape nvidia_f64[] = {
+    PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(128, 128, 8, 1, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), PORTABLE(128, 64, 8, 2, 2, 2), {0}};
+static const tile_shape nvidia_streaming[] = {STREAMING(16, 128), STREAMING(8, 128), STREAMING(8, 64), {0}};
+static const tile_shape hopper[] = {
+    HOPPER(128, 256, 2, 2, 1, 4), HOPPER(128, 320, 2, 2, 1, 3), HOPPER(128, 192, 2, 2, 1, 4),
+    HOPPER(128, 128, 2, 1, 1, 6), HOPPER(64, 128, 1, 1, 1, 8), HOPPER(64, 64, 1, 1, 1, 12),
+    HOPPER(64, 64, 1, 1, 1, 5), HOPPER(64, 256, 1, 1, 1, 5), HOPPER_SWAPPED(16, 64, 10),
+    HOPPER_SWAPPED(32, 64, 8), HOPPER_SWAPPED(16, 64, 16), {0}};
+static const tile_shape hopper_promoting[] = {
+    HOPPER(256, 128, 2, 1, 2, 4), HOPPER(128, 128, 2, 1, 1, 6), HOPPER(64, 64, 1, 1, 1, 12),
+    HOPPER_SWAPPED(16, 64, 10), {0}};
+
 /* A CDNA compute unit has 64 KiB of LDS in all. The large tiles leave each SIMD two waves, which
  * gfx908's 256 registers do only if the tile is shared among eight. */
 static const tile_shape cdna1[] = {
-    PORTABLE(64, 64, 8, 2, 2), PORTABLE(128, 128, 8, 2, 4), PORTABLE(16, 64, 8, 1, 4), {0}};
+    PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(128, 128, 8, 1, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
 static const tile_shape cdna[] = {
-    PORTABLE(64, 64, 8, 2, 2), PORTABLE(128, 128, 4, 2, 2), PORTABLE(16, 64, 8, 1, 4), {0}};
+    PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(128, 128, 4, 2, 2, 2), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
+static const tile_shape cdna_streaming[] = {STREAMING(16, 64), {0}};
 static const tile_shape rdna_wmma[] = {
-    PORTABLE(64, 64, 8, 2, 4), PORTABLE(128, 128, 4, 2, 4), PORTABLE(16, 64, 8, 1, 4), {0}};
+    PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(128, 128, 4, 2, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
 static const tile_shape rdna[] = {
-    PORTABLE(64, 64, 4, 4, 2), PORTABLE(128, 128, 4, 4, 2), PORTABLE(16, 64, 8, 2, 2), {0}};
-/* Widened operands take twice the registers. */
-static const tile_shape rdna_widening[] = {
-    PORTABLE(64, 64, 4, 4, 2), PORTABLE(128, 64, 4, 4, 2), PORTABLE(16, 64, 8, 2, 2), {0}};
+    PORTABLE(64, 64, 4, 2, 4, 2), PORTABLE(128, 128, 4, 2, 4, 2), PORTABLE(16, 64, 8, 2, 2, 2), {0}};
 
 static const target targets[] = {
-    {"sm_90a", 32, 227 << 10, {ATOM_MMA, nvidia_16, 1500}, {ATOM_MMA, nvidia_16, 1500},
-     {ATOM_FMA, nvidia_32, 170}, {.tiles = hopper_16, .rate = 3200}},
-    {"sm_80 sm_87", 32, 163 << 10, {ATOM_MMA, nvidia_16, 800}, {ATOM_MMA, nvidia_16, 800},
-     {ATOM_FMA, nvidia_32, 60}, {0}},
-    {"sm_86 sm_89", 32, 99 << 10, {ATOM_MMA, nvidia_16, 500}, {ATOM_MMA, nvidia_16, 500},
-     {ATOM_FMA, nvidia_32, 130}, {0}},
-    {"gfx908", 64, 64 << 10, {ATOM_MFMA, cdna1, 400}, {ATOM_MFMA, cdna1, 250},
-     {ATOM_MFMA, cdna1, 120}, {0}},
-    {"gfx90a", 64, 64 << 10, {ATOM_MFMA, cdna, 450}, {ATOM_MFMA, cdna, 450},
-     {ATOM_MFMA, cdna, 130}, {0}},
-    {"gfx942", 64, 64 << 10, {ATOM_MFMA, cdna, 1000}, {ATOM_MFMA, cdna, 1000},
-     {ATOM_MFMA, cdna, 170}, {0}},
+    {"sm_90a", 32, 227 << 10,
+     .f16 = {ATOM_MMA, nvidia_mma, 1500}, .bf16 = {ATOM_MMA, nvidia_mma, 1500},
+     .f32 = {ATOM_FMA, nvidia_fma, 200}, .f64 = {ATOM_MMA, nvidia_f64, 250},
+     .i8 = {ATOM_MMA, nvidia_mma, 3000}, .streaming = {ATOM_MMA, nvidia_streaming, 2000},
+     .hopper = {.tiles = hopper, .rate = 3700}, .promoting = {.tiles = hopper_promoting, .rate = 3300}},
+    {"sm_80", 32, 163 << 10,
+     .f16 = {ATOM_MMA, nvidia_mma, 800}, .bf16 = {ATOM_MMA, nvidia_mma, 800},
+     .f32 = {ATOM_FMA, nvidia_fma, 60}, .f64 = {ATOM_MMA, nvidia_f64, 80},
+     .i8 = {ATOM_MMA, nvidia_mma, 1600}, .streaming = {ATOM_MMA, nvidia_streaming, 1000}},
+    {"sm_86 sm_87 sm_89", 32, 99 << 10,
+     .f16 = {ATOM_MMA, nvidia_mma, 500}, .bf16 = {ATOM_MMA, nvidia_mma, 500},
+     .f32 = {ATOM_FMA, nvidia_fma, 130}, .f64 = {ATOM_FMA, plain_32, 4},
+     .i8 = {ATOM_MMA, nvidia_mma, 1600}, .streaming = {ATOM_MMA, nvidia_streaming, 700}},
+    {"gfx908", 64, 64 << 10,
+     .f16 = {ATOM_MFMA, cdna1, 400}, .bf16 = {ATOM_MFMA, cdna1, 250},
+     .f32 = {ATOM_MFMA, cdna1, 120}, .f64 = {ATOM_FMA, plain_64, 30},
+     .i8 = {ATOM_FMA, plain_64, 50}, .streaming = {ATOM_MFMA, cdna_streaming, 300}},
+    {"gfx90a", 64, 64 << 10,
+     .f16 = {ATOM_MFMA, cdna, 450}, .bf16 = {ATOM_MFMA, cdna, 450},
+     .f32 = {ATOM_MFMA, cdna, 130}, .f64 = {ATOM_FMA, plain_64, 50},
+     .i8 = {ATOM_FMA, plain_64, 50}, .streaming = {ATOM_MFMA, cdna_streaming, 300}},
+    {"gfx942", 64, 64 << 10,
+     .f16 = {ATOM_MFMA, cdna, 1000}, .bf16 = {ATOM_MFMA, cdna, 1000},
+     .f32 = {ATOM_MFMA, cdna, 170}, .f64 = {ATOM_FMA, plain_64, 60},
+     .i8 = {ATOM_FMA, plain_64, 60}, .streaming = {ATOM_MFMA, cdna_streaming, 400}},
     /* On RDNA, HIP counts pairs of compute units as processors. */
-    {"gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151", 32, 64 << 10, {ATOM_WMMA, rdna_wmma, 700},
-     {ATOM_WMMA, rdna_wmma, 700}, {ATOM_FMA, rdna, 200}, {0}},
-    {"gfx1030 gfx1031 gfx1032", 32, 64 << 10, {ATOM_DOT, rdna, 350},
-     {ATOM_FMA, rdna_widening, 130}, {ATOM_FMA, rdna, 170}, {0}},
+    {"gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151", 32, 64 << 10,
+     .f16 = {ATOM_WMMA, rdna_wmma, 700}, .bf16 = {ATOM_WMMA, rdna_wmma, 700},
+     .f32 = {ATOM_FMA, rdna, 200}, .f64 = {ATOM_FMA, plain_32, 8}, .i8 = {ATOM_FMA, plain_32, 100}},
+    {"gfx1030 gfx1031 gfx1032", 32, 64 << 10,
+     .f16 = {ATOM_DOT, rdna, 350}, .bf16 = {ATOM_FMA, rdna, 130},
+     .f32 = {ATOM_FMA, rdna, 170}, .f64 = {ATOM_FMA, plain_32, 16}, .i8 = {ATOM_FMA, plain_32, 100}},
 };
 
-static const target portable_32 = {"", 32, 48 << 10, {ATOM_FMA, plain_32, 50},
-    {ATOM_FMA, plain_32, 50}, {ATOM_FMA, plain_32, 50}, {0}};
-static const target portable_64 = {"", 64, 48 << 10, {ATOM_FMA, plain_64, 50},
-    {ATOM_FMA, plain_64, 50}, {ATOM_FMA, plain_64, 50}, {0}};
+#define PLAIN(wave_size, tiles) {"", wave_size, 48 << 10, {ATOM_FMA, tiles, 50}, {ATOM_FMA, tiles, 50}, \
+    {ATOM_FMA, tiles, 50}, {ATOM_FMA, tiles, 10}, {ATOM_FMA, tiles, 50}}
+static const target portable_32 = PLAIN(32, plain_32), portable_64 = PLAIN(64, plain_64);
 /* clang-format on */
 
 static bool is_listed(const char *name, const char *names)
@@ -86,40 +109,20 @@ const target *target_portable(const char *name)
 
 const tile_family *target_family(const target *gpu, ck_type type)
 {
-    return type == CK_F16 ? &gpu->f16 : type == CK_BF16 ? &gpu->bf16 : &gpu->f32;
+    return type == CK_F16    ? &gpu->f16
+           : type == CK_BF16 ? &gpu->bf16
+           : type == CK_F32  ? &gpu->f32
+           : type == CK_F64  ? &gpu->f64
+                             : &gpu->i8;
 }
 
 kernel_spec target_general_gemm(const target *gpu, ck_type type)
 {
     const tile_family *family = target_family(gpu, type);
-    return spec_portable(type, family->atom, family->tiles, gpu->wave_size, ABI_STRIDED,
-                         ABI_STRIDED);
-}
-
-static size_t list_specialised(const target *gpu, ck_type type, int a, int b, kernel_spec *out)
-{
-    size_t count = 0;
-    const tile_family *family = target_family(gpu, type);
-    for (const tile_shape *tile = family->tiles; tile->rows; tile++)
-        out[count++] = spec_portable(type, family->atom, tile, gpu->wave_size, a, b);
-
-    const abi_fusion plain = {.d = ABI_NARROW};
-    for (const tile_shape *tile = gpu->hopper.tiles; tile && tile->rows; tile++)
-        if (type != CK_F32 && spec_hopper_accepts(tile, a, b))
-            out[count++] = spec_hopper(type, tile, a, b, tile->swapped ? NULL : &plain, false);
-    return count;
-}
-
-size_t target_default_kernels(const target *gpu, kernel_spec out[TARGET_MAX_DEFAULTS])
-{
-    static const ck_type types[] = {CK_F16, CK_BF16, CK_F32};
-    size_t count = 0;
-    out[count++] = spec_copy();
-    for (size_t i = 0; i < CK_COUNTOF(types); i++)
-        out[count++] = target_general_gemm(gpu, types[i]);
-    for (size_t i = 0; i < CK_COUNTOF(types); i++)
-        for (int a = ABI_K_MAJOR; a <= ABI_MN_MAJOR; a++)
-            for (int b = ABI_K_MAJOR; b <= ABI_MN_MAJOR; b++)
-                count += list_specialised(gpu, types[i], a, b, out + count);
-    return count;
+    kernel_spec spec = {.type = (int)type,
+                        .b_type = (int)type,
+                        .atom = (int)family->atom,
+                        .tile = family->tiles[0]};
+    spec_make_portable(&spec, gpu->wave_size);
+    return spec;
 }

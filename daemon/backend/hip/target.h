@@ -14,8 +14,11 @@ typedef struct target {
     const char *names; /* separated by spaces; empty for the portable path */
     int wave_size;
     int lds_bytes; /* the most that one block can have */
-    tile_family f16, bf16, f32;
-    tile_family hopper; /* for the 16-bit types; without tiles on other GPUs */
+    tile_family f16, bf16, f32, f64, i8;
+    /* The rest have no tiles on GPUs that lack them. */
+    tile_family streaming; /* 16-bit types by i4 */
+    tile_family hopper;    /* 16-bit types, i8 and TF32; its rate is that of the first */
+    tile_family promoting; /* the same pipeline, for fp8 and split precision */
 } target;
 
 /* NULL for an architecture that we do not know. */
@@ -24,12 +27,13 @@ const target *target_find(const char *name);
 /* The path that works on any GPU: no matrix instructions, and modest tiles. */
 const target *target_portable(const char *name);
 
+/* The types that have a general kernel. The others are converted to one of them. */
+#define TARGET_GENERAL_TYPES                                                                       \
+    {                                                                                              \
+        CK_F16, CK_BF16, CK_F32, CK_F64, CK_I8                                                     \
+    }
+
 const tile_family *target_family(const target *gpu, ck_type type);
 
 /* The GEMM kernel that takes any shape and strides. */
 kernel_spec target_general_gemm(const target *gpu, ck_type type);
-
-#define TARGET_MAX_DEFAULTS 256
-
-/* Lists a kernel for each type, tile and pair of layouts, the general ones first. */
-size_t target_default_kernels(const target *gpu, kernel_spec out[TARGET_MAX_DEFAULTS]);

@@ -1,0 +1,130 @@
+#include "daemon/backend/hip/gemm_run.h"
+
+#include "daemon/backend/hip/copy.h"
+#include "proto/error.h"
+
+#include <sys/param.h>
+
+#define CONVERT_BLOCKS_PER_PROCESSOR 64 /* past which blocks take several patches */
+
+static view view_of(const matrix *source, int64_t layers, uint64_t scratch)
+{
+    const abi_matrix at = matrix_placed(source, scratch);
+    return (view){.address = at.address,
+                  .type = source->type,
+                  .rank = layers > 1 ? 3 : 2,
+                  .shape = {source->rows, source->cols, layers},
+                  .strides = {at.row_stride, at.col_stride, at.layer_stride}};
+}
+
+static ck_status move(const gemm_tools *tools, const gemm_move *job, int64_t layers,
+                      uint64_t scratch, bool out, ck_error *err)
+{
+    layers = job->packed.at.layer_stride ? layers : 1;
+    const view whole = view_of(&job->outer, layers, scratch);
+    const view *outer = job->parts ? job->parts->parts : &whole;
+    const uint32_t count = job->parts ? job->parts->count : 1;
+    view slices[BATCH_MAX_RUNS], rest = view_of(&job->packed, layers, scratch);
+    for (uint32_t i = 0; i < count; i++) {
+        slices[i] = rest;
+        slices[i].shape[0] = outer[i].shape[0];
+        rest.address += (uint64_t)(outer[i].shape[0] * rest.strides[0]) * ck_type_size(rest.type);
+    }
+    return copy_launch(tools->queue, tools->copy, out ? slices : outer, out ? outer : slices, count,
+                       err);
+}
+
+ck_status gemm_convert(const gemm_tools *tools, const gemm_conversion *job, int64_t layers,
+                       uint64_t scratch, ck_error *err)
+{
+    if (job->from.cols == 0)
+        return CK_OK;
+    CK_TRY(queue_flush(tools->queue, err));
+    abi_convert *args = &tools->queue->args.convert;
+    args->from = matrix_placed(&job->from, scratch);
+    args->to = matrix_placed(&job->to, scratch);
+    args->scales = gemm_scales_placed(&job->scales, scratch);
+    args->layers = job->to.at.layer_stride ? layers : 1;
+    args->rows = job->from.rows;
+    args->k = job->from.cols;
+    args->from_type = (int)job->from.type;
+    args->to_type = (int)job->to.type;
+    args->split = job->split;
+    const int64_t patches =
+        args->layers * howmany(args->rows, ABI_CONVERT_ROWS) * howmany(args->k, ABI_CONVERT_SPAN);
+    const int64_t most =
+        (int64_t)tools->queue->gpu->properties.processors * CONVERT_BLOCKS_PER_PROCESSOR;
+    queue_hold(tools->queue, tools->convert, (uint32_t)MIN(patches, most));
+    return CK_OK;
+}
+
+/* Maps a matrix whose rows are contiguous, in boxes of `box_rows`. */
+static ck_status encode(const queue *launches, abi_matrix at, abi_size rows, abi_size cols,
+                        int type, int box_rows, abi_tensor_map *out, ck_error *err)
+{
+    const uint32_t size = (uint32_t)ck_type_size((ck_type)type);
+    const driver_tensor_map map = {
+        .address = at.address,
+        .element_bytes = size,
+        .shape = {(uint64_t)cols, (uint64_t)rows,
+                  at.layer_stride ? launches->args.gemm.schedule.layers : 1},
+        .stride_bytes = {(uint64_t)at.row_stride * size,
+                         (uint64_t)(at.layer_stride ? at.layer_stride : at.row_stride) * size},
+        .box = {ABI_BOX_BYTES / size, (uint32_t)box_rows, 1},
+    };
+    return launches->gpu->vendor.driver->encode_tensor_map(&map, out, err);
+}
+
+static ck_status encode_operand(const queue *launches, const kernel_spec *spec, abi_matrix at,
+                                abi_size rows, int layout, int tile_rows, int sharers,
+                                abi_tensor_map *out, ck_error *err)
+{
+    const abi_size k = launches->args.gemm.k;
+    if (layout == ABI_K_MAJOR)
+        return encode(launches, at, rows, k, spec->type,
+                      tile_rows / ABI_K_MAJOR_BOXES(tile_rows, sharers), out, err);
+    at.row_stride = at.col_stride;
+    // NOLINTNEXTLINE(readability-suspicious-call-argument): the operand lies transposed
+    return encode(launches, at, k, rows, spec->type,
+                  tile_span(&spec->tile, (ck_type)spec->type) / sharers, out, err);
+}
+
+static ck_status encode_maps(queue *launches, const kernel_spec *spec, ck_error *err)
+{
+    abi_gemm *args = &launches->args.gemm;
+    const tile_shape *tile = &spec->tile;
+    CK_TRY(encode_operand(launches, spec, args->a, args->m, spec->a_layout, tile->rows,
+                          tile->cluster_across, &args->a_map, err));
+    CK_TRY(encode_operand(launches, spec, args->b, args->n, spec->b_layout, tile->cols,
+                          tile->cluster_down, &args->b_map, err));
+    if (!spec->boxed_result)
+        return CK_OK;
+    return encode(launches, args->d, args->m, args->n, args->fusion.d, ABI_STORE_ROWS, &args->d_map,
+                  err);
+}
+
+ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scratch,
+                   const kernel *code, const abi_schedule *schedule, ck_error *err)
+{
+    queue *launches = tools->queue;
+    const int64_t layers = plan->call.layers;
+    for (int i = 0; i < plan->move_count; i++)
+        CK_TRY(move(tools, &plan->moves[i], layers, scratch, false, err));
+    for (int i = 0; i < plan->conversion_count; i++)
+        CK_TRY(gemm_convert(tools, &plan->conversions[i], layers, scratch, err));
+    CK_TRY(queue_flush(launches, err));
+
+    abi_gemm *args = &launches->args.gemm;
+    gemm_describe(&plan->call, scratch, args);
+    args->schedule = *schedule;
+    args->schedule.partials = scratch + plan->scratch_bytes;
+    args->schedule.arrivals = queue_schedule_counters(launches);
+    const uint64_t partials = gemm_scratch_bytes(plan, &code->spec, schedule) - plan->scratch_bytes;
+    if (code->spec.splits == ABI_ATOMIC && partials)
+        CK_TRY(launches->gpu->vendor.driver->zero(launches->stream, args->schedule.partials,
+                                                  partials, err));
+    if (code->spec.kind == SPEC_HOPPER)
+        CK_TRY(encode_maps(launches, &code->spec, err));
+    queue_hold(launches, code, schedule->workers * (uint32_t)tile_cluster(&code->spec.tile));
+    return plan->scatters ? move(tools, &plan->result, 1, scratch, true, err) : CK_OK;
+}
