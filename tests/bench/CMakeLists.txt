@@ -1,28 +1,29 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
-add_executable(ckd-bench gemm.c main.c mps.c report.c round_trip.c samples.c sharing.c start_up.c
-                         team.c)
-target_link_libraries(ckd-bench PRIVATE ckd_proto ckd_test_support PkgConfig::JANSSON)
+add_executable(ckd-bench deepbench.c duel.c first_call.c gemm.c main.c mps.c report.c round_trip.c
+                         samples.c shapes.c sharing.c start_up.c summary.c team.c)
+target_link_libraries(ckd-bench PRIVATE ckd_proto ckd_test_support PkgConfig::JANSSON m)
 
 # A program that the harness starts.
 function(ckd_bench_helper name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE ckd_check ${arg_LIBRARIES})
+  target_link_libraries(${name} PRIVATE ckd_check Threads::Threads m ${arg_LIBRARIES})
   add_dependencies(ckd-bench ${name})
 endfunction()
 
-set(worker worker/main.c ${PROJECT_SOURCE_DIR}/proto/error.c)
+set(worker worker/device.c worker/host.c worker/judge.c worker/main.c worker/pool.c)
 ckd_bench_helper(ckd-bench-first-result SOURCES first_result.c LIBRARIES ckclient)
-ckd_bench_helper(ckd-bench-client SOURCES ${worker} worker/side_ckd.c LIBRARIES ckclient)
+ckd_bench_helper(ckd-bench-client SOURCES ${worker} worker/side_ckd.c
+                 ${PROJECT_SOURCE_DIR}/proto/error.c LIBRARIES ckclient)
 
 set(cuda_roots ENV CUDA_PATH ENV CUDA_HOME /usr/local/cuda)
 find_path(CUBLASLT_INCLUDE_DIR cublasLt.h HINTS ${cuda_roots} PATH_SUFFIXES include)
 find_library(CUBLASLT_LIBRARY cublasLt HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib)
 find_library(CUDART_LIBRARY cudart HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib)
 if(CUBLASLT_INCLUDE_DIR AND CUBLASLT_LIBRARY AND CUDART_LIBRARY)
-  ckd_bench_helper(ckd-bench-cublas SOURCES ${worker} worker/side_cublas.c
-                   LIBRARIES ${CUBLASLT_LIBRARY} ${CUDART_LIBRARY})
+  ckd_bench_helper(ckd-bench-cublas SOURCES ${worker} worker/side_cublas.c samples.c
+                   LIBRARIES ckd_proto ${CUBLASLT_LIBRARY} ${CUDART_LIBRARY})
   target_include_directories(ckd-bench-cublas SYSTEM PRIVATE ${CUBLASLT_INCLUDE_DIR})
 else()
   message(STATUS "cuBLASLt was not found: the benchmarks will have no peers")

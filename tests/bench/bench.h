@@ -14,11 +14,19 @@ typedef struct bench {
     const char *folder; /* temporary */
     problem shapes[BENCH_MAX_SHAPES];
     size_t shape_count;
-    ck_type type; /* for the shapes */
+    const struct format *format; /* for the shapes */
+    uint32_t seed;               /* of the shapes that are drawn */
 } bench;
 
-/* After each, whether it failed or not, the harness stops the workers that are left. */
+/* The harness stops the workers that these leave. */
+ck_status bench_deepbench(const bench *run, ck_error *err);
+ck_status bench_first_call(const bench *run, ck_error *err);
 ck_status bench_gemm(const bench *run, ck_error *err);
+ck_status bench_int4(const bench *run, ck_error *err);
+ck_status bench_odd(const bench *run, ck_error *err);
+ck_status bench_random(const bench *run, ck_error *err);
+ck_status bench_random8(const bench *run, ck_error *err);
 ck_status bench_round_trip(const bench *run, ck_error *err);
 ck_status bench_sharing(const bench *run, ck_error *err);
 ck_status bench_start_up(const bench *run, ck_error *err);
+ck_status bench_types(const bench *run, ck_error *err);

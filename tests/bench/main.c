@@ -2,6 +2,7 @@
 #include "proto/clock.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/report.h"
+#include "tests/bench/shapes.h"
 #include "tests/bench/team.h"
 #include "tests/support/daemon.h"
 
@@ -9,34 +10,62 @@
 #include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <unistd.h>
 
-enum { START_TIMEOUT_S = 120, STOP_TIMEOUT_S = 20, MAX_SIDE = 1 << 24 };
+enum { START_TIMEOUT_S = 120, STOP_TIMEOUT_S = 20, MAX_SIDE = 1 << 24, MAX_DAEMON_ARGS = 48 };
 
-/* start-up is first, since it reads the device's free memory, which the others disturb. */
+/* What a benchmark needs of the harness. */
+enum {
+    /* It shares its workers with the next duel. Tuning is off unless ckd's arguments ask for it,
+     * since the tuner would take its share of the GPU from the peer's time too. */
+    DUEL = 1,
+    UNTUNED = 2,   /* tuning is off even then */
+    OWN_CACHE = 4, /* it ignores a --cache-dir, where earlier runs left their kernels */
+};
+
+/* start-up is first, since it reads the device's free memory, which the others disturb. first-call
+ * comes before its kernels are compiled, and random before anything is tuned. */
 static struct benchmark {
     const char *name, *summary;
     ck_status (*run)(const bench *run, ck_error *err);
+    unsigned needs;
     bool chosen;
 } benchmarks[] = {
-    {"start-up", "memory per idle client, and time to a first result", bench_start_up, false},
-    {"gemm", "operands on the device, against cuBLASLt", bench_gemm, false},
-    {"round-trip", "a small GEMM from and to the host, against cuBLASLt", bench_round_trip, false},
-    {"sharing", "16 processes and one weight, against cuBLASLt under MPS", bench_sharing, false},
+    {"start-up", "memory per idle client, and time to a first result", bench_start_up},
+    {"first-call", "what an unseen shape's first call adds", bench_first_call, OWN_CACHE},
+    {"random", "200 fresh shapes, untuned, against cuBLASLt", bench_random, DUEL | UNTUNED},
+    {"random8", "the same, rounded to multiples of 8", bench_random8, DUEL | UNTUNED},
+    {"deepbench", "DeepBench's inference GEMMs, against cuBLASLt", bench_deepbench, DUEL},
+    {"odd", "large shapes with odd sizes, against cuBLASLt", bench_odd, DUEL},
+    {"int4", "int4 weights and few rows, against cuBLASLt in f16", bench_int4, DUEL},
+    {"types", "large aligned shapes of every type, against cuBLASLt", bench_types, DUEL},
+    {"gemm", "shapes of your choice, against cuBLASLt", bench_gemm, DUEL},
+    {"round-trip", "a small GEMM from and to the host, against cuBLASLt", bench_round_trip},
+    {"sharing", "16 processes and one weight, against cuBLASLt under MPS", bench_sharing},
 };
 
-static bench run = {.type = CK_F16};
+static bench run = {.format = &formats[FORMAT_F16]};
 static const char *json_path;
 static const char *const *daemon_args;
 static test_daemon ckd;
+
+/* How the harness starts the daemon. */
+typedef struct setup {
+    bool tuning, own_cache;
+} setup;
+
+static setup running;
 
 static _Noreturn void usage(FILE *to, int status)
 {
     fputs("usage: ckd-bench [NAME...] [OPTION...] [-- CKD_ARGUMENT...]\n"
           "  --json FILE           write the figures there too\n"
           "  --shape MxNxK         for gemm; may be repeated\n"
-          "  --type f16|bf16|f32   for gemm\n"
+          "  --type TYPE           for gemm: f16 bf16 f32 tf32 split f64 fp8 int8 int4\n"
+          "  --seed N              repeat a draw of random shapes\n"
           "  --small               tiny sizes, to try the harness or a CPU\n"
+          "The GEMM benchmarks against cuBLASLt run untuned, unless ckd is given --tune-after.\n"
           "Names (all by default):\n",
           to);
     for (size_t i = 0; i < CK_COUNTOF(benchmarks); i++)
@@ -60,12 +89,22 @@ static void add_shape(const char *text)
     run.shapes[run.shape_count++] = (problem){.m = sides[0], .n = sides[1], .k = sides[2]};
 }
 
-static ck_type type_named(const char *name)
+static const format *format_named(const char *name)
 {
-    for (ck_type type = CK_F16; type <= CK_F32; type++)
-        if (strcmp(name, ck_type_name(type)) == 0)
-            return type;
-    errx(2, "--type is f16, bf16 or f32, not %s", name);
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        if (strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+    warnx("there is no type %s", name);
+    usage(stderr, 2);
+}
+
+static uint32_t seed_from(const char *text)
+{
+    char *end = NULL;
+    const long long seed = strtoll(text, &end, 10);
+    if (end == text || *end || seed < 0 || seed > UINT32_MAX)
+        errx(2, "--seed is a number from 0 to %u, not %s", UINT32_MAX, text);
+    return (uint32_t)seed;
 }
 
 static void choose(const char *name)
@@ -83,10 +122,16 @@ static void choose(const char *name)
 static void parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"json", required_argument, NULL, 'j'}, {"shape", required_argument, NULL, 's'},
-        {"type", required_argument, NULL, 't'}, {"small", no_argument, NULL, 'm'},
-        {"help", no_argument, NULL, 'h'},       {0},
+        {"json", required_argument, NULL, 'j'},
+        {"shape", required_argument, NULL, 's'},
+        {"type", required_argument, NULL, 't'},
+        {"small", no_argument, NULL, 'm'},
+        {"seed", required_argument, NULL, 'r'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
+    if (getrandom(&run.seed, sizeof run.seed, 0) != sizeof run.seed)
+        err(1, "getrandom");
     bool named = false;
     for (int option; (option = getopt_long(argc, argv, "-h", options, NULL)) != -1;) {
         switch (option) {
@@ -101,7 +146,10 @@ static void parse_options(int argc, char **argv)
             add_shape(optarg);
             break;
         case 't':
-            run.type = type_named(optarg);
+            run.format = format_named(optarg);
+            break;
+        case 'r':
+            run.seed = seed_from(optarg);
             break;
         case 'm':
             run.small = true;
@@ -115,6 +163,8 @@ static void parse_options(int argc, char **argv)
     for (size_t i = 0; !named && i < CK_COUNTOF(benchmarks); i++)
         benchmarks[i].chosen = true;
     daemon_args = (const char *const *)argv + optind;
+    if (argc - optind > MAX_DAEMON_ARGS)
+        errx(2, "more than %d arguments for ckd", MAX_DAEMON_ARGS);
 }
 
 static void kill_daemon(int signal)
@@ -124,25 +174,54 @@ static void kill_daemon(int signal)
         kill(ckd.pid, SIGKILL);
 }
 
-static int stop_daemon(void)
+static void stop_workers(const char *benchmark)
 {
+    if (!team_stop_all())
+        report_failure(benchmark, "a worker did not exit cleanly");
+}
+
+static void stop_daemon(bool show_log)
+{
+    stop_workers("workers");
     alarm(STOP_TIMEOUT_S);
-    const int status = test_daemon_stop(&ckd);
+    const bool clean = !ckd.pid || test_daemon_stop(&ckd) == 0;
     alarm(0);
-    return status;
+    if (!clean)
+        report_failure("ckd", "it did not exit cleanly");
+    if (!clean || show_log)
+        fprintf(stderr, "ckd's log:\n%s", test_daemon_log(&ckd));
+}
+
+/* The harness's arguments come last, and so prevail. */
+static bool launch_daemon(setup wanted)
+{
+    const char *args[MAX_DAEMON_ARGS + 4] = {NULL};
+    size_t count = 0;
+    for (; daemon_args[count]; count++)
+        args[count] = daemon_args[count];
+    if (!wanted.tuning)
+        args[count++] = "--tune-after=never";
+    char cache[sizeof ckd.folder + sizeof "/cache"];
+    snprintf(cache, sizeof cache, "%s/cache", ckd.folder);
+    if (wanted.own_cache) {
+        args[count++] = "--cache-dir";
+        args[count++] = cache;
+    }
+    running = wanted;
+    return test_daemon_launch(&ckd, args, NULL, -1);
 }
 
 /* Starts the daemon, and learns its device from a first small run. */
-static ck_status start_daemon(ck_error *error)
+static ck_status start_daemon(setup wanted, ck_error *error)
 {
     alarm(START_TIMEOUT_S);
-    const bool ready = test_daemon_launch(&ckd, daemon_args, NULL, -1);
+    const bool ready = launch_daemon(wanted);
     alarm(0);
     if (!ready)
         return ck_fail(error, CK_ERR_CONNECT, "ckd did not start (status %d)", ckd.exit_status);
 
     team *scout = NULL;
-    const problem job = {64, 64, 64, CK_F16, .residency = ALL_ON_HOST, .sets = 1};
+    const problem job = {64, 64, 64, CK_F16, .residency = ALL_ON_HOST};
     CK_TRY(team_start(CKD_WORKER, 1, job, NULL, &scout, error));
     const side_status *found = &scout->status;
     report_machine(json_pack("{s:s, s:s, s:s, s:s, s:s?, s:i, s:b}", "device", found->device,
@@ -162,22 +241,47 @@ static ck_status start_daemon(ck_error *error)
     return CK_OK;
 }
 
+static bool is_tuned(unsigned needs)
+{
+    static const char option[] = "--tune-after";
+    const size_t length = sizeof option - 1;
+    bool tuned = !(needs & DUEL);
+    for (const char *const *arg = daemon_args; *arg; arg++) {
+        if (strncmp(*arg, option, length) != 0)
+            continue;
+        const char *value = (*arg)[length] == '=' ? *arg + length + 1 : arg[1];
+        tuned = value && strcmp(value, "never") != 0;
+    }
+    return tuned && !(needs & UNTUNED);
+}
+
 static void run_benchmark(const struct benchmark *benchmark)
 {
-    ck_error error = {0};
+    const unsigned needs = benchmark->needs;
+    const setup wanted = {is_tuned(needs), needs & OWN_CACHE};
     const uint64_t start = clock_ns();
-    ck_status status = ckd.pid ? CK_OK : start_daemon(&error);
+    if (wanted.tuning != running.tuning || wanted.own_cache != running.own_cache)
+        stop_daemon(false);
+    if (!(needs & DUEL))
+        stop_workers("workers");
+    report_benchmark(benchmark->name);
+    report_fact("tuning", json_boolean(wanted.tuning));
+
+    ck_error error = {0};
+    ck_status status = ckd.pid ? CK_OK : start_daemon(wanted, &error);
     if (status == CK_OK)
         status = benchmark->run(&run, &error);
-    if (!team_stop_all() && status == CK_OK)
-        status = ck_fail(&error, CK_ERR_SYSTEM, "a worker did not exit cleanly");
+    if (!(needs & DUEL))
+        stop_workers(benchmark->name);
+    const double seconds = (double)(clock_ns() - start) / 1e9;
+    report_fact("seconds", json_real(seconds));
     fprintf(stderr, "%s: %s after %.1f s\n", benchmark->name,
-            status == CK_OK ? "done" : error.message, (double)(clock_ns() - start) / 1e9);
+            status == CK_OK ? "done" : error.message, seconds);
     if (status != CK_OK) {
         report_failure(benchmark->name, error.message);
-        stop_daemon(); /* the next benchmark gets a fresh one */
-        fprintf(stderr, "ckd's log:\n%s", test_daemon_log(&ckd));
+        stop_daemon(true); /* the next benchmark gets a fresh one */
     }
+    report_save(json_path); /* in case the run is cut short */
 }
 
 int main(int argc, char **argv)
@@ -193,10 +297,7 @@ int main(int argc, char **argv)
         if (benchmarks[i].chosen)
             run_benchmark(&benchmarks[i]);
 
-    if (ckd.pid && stop_daemon() != 0) {
-        report_failure("ckd", "it did not exit cleanly");
-        fprintf(stderr, "ckd's log:\n%s", test_daemon_log(&ckd));
-    }
+    stop_daemon(false);
     test_daemon_cleanup(&ckd);
     return report_finish(json_path) ? 0 : 1;
 }

@@ -3,12 +3,14 @@
 #include <err.h>
 #include <stdarg.h>
 
+static json_t *facts;
+
 static json_t *section(const char *name)
 {
     static json_t *report;
     if (!report)
-        report = json_pack("{s:s, s:{}, s:[], s:{}}", "version", CKD_VERSION, "machine", "figures",
-                           "failures");
+        report = json_pack("{s:s, s:{}, s:[], s:{}, s:{}}", "version", CKD_VERSION, "machine",
+                           "figures", "failures", "benchmarks");
     return name ? json_object_get(report, name) : report;
 }
 
@@ -41,6 +43,17 @@ void report_failure(const char *benchmark, const char *message)
     json_object_set_new(section("failures"), benchmark, text ? text : json_string("failed"));
 }
 
+void report_benchmark(const char *name)
+{
+    facts = json_object();
+    json_object_set_new(section("benchmarks"), name, facts);
+}
+
+void report_fact(const char *key, json_t *value)
+{
+    json_object_set_new(facts, key, value);
+}
+
 void report_machine(json_t *machine)
 {
     json_object_set_new(section(NULL), "machine", machine);
@@ -62,11 +75,11 @@ static void print_table(void)
     const json_t *machine = section("machine");
     printf("\n%s; %s backend; %s\n", text(machine, "device"), text(machine, "backend"),
            text(machine, "driver"));
-    printf("%-34s %-8s %10s %10s %8s  %-16s %s\n", "", "unit", "ckd", "peer", "speed-up", "peer",
+    printf("%-38s %-8s %10s %10s %8s  %-16s %s\n", "", "unit", "ckd", "peer", "speed-up", "peer",
            "ckd's kernel");
     for (size_t i = 0; i < json_array_size(section("figures")); i++) {
         const json_t *entry = json_array_get(section("figures"), i);
-        printf("%-34s %-8s %10.2f ", text(entry, "name"), text(entry, "unit"),
+        printf("%-38s %-8s %10.2f ", text(entry, "name"), text(entry, "unit"),
                number(entry, "ckd"));
         if (json_object_get(entry, "peer"))
             printf("%10.2f %7.3fx", number(entry, "peer"), number(entry, "speedup"));
@@ -80,12 +93,18 @@ static void print_table(void)
                json_string_value(json_object_iter_value(at)));
 }
 
-bool report_finish(const char *path)
+bool report_save(const char *path)
 {
     const bool saved =
         !path || json_dump_file(section(NULL), path, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0;
     if (!saved)
         warn("cannot write %s", path);
+    return saved;
+}
+
+bool report_finish(const char *path)
+{
+    const bool saved = report_save(path);
     print_table();
     return saved && json_object_size(section("failures")) == 0;
 }

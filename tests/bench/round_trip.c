@@ -8,7 +8,7 @@ enum { CKD, PLAIN, GRAPH, SIDES, ROUNDS = 5 };
 
 ck_status bench_round_trip(const bench *run, ck_error *err)
 {
-    problem job = {64, 64, 64, CK_F16, .residency = ALL_ON_HOST, .sets = 1};
+    problem job = {64, 64, 64, CK_F16, .residency = ALL_ON_HOST};
     team *sides[SIDES] = {NULL};
     const int side_count = run->has_cublas ? SIDES : 1;
     for (int i = 0; i < side_count; i++) {

@@ -28,7 +28,6 @@ static ck_status measure(const bench *run, const char *program, char *const *env
         .type = CK_BF16,
         .b_transposed = true,
         .residency = WEIGHT_ON_DEVICE,
-        .sets = 1,
     };
     const double seconds = run->small ? 0.1 : 2;
     team *workers = NULL;

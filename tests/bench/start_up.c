@@ -16,7 +16,7 @@ enum { IDLE_CLIENTS = 64, STARTS = 30, SMALL_COUNT = 4, PAUSE_MS = 50 };
 
 static ck_status measure_memory(const bench *run, ck_error *err)
 {
-    const problem job = {64, 64, 64, CK_F16, .residency = ALL_ON_HOST, .sets = 1};
+    const problem job = {64, 64, 64, CK_F16, .residency = ALL_ON_HOST};
     const size_t count = run->small ? SMALL_COUNT : IDLE_CLIENTS;
     team *first = NULL, *idle = NULL;
     CK_TRY(team_start(CKD_WORKER, 1, job, NULL, &first, err)); /* which loads the kernel */

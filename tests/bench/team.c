@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ANSWER_TIMEOUT_S = 60, EXIT_TIMEOUT_S = 10 };
+enum { ANSWER_TIMEOUT_S = 120, EXIT_TIMEOUT_S = 10 };
 
 static team *teams;
 
@@ -73,9 +73,6 @@ static ck_status hear(team *workers, size_t i, verb asked, ck_error *error)
     CK_TRY(receive(workers, i, &answer, sizeof answer, error));
     CK_TRY(receive(workers, i, samples_extend(&workers->timings, answer.sample_count),
                    answer.sample_count * sizeof(float), error));
-    if (answer.error.status != CK_OK)
-        return ck_fail(error, answer.error.status, "%s: %s", workers->program,
-                       answer.error.message);
     if (asked == LOOP)
         workers->rate = (i ? workers->rate : 0) + answer.sample_count / answer.seconds;
     if (asked == TUNE || asked == CHECK || asked == STATUS) {
@@ -83,24 +80,37 @@ static ck_status hear(team *workers, size_t i, verb asked, ck_error *error)
             workers->status = answer.status;
         workers->status.under_mps = workers->status.under_mps && answer.status.under_mps;
     }
+    if (answer.error.status != CK_OK)
+        return ck_fail(error, answer.error.status, "%s: %s", workers->program,
+                       answer.error.message);
     return CK_OK;
 }
 
-ck_status team_ask(team *workers, request asked, ck_error *error)
+ck_status team_tell(team *workers, request asked, ck_error *error)
 {
     for (size_t i = 0; i < workers->size; i++) {
         asked.problem.seed = i;
         CK_TRY(tell(workers, i, &asked, error));
     }
-    for (size_t i = 0; i < workers->size; i++)
-        CK_TRY(hear(workers, i, asked.verb, error));
     return CK_OK;
 }
 
-ck_status team_start(const char *program, size_t size, problem job, char *const *env, team **out,
-                     ck_error *error)
+ck_status team_hear(team *workers, verb asked, ck_error *error)
 {
-    team *workers = *out = calloc(1, sizeof *workers);
+    for (size_t i = 0; i < workers->size; i++)
+        CK_TRY(hear(workers, i, asked, error));
+    return CK_OK;
+}
+
+ck_status team_ask(team *workers, request asked, ck_error *error)
+{
+    CK_TRY(team_tell(workers, asked, error));
+    return team_hear(workers, asked.verb, error);
+}
+
+static team *create(const char *program, size_t size, char *const *env)
+{
+    team *workers = calloc(1, sizeof *workers);
     if (!workers)
         err(1, "a team");
     workers->program = program;
@@ -108,10 +118,24 @@ ck_status team_start(const char *program, size_t size, problem job, char *const 
     teams = workers;
     while (workers->size < size)
         add_worker(workers, env);
+    return workers;
+}
 
+team *team_of(const char *program)
+{
+    for (team *each = teams; each; each = each->next)
+        if (strcmp(each->program, program) == 0)
+            return each;
+    return create(program, 1, NULL);
+}
+
+ck_status team_start(const char *program, size_t size, problem job, char *const *env, team **out,
+                     ck_error *error)
+{
+    team *workers = *out = create(program, size, env);
     CK_TRY(team_ask(workers, (request){.verb = OPEN, .problem = job}, error));
     for (size_t i = 0; i < size; i++) {
-        CK_TRY(tell(workers, i, &(request){.verb = TUNE}, error));
+        CK_TRY(tell(workers, i, &(request){.verb = TUNE, .seconds = 1e-3}, error));
         CK_TRY(hear(workers, i, TUNE, error));
     }
     return CK_OK;

@@ -24,6 +24,9 @@ typedef struct team {
     double rate;        /* requests a second over all workers, in the latest LOOP */
 } team;
 
+/* The living team of one worker of `program`, which is started if there is none. */
+team *team_of(const char *program);
+
 /* Starts the workers, opens `job` in each with its own seed, and tunes them one at a time. `env`
  * ends with NULL, and may be NULL. The team lives until team_stop_all(), even after a failure. */
 ck_status team_start(const char *program, size_t size, problem job, char *const *env, team **out,
@@ -31,6 +34,10 @@ ck_status team_start(const char *program, size_t size, problem job, char *const 
 
 /* Fails if a worker does, dies, or does not answer in time. */
 ck_status team_ask(team *workers, request asked, ck_error *err);
+
+/* The two halves of team_ask(), so that two teams can work at once. */
+ck_status team_tell(team *workers, request asked, ck_error *err);
+ck_status team_hear(team *workers, verb asked, ck_error *err);
 
 /* Returns false if a worker had to be killed, or exited with an error. */
 bool team_stop_all(void);

@@ -12,33 +12,56 @@ typedef enum residency {
     WEIGHT_ON_DEVICE, /* b is a constant there, equal in every worker */
 } residency;
 
+typedef enum scaling {
+    UNSCALED,
+    PER_TENSOR, /* one f32 for a, and one for b */
+    PER_GROUP,  /* an f16 for every GROUP_LENGTH elements of each column of b */
+} scaling;
+
+enum { GROUP_LENGTH = 128, MAX_LAUNCHES = 1000 };
+
 /* d = a b, all dense and row-major. */
 typedef struct problem {
     int64_t m, n, k;
-    ck_type type;
+    ck_type type;      /* of a */
     bool b_transposed; /* stored as [n, k] */
     residency residency;
-    uint32_t sets; /* of operands, used in turn; 1 unless ALL_ON_DEVICE */
-    uint64_t seed; /* of a */
+    uint64_t seed; /* of a, if it comes from the host */
     bool graph;    /* a peer replays a graph instead of making plain calls */
+    int candidate; /* a peer's kernel, as an earlier TUNE chose it */
+
+    /* Only for ALL_ON_DEVICE. */
+    ck_type b_type, d_type; /* 0 means a's */
+    ck_precision precision;
+    scaling scaling;
+    size_t circle_bytes; /* the least length of each pool that operands rotate through */
 } problem;
 
-#define MAX_SETS 64
+static inline ck_type b_type_of(const problem *job)
+{
+    return job->b_type ? job->b_type : job->type;
+}
+
+static inline ck_type d_type_of(const problem *job)
+{
+    return job->d_type ? job->d_type : job->type;
+}
 
 typedef enum verb {
-    OPEN,   /* creates the operands of `problem` */
-    TUNE,   /* runs it until the side has settled on its best kernel */
+    OPEN,   /* takes up `problem`; one that is ALL_ON_DEVICE may follow another */
+    TUNE,   /* settles on the side's best kernel; a peer times each for `seconds` at a stretch */
     QUEUE,  /* times `count` launches and one wait; the sample is the time of each */
     LOOP,   /* one request at a time for `seconds`; a sample for each, and each result probed */
-    CHECK,  /* judges the latest results by the oracle */
+    CHECK,  /* judges the latest result by the oracle */
     STATUS, /* only the reply */
 } verb;
 
 typedef struct request {
     verb verb;
     problem problem;
-    uint32_t count;
     double seconds;
+    uint32_t count, warm_ups; /* launches that QUEUE times, and that it makes before those */
+    bool poison;              /* QUEUE first spoils what CHECK will read */
 } request;
 
 typedef struct side_status {
@@ -46,6 +69,8 @@ typedef struct side_status {
     char warning[CK_MESSAGE_SIZE];
     uint64_t runs, batches, memory_free, pool_used; /* ckd's */
     bool under_mps;                                 /* a peer's */
+    int candidate;                                  /* likewise */
+    double error; /* after CHECK on the device: RMS error over RMS value, against fp64 or better */
 } side_status;
 
 /* `sample_count` floats follow it, in microseconds. */

@@ -4,64 +4,120 @@
 #include <poll.h>
 #include <stdio.h>
 
-enum { TUNING_ROUNDS = 3, RUNS_PER_ROUND = 4, MAX_UNWAITED = 64 };
+enum { TUNING_ROUNDS = 3, RUNS_PER_ROUND = 4 };
 
 static const problem *job;
 static ck_client *client;
-static struct {
-    ck_tensor a, b, d;
-} tensors[MAX_SETS];
-static ck_ticket tickets[MAX_UNWAITED];
+static ck_tensor a, b, d, a_scale, b_scale;
+static ck_gemm_desc product;
+static ck_ticket tickets[MAX_LAUNCHES];
 static size_t ticket_count;
 
-static ck_status create(ck_memory memory, int64_t rows, int64_t columns, const void *data,
-                        ck_tensor *out, ck_error *err)
+ck_status side_start(ck_error *err)
 {
-    CK_TRY(ck_tensor_create(client, memory, job->type, 2, (int64_t[]){rows, columns}, out, err));
-    if (!data)
-        return CK_OK;
-    return ck_buffer_write(client, out->buffer, 0, data, matrix_bytes(job, rows, columns), err);
-}
-
-ck_status side_open(const problem *given, const operands *sets, operands *host, ck_error *err)
-{
-    job = given;
     ck_connect_options options = ck_connect_defaults();
     options.device = 0; /* the peers' */
-    CK_TRY(ck_connect(&options, &client, err));
+    return ck_connect(&options, &client, err);
+}
 
-    const ck_memory memory = job->residency == ALL_ON_DEVICE ? CK_DEVICE : CK_SHARED;
-    const int64_t stored[] = {job->b_transposed ? job->n : job->k,
-                              job->b_transposed ? job->k : job->n};
-    for (uint32_t i = 0; i < job->sets; i++) {
-        ck_tensor *b = &tensors[i].b;
-        CK_TRY(create(memory, job->m, job->k, sets[i].a, &tensors[i].a, err));
-        CK_TRY(create(memory, job->m, job->n, NULL, &tensors[i].d, err));
-        if (job->residency == WEIGHT_ON_DEVICE)
-            CK_TRY(ck_tensor_create_constant(client, sets[i].b, job->type, 2, stored, b, err));
-        else
-            CK_TRY(create(memory, stored[0], stored[1], sets[i].b, b, err));
-        if (job->b_transposed)
-            *b = ck_tensor_transposed(b);
-    }
-    host->a = ck_tensor_data(client, &tensors[0].a);
-    host->d = ck_tensor_data(client, &tensors[0].d);
+ck_status side_allocate(size_t bytes, uint64_t *buffer, ck_error *err)
+{
+    return ck_buffer_create(client, CK_DEVICE, bytes, buffer, err);
+}
+
+ck_status side_free(uint64_t buffer, ck_error *err)
+{
+    return ck_buffer_free(client, buffer, err);
+}
+
+ck_status side_write(place to, const void *from, size_t bytes, ck_error *err)
+{
+    return ck_buffer_write(client, to.buffer, to.offset, from, bytes, err);
+}
+
+ck_status side_read(void *to, place from, size_t bytes, ck_error *err)
+{
+    return ck_buffer_read(client, from.buffer, from.offset, to, bytes, err);
+}
+
+static ck_status share(ck_type type, int64_t rows, int64_t columns, place *at, void **data,
+                       ck_error *err)
+{
+    ck_tensor tensor;
+    CK_TRY(ck_tensor_create(client, CK_SHARED, type, 2, (int64_t[]){rows, columns}, &tensor, err));
+    *at = (place){tensor.buffer, tensor.offset};
+    *data = ck_tensor_data(client, &tensor);
     return CK_OK;
 }
 
-ck_status side_submit(uint32_t set, ck_error *err)
+ck_status side_connect_host(const problem *given, const void *host_b, void **host_a, void **host_d,
+                            placement *at, ck_error *err)
 {
-    if (ticket_count == MAX_UNWAITED)
-        CK_TRY(side_wait(err));
-    const ck_gemm_desc desc = ck_gemm_of(&tensors[set].a, &tensors[set].b, &tensors[set].d);
-    return ck_gemm_submit(client, &desc, &tickets[ticket_count++], err);
+    const size_t b_bytes = matrix_bytes(given->type, given->k, given->n);
+    CK_TRY(share(given->type, given->m, given->k, &at->a, host_a, err));
+    CK_TRY(share(given->type, given->m, given->n, &at->d, host_d, err));
+    if (given->residency == WEIGHT_ON_DEVICE)
+        return ck_buffer_create_constant(client, host_b, b_bytes, &at->b.buffer, err);
+    void *shared_b = NULL;
+    CK_TRY(share(given->type, given->k, given->n, &at->b, &shared_b, err));
+    memcpy(shared_b, host_b, b_bytes);
+    return CK_OK;
 }
 
+static ck_tensor matrix(place at, ck_type type, int64_t rows, int64_t columns)
+{
+    return ck_tensor_view(at.buffer, at.offset, type, 2, (int64_t[]){rows, columns});
+}
+
+ck_status side_open(const problem *given, const placement *example, ck_error *err)
+{
+    (void)err;
+    job = given;
+    a = matrix(example->a, job->type, job->m, job->k);
+    d = matrix(example->d, d_type_of(job), job->m, job->n);
+    if (job->b_transposed) {
+        const ck_tensor stored = matrix(example->b, b_type_of(job), job->n, job->k);
+        b = ck_tensor_transposed(&stored);
+    } else {
+        b = matrix(example->b, b_type_of(job), job->k, job->n);
+    }
+    product = ck_gemm_of(&a, &b, &d);
+    product.precision = job->precision;
+    if (job->scaling == PER_TENSOR) {
+        a_scale = matrix(example->a_scale, CK_F32, 1, 1);
+        b_scale = matrix(example->b_scale, CK_F32, 1, 1);
+        product.a_scale = &a_scale;
+        product.b_scale = &b_scale;
+    } else if (job->scaling == PER_GROUP) {
+        b_scale = matrix(example->b_scale, CK_F16, job->k / GROUP_LENGTH, job->n);
+        product.b_scale = &b_scale;
+    }
+    return CK_OK;
+}
+
+/* An operand moves only within its buffer. */
+ck_status side_submit(const placement *at, ck_error *err)
+{
+    if (ticket_count == MAX_LAUNCHES)
+        CK_TRY(side_wait(err));
+    a.offset = at->a.offset;
+    b.offset = at->b.offset;
+    d.offset = at->d.offset;
+    b_scale.offset = at->b_scale.offset;
+    CK_TRY(ck_gemm_submit(client, &product, &tickets[ticket_count], err));
+    ticket_count++;
+    return CK_OK;
+}
+
+/* It goes on past a failure, which would otherwise pass to the next problem's runs. */
 ck_status side_wait(ck_error *err)
 {
-    for (; ticket_count > 0; ticket_count--) /* the last first, so as to sleep only once */
-        CK_TRY(ck_wait(client, tickets[ticket_count - 1], CK_FOREVER, err));
-    return CK_OK;
+    ck_status status = CK_OK;
+    while (ticket_count > 0) { /* the last first, so as to sleep only once */
+        const ck_status outcome = ck_wait(client, tickets[--ticket_count], CK_FOREVER, err);
+        status = outcome == CK_OK ? status : outcome;
+    }
+    return status;
 }
 
 static ck_status await_compiler(ck_error *err)
@@ -77,28 +133,15 @@ static ck_status await_compiler(ck_error *err)
     }
 }
 
-ck_status side_tune(ck_error *err)
+ck_status side_tune(trial *run, double seconds, ck_error *err)
 {
+    (void)seconds;
     for (int round = 0; round < TUNING_ROUNDS; round++) {
-        for (int i = 0; i < RUNS_PER_ROUND; i++) {
-            CK_TRY(side_submit(0, err));
-            CK_TRY(side_wait(err));
-        }
+        float microseconds = 0;
+        CK_TRY(run(RUNS_PER_ROUND, &microseconds, err));
         CK_TRY(await_compiler(err));
     }
     return CK_OK;
-}
-
-ck_status side_write(uint32_t set, const void *d, ck_error *err)
-{
-    return ck_buffer_write(client, tensors[set].d.buffer, 0, d, matrix_bytes(job, job->m, job->n),
-                           err);
-}
-
-ck_status side_read(uint32_t set, void *d, ck_error *err)
-{
-    return ck_buffer_read(client, tensors[set].d.buffer, 0, d, matrix_bytes(job, job->m, job->n),
-                          err);
 }
 
 ck_status side_describe(side_status *out, ck_error *err)

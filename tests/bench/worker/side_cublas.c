@@ -1,14 +1,15 @@
 /* The peer on NVIDIA: cuBLASLt in this process, with the fastest of its heuristic's candidates.
  *
  * cuBLAS is column-major, so it is asked for the transpose: d' = b' a'. */
-#include "proto/clock.h"
+#include "tests/bench/samples.h"
 #include "tests/bench/worker/side.h"
 
 #include <cublasLt.h>
 #include <cuda_runtime_api.h>
+#include <math.h>
 #include <stdio.h>
 
-enum { CANDIDATES = 8, TUNING_ROUNDS = 3, TUNING_LAUNCHES = 20 };
+enum { CANDIDATES = 8, TUNING_ROUNDS = 3, FEWEST_LAUNCHES = 2 };
 
 static const size_t workspace_bytes = 64 << 20;
 
@@ -27,40 +28,161 @@ static const size_t workspace_bytes = 64 << 20;
     } while (0)
 
 static const problem *job;
-static size_t a_bytes, b_bytes, d_bytes;
-static operands on_device[MAX_SETS], pinned;
 static void *workspace;
 static cudaStream_t stream;
 static cudaGraphExec_t graph;
-
 static cublasLtHandle_t handle;
+
+/* For requests from the host. */
+static struct {
+    void *a, *b, *d;
+    size_t a_bytes, b_bytes, d_bytes;
+    placement on_device;
+} pinned;
+
 static cublasLtMatmulDesc_t product;
 static cublasLtMatrixLayout_t a_layout, b_layout, d_layout;
 static cublasLtMatmulHeuristicResult_t candidates[CANDIDATES];
 static int candidate_count, chosen;
 
-static ck_status describe_product(ck_error *err)
+/* alpha, in the product's scale type. */
+static union {
+    float f32;
+    double f64;
+    int32_t i32;
+} one;
+static const double zero; /* in any of them */
+
+static void *address(place at)
 {
-    const cudaDataType type = job->type == CK_F16    ? CUDA_R_16F
-                              : job->type == CK_BF16 ? CUDA_R_16BF
-                                                     : CUDA_R_32F;
-    const int64_t m = job->m, n = job->n, k = job->k;
-    const int64_t b_rows = job->b_transposed ? k : n, b_columns = job->b_transposed ? n : k;
-    const int32_t b_operation = job->b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    return (void *)(uintptr_t)(at.buffer + at.offset);
+}
+
+ck_status side_start(ck_error *err)
+{
+    CUDA_TRY(cudaSetDevice(0));
+    CUDA_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    CUDA_TRY(cudaMalloc(&workspace, workspace_bytes));
     CUBLAS_TRY(cublasLtCreate(&handle));
-    CUBLAS_TRY(cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    return CK_OK;
+}
+
+ck_status side_allocate(size_t bytes, uint64_t *buffer, ck_error *err)
+{
+    void *memory = NULL;
+    CUDA_TRY(cudaMalloc(&memory, bytes));
+    *buffer = (uintptr_t)memory;
+    return CK_OK;
+}
+
+ck_status side_free(uint64_t buffer, ck_error *err)
+{
+    CUDA_TRY(cudaFree(address((place){buffer})));
+    return CK_OK;
+}
+
+ck_status side_write(place to, const void *from, size_t bytes, ck_error *err)
+{
+    CUDA_TRY(cudaMemcpyAsync(address(to), from, bytes, cudaMemcpyHostToDevice, stream));
+    return side_wait(err);
+}
+
+ck_status side_read(void *to, place from, size_t bytes, ck_error *err)
+{
+    CUDA_TRY(cudaMemcpyAsync(to, address(from), bytes, cudaMemcpyDeviceToHost, stream));
+    return side_wait(err);
+}
+
+ck_status side_connect_host(const problem *given, const void *host_b, void **host_a, void **host_d,
+                            placement *at, ck_error *err)
+{
+    pinned.a_bytes = matrix_bytes(given->type, given->m, given->k);
+    pinned.b_bytes = matrix_bytes(given->type, given->k, given->n);
+    pinned.d_bytes = matrix_bytes(given->type, given->m, given->n);
+    CK_TRY(side_allocate(pinned.a_bytes, &at->a.buffer, err));
+    CK_TRY(side_allocate(pinned.b_bytes, &at->b.buffer, err));
+    CK_TRY(side_allocate(pinned.d_bytes, &at->d.buffer, err));
+    CUDA_TRY(cudaMallocHost(&pinned.a, pinned.a_bytes));
+    CUDA_TRY(cudaMallocHost(&pinned.d, pinned.d_bytes));
+    pinned.on_device = *at;
+    *host_a = pinned.a;
+    *host_d = pinned.d;
+    if (given->residency == WEIGHT_ON_DEVICE)
+        return side_write(at->b, host_b, pinned.b_bytes, err);
+    CUDA_TRY(cudaMallocHost(&pinned.b, pinned.b_bytes));
+    memcpy(pinned.b, host_b, pinned.b_bytes);
+    return CK_OK;
+}
+
+static ck_status create_layout(cublasLtMatrixLayout_t *layout, ck_type type, int64_t rows,
+                               int64_t columns, ck_error *err)
+{
+    static const struct {
+        ck_type ours;
+        cudaDataType theirs;
+    } types[] = {
+        {CK_F16, CUDA_R_16F},      {CK_BF16, CUDA_R_16BF}, {CK_F32, CUDA_R_32F},
+        {CK_F64, CUDA_R_64F},      {CK_I8, CUDA_R_8I},     {CK_I32, CUDA_R_32I},
+        {CK_E4M3, CUDA_R_8F_E4M3},
+    };
+    if (*layout)
+        CUBLAS_TRY(cublasLtMatrixLayoutDestroy(*layout));
+    *layout = NULL;
+    for (size_t i = 0; i < CK_COUNTOF(types); i++) {
+        if (types[i].ours == type) {
+            CUBLAS_TRY(cublasLtMatrixLayoutCreate(layout, types[i].theirs, rows, columns, rows));
+            return CK_OK;
+        }
+    }
+    return ck_fail(err, CK_ERR_UNSUPPORTED, "cuBLASLt has no %s", ck_type_name(type));
+}
+
+static ck_status create_product(ck_error *err)
+{
+    if (product)
+        CUBLAS_TRY(cublasLtMatmulDescDestroy(product));
+    product = NULL;
+    if (job->type == CK_F64) {
+        one.f64 = 1;
+        CUBLAS_TRY(cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_64F, CUDA_R_64F));
+    } else if (job->type == CK_I8) {
+        one.i32 = 1;
+        CUBLAS_TRY(cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32I, CUDA_R_32I));
+    } else {
+        one.f32 = 1;
+        const cublasComputeType_t sums =
+            job->precision == CK_PRECISION_TF32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+        CUBLAS_TRY(cublasLtMatmulDescCreate(&product, sums, CUDA_R_32F));
+    }
+    return CK_OK;
+}
+
+static ck_status describe_product(const placement *example, ck_error *err)
+{
+    const int64_t m = job->m, n = job->n, k = job->k;
+    const int32_t b_operation = job->b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    CK_TRY(create_product(err));
     CUBLAS_TRY(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_TRANSA, &b_operation,
                                               sizeof b_operation));
-    CUBLAS_TRY(cublasLtMatrixLayoutCreate(&b_layout, type, b_rows, b_columns, b_rows));
-    CUBLAS_TRY(cublasLtMatrixLayoutCreate(&a_layout, type, k, m, k));
-    CUBLAS_TRY(cublasLtMatrixLayoutCreate(&d_layout, type, n, m, n));
-    return CK_OK;
+    if (job->scaling == PER_TENSOR) {
+        const void *first = address(example->b_scale), *second = address(example->a_scale);
+        CUBLAS_TRY(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+                                                  (const void *)&first, sizeof first));
+        CUBLAS_TRY(cublasLtMatmulDescSetAttribute(product, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+                                                  (const void *)&second, sizeof second));
+    }
+    CK_TRY(create_layout(&b_layout, b_type_of(job), job->b_transposed ? k : n,
+                         job->b_transposed ? n : k, err));
+    CK_TRY(create_layout(&a_layout, job->type, k, m, err));
+    return create_layout(&d_layout, d_type_of(job), n, m, err);
 }
 
 static ck_status find_candidates(ck_error *err)
 {
-    /* Partial sums stay in fp32, as ckd's do: the oracle refuses anything narrower. */
-    const uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    /* Partial sums may not pass through a 16-bit d: ckd's do not, and the oracle refuses it. */
+    const uint32_t reductions = ck_type_bits(d_type_of(job)) < 32
+                                    ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE
+                                    : CUBLASLT_REDUCTION_SCHEME_MASK;
     cublasLtMatmulPreference_t wishes = NULL;
     CUBLAS_TRY(cublasLtMatmulPreferenceCreate(&wishes));
     CUBLAS_TRY(cublasLtMatmulPreferenceSetAttribute(wishes,
@@ -68,73 +190,48 @@ static ck_status find_candidates(ck_error *err)
                                                     &workspace_bytes, sizeof workspace_bytes));
     CUBLAS_TRY(cublasLtMatmulPreferenceSetAttribute(
         wishes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, sizeof reductions));
-    CUBLAS_TRY(cublasLtMatmulAlgoGetHeuristic(handle, product, b_layout, a_layout, d_layout,
-                                              d_layout, wishes, CANDIDATES, candidates,
-                                              &candidate_count));
+    candidate_count = 0;
+    const cublasStatus_t heuristic =
+        cublasLtMatmulAlgoGetHeuristic(handle, product, b_layout, a_layout, d_layout, d_layout,
+                                       wishes, CANDIDATES, candidates, &candidate_count);
     CUBLAS_TRY(cublasLtMatmulPreferenceDestroy(wishes));
+    if (heuristic != CUBLAS_STATUS_NOT_SUPPORTED)
+        CUBLAS_TRY(heuristic);
+    if (heuristic == CUBLAS_STATUS_NOT_SUPPORTED || candidate_count == 0)
+        return ck_fail(err, CK_ERR_UNSUPPORTED, "cuBLASLt has no algorithm");
     return CK_OK;
 }
 
-static ck_status upload(void **to, const void *from, size_t bytes, ck_error *err)
-{
-    CUDA_TRY(cudaMalloc(to, bytes));
-    CUDA_TRY(cudaMemcpy(*to, from, bytes, cudaMemcpyHostToDevice));
-    return CK_OK;
-}
-
-static ck_status pin(void **to, const void *from, size_t bytes, ck_error *err)
-{
-    CUDA_TRY(cudaMallocHost(to, bytes));
-    memcpy(*to, from, bytes);
-    return CK_OK;
-}
-
-ck_status side_open(const problem *given, const operands *sets, operands *host, ck_error *err)
+ck_status side_open(const problem *given, const placement *example, ck_error *err)
 {
     job = given;
-    a_bytes = matrix_bytes(job, job->m, job->k);
-    b_bytes = matrix_bytes(job, job->k, job->n);
-    d_bytes = matrix_bytes(job, job->m, job->n);
-    CUDA_TRY(cudaSetDevice(0));
-    CUDA_TRY(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    CUDA_TRY(cudaMalloc(&workspace, workspace_bytes));
-    for (uint32_t i = 0; i < job->sets; i++) {
-        CK_TRY(upload(&on_device[i].a, sets[i].a, a_bytes, err));
-        CK_TRY(upload(&on_device[i].b, sets[i].b, b_bytes, err));
-        CUDA_TRY(cudaMalloc(&on_device[i].d, d_bytes));
-    }
-    CUDA_TRY(cudaDeviceSynchronize()); /* a copy from pageable memory may return before it lands */
-    if (job->residency != ALL_ON_DEVICE) {
-        CK_TRY(pin(&pinned.a, sets[0].a, a_bytes, err));
-        CUDA_TRY(cudaMallocHost(&pinned.d, d_bytes));
-    }
-    if (job->residency == ALL_ON_HOST)
-        CK_TRY(pin(&pinned.b, sets[0].b, b_bytes, err));
-    *host = pinned;
-    CK_TRY(describe_product(err));
-    return find_candidates(err);
-}
-
-static ck_status enqueue(uint32_t set, ck_error *err)
-{
-    static const float one = 1, zero = 0;
-    const operands *at = &on_device[set];
-    if (pinned.a)
-        CUDA_TRY(cudaMemcpyAsync(at->a, pinned.a, a_bytes, cudaMemcpyHostToDevice, stream));
-    if (pinned.b)
-        CUDA_TRY(cudaMemcpyAsync(at->b, pinned.b, b_bytes, cudaMemcpyHostToDevice, stream));
-    CUBLAS_TRY(cublasLtMatmul(handle, product, &one, at->b, b_layout, at->a, a_layout, &zero, at->d,
-                              d_layout, at->d, d_layout, &candidates[chosen].algo, workspace,
-                              workspace_bytes, stream));
-    if (pinned.d)
-        CUDA_TRY(cudaMemcpyAsync(pinned.d, at->d, d_bytes, cudaMemcpyDeviceToHost, stream));
+    CK_TRY(describe_product(example, err));
+    CK_TRY(find_candidates(err));
+    chosen = job->candidate;
+    if (chosen >= candidate_count)
+        return ck_fail(err, CK_ERR_DEVICE, "cuBLASLt no longer offers candidate %d", chosen + 1);
     return CK_OK;
 }
 
-ck_status side_submit(uint32_t set, ck_error *err)
+static ck_status enqueue(const placement *at, ck_error *err)
+{
+    void *a = address(at->a), *b = address(at->b), *d = address(at->d);
+    if (pinned.a)
+        CUDA_TRY(cudaMemcpyAsync(a, pinned.a, pinned.a_bytes, cudaMemcpyHostToDevice, stream));
+    if (pinned.b)
+        CUDA_TRY(cudaMemcpyAsync(b, pinned.b, pinned.b_bytes, cudaMemcpyHostToDevice, stream));
+    CUBLAS_TRY(cublasLtMatmul(handle, product, &one, b, b_layout, a, a_layout, &zero, d, d_layout,
+                              d, d_layout, &candidates[chosen].algo, workspace, workspace_bytes,
+                              stream));
+    if (pinned.d)
+        CUDA_TRY(cudaMemcpyAsync(pinned.d, d, pinned.d_bytes, cudaMemcpyDeviceToHost, stream));
+    return CK_OK;
+}
+
+ck_status side_submit(const placement *at, ck_error *err)
 {
     if (!graph)
-        return enqueue(set, err);
+        return enqueue(at, err);
     CUDA_TRY(cudaGraphLaunch(graph, stream));
     return CK_OK;
 }
@@ -145,68 +242,62 @@ ck_status side_wait(ck_error *err)
     return CK_OK;
 }
 
-/* In the way that the benchmark will run it: queued, or one request at a time. */
-static ck_status time_chosen(uint64_t *nanoseconds, ck_error *err)
-{
-    CK_TRY(enqueue(0, err)); /* loads the kernel */
-    CK_TRY(side_wait(err));
-    const uint64_t start = clock_ns();
-    for (uint32_t i = 1; i <= TUNING_LAUNCHES; i++) {
-        CK_TRY(enqueue(i % job->sets, err));
-        if (job->residency != ALL_ON_DEVICE || i == TUNING_LAUNCHES)
-            CK_TRY(side_wait(err));
-    }
-    *nanoseconds = clock_ns() - start;
-    return CK_OK;
-}
-
 static ck_status capture(ck_error *err)
 {
     cudaGraph_t captured = NULL;
     CUDA_TRY(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
-    CK_TRY(enqueue(0, err));
+    CK_TRY(enqueue(&pinned.on_device, err));
     CUDA_TRY(cudaStreamEndCapture(stream, &captured));
     CUDA_TRY(cudaGraphInstantiateWithFlags(&graph, captured, 0));
     CUDA_TRY(cudaGraphDestroy(captured));
     return CK_OK;
 }
 
-ck_status side_tune(ck_error *err)
+/* Finds which candidates run, and returns a rough time for the fastest. */
+static float try_candidates(trial *run, bool runs[CANDIDATES], ck_error *err)
 {
-    uint64_t totals[CANDIDATES] = {0};
-    bool failed[CANDIDATES] = {false};
-    error_set(err, CK_ERR_UNSUPPORTED, "cuBLASLt offers no kernel");
-    /* The first round only warms the card: a cold one would favour whoever goes first. */
-    for (int round = 0; round <= TUNING_ROUNDS; round++) {
-        for (chosen = 0; chosen < candidate_count; chosen++) {
-            uint64_t nanoseconds = 0;
-            if (candidates[chosen].state != CUBLAS_STATUS_SUCCESS ||
-                time_chosen(&nanoseconds, err) != CK_OK) {
-                failed[chosen] = true;
-                (void)cudaGetLastError();
-            }
-            totals[chosen] += round ? nanoseconds : 0;
+    float least = INFINITY;
+    for (chosen = 0; chosen < candidate_count; chosen++) {
+        float microseconds = 0;
+        runs[chosen] = candidates[chosen].state == CUBLAS_STATUS_SUCCESS &&
+                       run(1, &microseconds, err) == CK_OK && /* which loads the kernel */
+                       run(FEWEST_LAUNCHES, &microseconds, err) == CK_OK;
+        if (runs[chosen])
+            least = fminf(least, microseconds);
+        else
+            (void)cudaGetLastError();
+    }
+    return least;
+}
+
+ck_status side_tune(trial *run, double seconds, ck_error *err)
+{
+    bool runs[CANDIDATES] = {false};
+    error_set(err, CK_ERR_UNSUPPORTED, "cuBLASLt has no algorithm");
+    const float least = try_candidates(run, runs, err);
+    if (isinf(least))
+        return err->status;
+
+    /* The card slows down as it heats, so the order turns round, and medians decide. */
+    const uint32_t count =
+        (uint32_t)fmin(fmax(seconds * 1e6 / least, FEWEST_LAUNCHES), MAX_LAUNCHES);
+    float times[CANDIDATES][TUNING_ROUNDS] = {{0}};
+    for (int round = 0; round < TUNING_ROUNDS; round++) {
+        for (int i = 0; i < candidate_count; i++) {
+            chosen = round % 2 ? i : candidate_count - 1 - i;
+            if (runs[chosen])
+                CK_TRY(run(count, &times[chosen][round], err));
         }
     }
-    chosen = -1;
-    for (int i = 0; i < candidate_count; i++)
-        if (!failed[i] && (chosen < 0 || totals[i] < totals[chosen]))
+    double best = INFINITY;
+    for (int i = 0; i < candidate_count; i++) {
+        const double median = samples_percentile(&(samples){times[i], TUNING_ROUNDS}, 50);
+        if (runs[i] && median < best) {
+            best = median;
             chosen = i;
-    if (chosen < 0)
-        return err->status;
+        }
+    }
     return job->graph ? capture(err) : CK_OK;
-}
-
-ck_status side_write(uint32_t set, const void *d, ck_error *err)
-{
-    CUDA_TRY(cudaMemcpyAsync(on_device[set].d, d, d_bytes, cudaMemcpyHostToDevice, stream));
-    return side_wait(err);
-}
-
-ck_status side_read(uint32_t set, void *d, ck_error *err)
-{
-    CUDA_TRY(cudaMemcpyAsync(d, on_device[set].d, d_bytes, cudaMemcpyDeviceToHost, stream));
-    return side_wait(err);
 }
 
 ck_status side_describe(side_status *out, ck_error *err)
@@ -214,6 +305,7 @@ ck_status side_describe(side_status *out, ck_error *err)
     (void)err;
     snprintf(out->kernel, sizeof out->kernel, "cuBLASLt %zu, candidate %d of %d%s",
              cublasLtGetVersion(), chosen + 1, candidate_count, graph ? ", in a graph" : "");
+    out->candidate = chosen;
 #if CUDART_VERSION >= 12040
     int enabled = 0;
     out->under_mps =
