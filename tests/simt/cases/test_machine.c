@@ -50,7 +50,8 @@ static void start_load(simt_u32 to, simt_u32 expected_bytes)
 static simt_wgmma_op product_of_first_tile(void)
 {
     const simt_u64 descriptor = UINT64_C(1) << 62 | UINT64_C(64) << 32 | (lds(0) >> 4 & 0x3fff);
-    return (simt_wgmma_op){.a = descriptor, .b = descriptor, .type = SIMT_F16, .n = 8};
+    return (simt_wgmma_op){
+        .a = descriptor, .b = descriptor, .a_type = SIMT_F16, .b_type = SIMT_F16, .n = 8};
 }
 
 static void exchange_through_lds(void)

@@ -49,39 +49,57 @@ void simt_grid_dependency_wait(void);
 void simt_tma_load(simt_u32 to, const void *map, const int at[3], simt_u32 mbarrier,
                    simt_u32 ranks);
 void simt_tma_prefetch(const void *map);
+void simt_bulk_prefetch(const void *address, simt_u32 bytes);
 void simt_tma_store(const void *map, const int at[3], simt_u32 from);
 void simt_tma_commit(void);
 void simt_tma_wait(simt_u32 pending_groups, int only_reads);
 
 /* ---- Matrices ---- */
 
-typedef enum simt_type { SIMT_F16, SIMT_BF16, SIMT_F32 } simt_type;
+/* Products of SIMT_I8 are summed in wrapping int32, of SIMT_F64 in double, and of the rest in
+ * float. */
+typedef enum simt_type {
+    SIMT_F16,
+    SIMT_BF16,
+    SIMT_F32,
+    SIMT_TF32,
+    SIMT_F64,
+    SIMT_I8,
+    SIMT_E4M3,
+    SIMT_E5M2
+} simt_type;
 
 typedef enum simt_atom {
+    SIMT_MMA_16X8X32,
     SIMT_MMA_16X8X16,
+    SIMT_MMA_16X8X8_F64,
+    SIMT_MMA_8X8X4_F64,
+    SIMT_MFMA_16X16X32,
     SIMT_MFMA_16X16X16,
     SIMT_MFMA_16X16X8,
     SIMT_MFMA_16X16X4,
+    SIMT_MFMA_16X16X4_F64,
     SIMT_WMMA_16X16X16,
     SIMT_ATOM_COUNT
 } simt_atom;
 
 /* d += a b, where each pointer is to this lane's registers. */
-void simt_multiply(simt_atom atom, simt_type type, const void *a, const void *b, float *d);
+void simt_multiply(simt_atom atom, simt_type type, const void *a, const void *b, void *d);
 float simt_dot2(simt_u32 a, simt_u32 b, float c);
+int simt_dot4(simt_u32 a, simt_u32 b, int c);
 
 /* Four 8 by 8 matrices of 16-bit elements, one in each register. */
 void simt_store_matrices(simt_u32 row, const simt_u32 registers[4]);
 
 typedef struct simt_wgmma_op {
     simt_u64 a, b; /* descriptors */
-    simt_type type;
+    simt_type a_type, b_type;
     simt_u32 n;
-    int accumulate, a_transposed, b_transposed, padding;
+    int accumulate, a_transposed, b_transposed;
 } simt_wgmma_op;
 
 void simt_wgmma_fence(void);
-void simt_wgmma(const simt_wgmma_op *op, float *d);
+void simt_wgmma(const simt_wgmma_op *op, void *d);
 void simt_wgmma_commit(void);
 void simt_wgmma_wait(simt_u32 pending_groups);
 
@@ -89,6 +107,8 @@ void simt_wgmma_wait(simt_u32 pending_groups);
 
 SIMT_CONST simt_u32 simt_narrow(simt_type type, float value);
 SIMT_CONST float simt_widen(simt_type type, simt_u32 bits);
+/* a b + c, on pairs of 16-bit floats. */
+SIMT_CONST simt_u32 simt_fma_pair(simt_type type, simt_u32 a, simt_u32 b, simt_u32 c);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -59,3 +59,21 @@ float simt_widen(simt_type type, simt_u32 bits)
 {
     return element_value(type, &bits, 0);
 }
+
+simt_u32 simt_fma_pair(simt_type type, simt_u32 a, simt_u32 b, simt_u32 c)
+{
+    simt_u32 pair = 0;
+    for (size_t i = 0; i < 2; i++) {
+        const double product = (double)element_value(type, &a, i) * element_value(type, &b, i);
+        pair |= simt_narrow(type, number_to_odd_float(product + element_value(type, &c, i)))
+                << 16 * i;
+    }
+    return pair;
+}
+
+void simt_bulk_prefetch(const void *address, simt_u32 bytes)
+{
+    if ((uintptr_t)address % 16 || bytes % 16)
+        simt_fault("a bulk prefetch of %u bytes at %p: both must be multiples of 16", bytes,
+                   address);
+}

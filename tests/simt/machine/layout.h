@@ -11,6 +11,7 @@ typedef struct layout {
     layout_family family;
     unsigned m, n, k, lanes;
     unsigned items[3]; /* of each matrix, in one lane */
+    unsigned run;      /* adjacent elements in a lane: of k for mma, and of D's rows for AMD */
 } layout;
 
 typedef struct layout_place {

@@ -6,7 +6,7 @@ enum { MAX_LANES = 64, MAX_ITEMS = 16 };
 
 typedef struct operands {
     const void *inputs[2];
-    float *d;
+    void *d;
 } operands;
 
 /* layout_find()'s answers, as row-major indices. */
@@ -33,7 +33,7 @@ void multiply_dense(size_t m, size_t n, size_t k, const float *restrict a, const
     typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
     for (size_t row = 0; row < m; row++)
         for (size_t column = 0; column < n; column += 8) {
-            four *out = (four *)&d[row * n + column], low = out[0], high = out[1];
+            four *out = (four *)&d[row * n + column], low = {0}, high = {0};
             for (size_t i = 0; i < k; i++) {
                 const four *in = (const four *)&b[i * n + column];
                 low += a[row * k + i] * in[0];
@@ -46,27 +46,44 @@ void multiply_dense(size_t m, size_t n, size_t k, const float *restrict a, const
         d[0] += 1;
 }
 
-static void require_equal_halves(const lane *lanes)
+static void require_equal_halves(simt_type type, const lane *lanes)
 {
     for (size_t i = 0; i < 16; i++) {
         const operands *low = lanes[i].operands, *high = lanes[i + 16].operands;
         for (size_t matrix = LAYOUT_A; matrix <= LAYOUT_B; matrix++)
-            if (memcmp(low->inputs[matrix], high->inputs[matrix], 16 * sizeof(uint16_t)) != 0)
+            if (memcmp(low->inputs[matrix], high->inputs[matrix], 16 * element_bytes(type)) != 0)
                 simt_fault("v_wmma needs the same %c in lanes %zu and %zu", "AB"[matrix], i,
                            i + 16);
     }
 }
 
-void simt_multiply(simt_atom atom, simt_type type, const void *a, const void *b, float *d)
+static void multiply_doubles(simt_atom atom, const lane *lanes)
 {
     const layout *shape = &layouts[atom];
-    operands mine = {{a, b}, d};
-    const lane *lanes = wave_meet(shape->name, &mine);
-    if (!lanes)
-        return;
-    if (shape->family == LAYOUT_WMMA)
-        require_equal_halves(lanes);
+    double dense[2][MAX_LANES * MAX_ITEMS];
+    for (size_t i = 0; i < shape->lanes; i++) {
+        const operands *each = lanes[i].operands;
+        for (size_t matrix = LAYOUT_A; matrix <= LAYOUT_B; matrix++)
+            for (size_t item = 0; item < shape->items[matrix]; item++)
+                dense[matrix][indices[atom][matrix][i][item]] =
+                    ((const double *)each->inputs[matrix])[item];
+    }
+    for (size_t i = 0; i < shape->lanes; i++) {
+        double *sums = ((const operands *)lanes[i].operands)->d;
+        for (size_t item = 0; item < shape->items[LAYOUT_D]; item++) {
+            const unsigned index = indices[atom][LAYOUT_D][i][item];
+            const size_t row = index / shape->n, column = index % shape->n;
+            for (size_t k = 0; k < shape->k; k++)
+                sums[item] +=
+                    dense[LAYOUT_A][row * shape->k + k] * dense[LAYOUT_B][k * shape->n + column];
+            sums[item] += index == 0 && current->launch->wrong_matrix;
+        }
+    }
+}
 
+static void multiply_floats(simt_atom atom, simt_type type, const lane *lanes)
+{
+    const layout *shape = &layouts[atom];
     float *const dense[] = {current->matrices[0], current->matrices[1], current->matrices[2]};
     for (size_t i = 0; i < shape->lanes; i++) {
         const operands *each = lanes[i].operands;
@@ -74,15 +91,35 @@ void simt_multiply(simt_atom atom, simt_type type, const void *a, const void *b,
             for (size_t item = 0; item < shape->items[matrix]; item++)
                 dense[matrix][indices[atom][matrix][i][item]] =
                     element_value(type, each->inputs[matrix], item);
-        for (size_t item = 0; item < shape->items[LAYOUT_D]; item++)
-            dense[LAYOUT_D][indices[atom][LAYOUT_D][i][item]] = each->d[item];
     }
     multiply_dense(shape->m, shape->n, shape->k, dense[LAYOUT_A], dense[LAYOUT_B], dense[LAYOUT_D]);
     for (size_t i = 0; i < shape->lanes; i++) {
         const operands *each = lanes[i].operands;
         for (size_t item = 0; item < shape->items[LAYOUT_D]; item++)
-            each->d[item] = dense[LAYOUT_D][indices[atom][LAYOUT_D][i][item]];
+            accumulate(type, each->d, item, dense[LAYOUT_D][indices[atom][LAYOUT_D][i][item]]);
     }
+}
+
+void simt_multiply(simt_atom atom, simt_type type, const void *a, const void *b, void *d)
+{
+    operands mine = {{a, b}, d};
+    const lane *lanes = wave_meet(layouts[atom].name, &mine);
+    if (!lanes)
+        return;
+    if (layouts[atom].family == LAYOUT_WMMA)
+        require_equal_halves(type, lanes);
+    if (type == SIMT_F64)
+        multiply_doubles(atom, lanes);
+    else
+        multiply_floats(atom, type, lanes);
+}
+
+int simt_dot4(simt_u32 a, simt_u32 b, int c)
+{
+    uint32_t sum = (uint32_t)c + current->launch->wrong_matrix;
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (uint32_t)((int8_t)(a >> shift) * (int8_t)(b >> shift));
+    return (int)sum;
 }
 
 float simt_dot2(simt_u32 a, simt_u32 b, float c)

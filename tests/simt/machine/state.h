@@ -122,15 +122,43 @@ void wgmma_discard(block *owner);
 
 /* ---- multiply.c ---- */
 
-static inline float element_value(simt_type type, const void *elements, size_t index)
+static inline size_t element_bytes(simt_type type)
 {
-    if (type == SIMT_F32)
-        return ((const float *)elements)[index];
-    uint16_t bits;
-    memcpy(&bits, (const char *)elements + index * sizeof bits, sizeof bits);
-    return type == SIMT_F16 ? number_from_f16(bits) : number_from_bf16(bits);
+    static const unsigned char bytes[] = {
+        [SIMT_F16] = 2, [SIMT_BF16] = 2, [SIMT_F32] = 4,  [SIMT_TF32] = 4,
+        [SIMT_F64] = 8, [SIMT_I8] = 1,   [SIMT_E4M3] = 1, [SIMT_E5M2] = 1};
+    return bytes[type];
 }
 
-/* d += a b, for dense row-major matrices; n is a multiple of 8. */
+/* Of any type but SIMT_F64. */
+__attribute__((always_inline)) static inline float element_value(simt_type type,
+                                                                 const void *elements, size_t index)
+{
+    const uint8_t *bytes = elements;
+    if (element_bytes(type) == 2) {
+        uint16_t bits;
+        memcpy(&bits, bytes + index * sizeof bits, sizeof bits);
+        return type == SIMT_F16 ? number_from_f16(bits) : number_from_bf16(bits);
+    }
+    if (element_bytes(type) == 4) {
+        uint32_t bits;
+        memcpy(&bits, bytes + index * sizeof bits, sizeof bits);
+        return number_from_bits(type == SIMT_TF32 ? bits & ~0x1fffu : bits);
+    }
+    if (type == SIMT_I8)
+        return (int8_t)bytes[index];
+    return number_from_fp8(bytes[index], type == SIMT_E4M3 ? CK_E4M3 : CK_E5M2);
+}
+
+/* A float holds the sum of one instruction's i8 products exactly. */
+static inline void accumulate(simt_type type, void *sums, size_t index, float products)
+{
+    if (type == SIMT_I8)
+        ((uint32_t *)sums)[index] += (uint32_t)(int32_t)products;
+    else
+        ((float *)sums)[index] += products;
+}
+
+/* d = a b, for dense row-major matrices; n is a multiple of 8. */
 void multiply_dense(size_t m, size_t n, size_t k, const float *restrict a, const float *restrict b,
                     float *restrict d);

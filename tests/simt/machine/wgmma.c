@@ -1,17 +1,17 @@
-/* wgmma m64nNk16 with both operands in LDS. It reads them, and writes its accumulators, only when
- * the warpgroup waits for it. */
+/* wgmma m64nN over 32 bytes of k, with both operands in LDS. It reads them, and writes its
+ * accumulators, only when the warpgroup waits for it. */
 #include "tests/simt/machine/state.h"
 
 #include <stdlib.h>
 #include <utlist.h>
 
-enum { M = 64, K = 16, MAX_N = 256, SWIZZLE_128 = 1 };
+enum { M = 64, K_BYTES = 32, PIECE_BYTES = 16, MAX_N = 256, SWIZZLE_128 = 1 };
 
 typedef struct wgmma {
     struct wgmma *prev, *next;
     simt_wgmma_op op;
     uint32_t serial, group;
-    float *d[WARPGROUP_THREADS];
+    void *d[WARPGROUP_THREADS];
 } wgmma;
 
 static struct warpgroup *own_warpgroup(void)
@@ -43,14 +43,19 @@ static void read_operand(uint64_t descriptor, simt_type type, bool transposed, u
         simt_fault("wgmma descriptor %#lx starts %u bytes into its swizzle pattern", descriptor,
                    start % 1024);
 
+    const uint32_t size = (uint32_t)element_bytes(type), run = PIECE_BYTES / size;
+    if (transposed && size != 2)
+        simt_fault("wgmma can transpose only 16-bit operands");
+
     const size_t step = transposed ? row_step : k_step;
-    for (uint32_t row = 0; row < rows; row += transposed ? 8 : 1)
-        for (uint32_t k = 0; k < K; k += transposed ? 1 : 8) {
+    for (uint32_t row = 0; row < rows; row += transposed ? run : 1)
+        for (uint32_t k = 0; k < K_BYTES / size; k += transposed ? 1 : run) {
             const uint32_t offset =
                 transposed ? row % 64 * 2 + row / 64 * leading + k % 8 * 128 + k / 8 * stride
-                           : k * 2 + row % 8 * 128 + row / 8 * stride;
-            const char *piece = lds_local(lds_swizzle(start + offset), 16, 16, "a wgmma operand");
-            for (size_t i = 0; i < 8; i++)
+                           : k * size + row % 8 * 128 + row / 8 * stride;
+            const char *piece =
+                lds_local(lds_swizzle(start + offset), PIECE_BYTES, PIECE_BYTES, "a wgmma operand");
+            for (size_t i = 0; i < run; i++)
                 out[row * row_step + k * k_step + i * step] = element_value(type, piece, i);
         }
 }
@@ -67,17 +72,18 @@ static void execute(const wgmma *self)
 {
     float *a = current->matrices[0], *b = current->matrices[1], *d = current->matrices[2];
     const simt_wgmma_op *op = &self->op;
-    read_operand(op->a, op->type, op->a_transposed, M, a, K, 1);
-    read_operand(op->b, op->type, op->b_transposed, op->n, b, 1, op->n);
-    memset(d, 0, sizeof *d * M * op->n);
-    multiply_dense(M, op->n, K, a, b, d);
+    const size_t k = K_BYTES / element_bytes(op->a_type);
+    read_operand(op->a, op->a_type, op->a_transposed, M, a, k, 1);
+    read_operand(op->b, op->b_type, op->b_transposed, op->n, b, 1, op->n);
+    multiply_dense(M, op->n, k, a, b, d);
     for (size_t thread = 0; thread < WARPGROUP_THREADS; thread++) {
-        float *registers = self->d[thread];
+        void *registers = self->d[thread];
         if (!registers)
             simt_fault("thread %zu of the warpgroup skipped a wgmma", thread);
+        if (!op->accumulate)
+            memset(registers, 0, op->n / 2 * sizeof(uint32_t));
         for (size_t reg = 0; reg < op->n / 2; reg++)
-            registers[reg] =
-                (op->accumulate ? registers[reg] : 0) + d[accumulator_index(thread, reg, op->n)];
+            accumulate(op->a_type, registers, reg, d[accumulator_index(thread, reg, op->n)]);
     }
 }
 
@@ -86,13 +92,20 @@ void simt_wgmma_fence(void)
     current->lane->wgmma_fenced = true;
 }
 
-void simt_wgmma(const simt_wgmma_op *op, float *d)
+static bool is_fp8(simt_type type)
+{
+    return type == SIMT_E4M3 || type == SIMT_E5M2;
+}
+
+void simt_wgmma(const simt_wgmma_op *op, void *d)
 {
     lane *self = current->lane;
     if (!self->wgmma_fenced)
         simt_fault("its first wgmma comes before any wgmma.fence");
     if (op->n == 0 || op->n % 8 || op->n > MAX_N)
         simt_fault("wgmma's n is a multiple of 8 up to %d, not %u", MAX_N, op->n);
+    if (op->a_type != op->b_type && !(is_fp8(op->a_type) && is_fp8(op->b_type)))
+        simt_fault("wgmma's operands can differ in type only if both are fp8");
 
     struct warpgroup *group = own_warpgroup();
     wgmma *issued = NULL;

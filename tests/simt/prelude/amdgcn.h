@@ -10,7 +10,7 @@ inline Sums multiply(simt_atom atom, simt_type type, Input a, Input b, Sums sums
 {
     if (modifiers)
         simt_fault("MFMA's broadcast modifiers are not emulated");
-    simt_multiply(atom, type, &a, &b, reinterpret_cast<float *>(&sums));
+    simt_multiply(atom, type, &a, &b, &sums);
     return sums;
 }
 } // namespace simt

@@ -16,9 +16,9 @@ inline void warp_barrier() { simt_wave_barrier(); }
 inline unsigned from_lane(unsigned value, unsigned lane) { return simt_shuffle(value, lane); }
 inline void fence_device() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
 inline void fence_system() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
-inline unsigned atomic_add(unsigned *counter, unsigned value)
+template <class T> T atomic_add(T *sum, T value)
 {
-    return __atomic_fetch_add(counter, value, __ATOMIC_RELAXED);
+    return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
 }
 
 inline float flushed(float x) { return __builtin_fabsf(x) < 0x1p-126f ? x * 0 : x; }
@@ -38,6 +38,23 @@ template <bool Bf16>
 void mma_m16n8k16(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2])
 {
     simt_multiply(SIMT_MMA_16X8X16, Bf16 ? SIMT_BF16 : SIMT_F16, a, b, c);
+}
+inline void mma_m16n8k32(int (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2])
+{
+    simt_multiply(SIMT_MMA_16X8X32, SIMT_I8, a, b, c);
+}
+inline void mma_m8n8k4(double &c0, double &c1, double a, double b)
+{
+    double c[] = {c0, c1};
+    simt_multiply(SIMT_MMA_8X8X4_F64, SIMT_F64, &a, &b, c);
+    c0 = c[0];
+    c1 = c[1];
+}
+
+inline unsigned mask_and_flip(unsigned bits, unsigned mask, unsigned flip) { return (bits & mask) ^ flip; }
+template <bool Bf16> unsigned fma_pair(unsigned a, unsigned b, unsigned c)
+{
+    return simt_fma_pair(Bf16 ? SIMT_BF16 : SIMT_F16, a, b, c);
 }
 #endif
 
@@ -62,6 +79,7 @@ inline void mbarrier_wait(unsigned barrier, unsigned parity) { simt_mbarrier_wai
 inline void fence_async_proxy() {}
 
 inline void tensor_map_prefetch(const void *map) { simt_tma_prefetch(map); }
+inline void bulk_prefetch(const void *address, unsigned bytes) { simt_bulk_prefetch(address, bytes); }
 inline void tma_prefetch(const void *map, int, int, int) { simt_tma_prefetch(map); }
 inline void tma_load_multicast(unsigned to, const void *map, int x, int y, int z, unsigned barrier,
                                unsigned short blocks)
@@ -83,16 +101,33 @@ template <int Pending> void bulk_wait_read() { simt_tma_wait(Pending, true); }
 inline void bulk_wait() { simt_tma_wait(0, false); }
 inline void stmatrix_x4(unsigned row, const unsigned (&pairs)[4]) { simt_store_matrices(row, pairs); }
 
+inline void mma_m16n8k8(double (&c)[4], const double (&a)[4], const double (&b)[2])
+{
+    simt_multiply(SIMT_MMA_16X8X8_F64, SIMT_F64, a, b, c);
+}
+
 inline void wgmma_fence() { simt_wgmma_fence(); }
 inline void wgmma_commit() { simt_wgmma_commit(); }
 template <int Pending> void wgmma_wait() { simt_wgmma_wait(Pending); }
 inline void pin(float &) {}
+inline void pin(int &) {}
 // clang-format on
 
-template <int N, bool Bf16, bool MnMajorA, bool MnMajorB>
-void wgmma(float *d, unsigned long long a, unsigned long long b, bool accumulate)
+/* The codes are ck_type's. The kernel's source names them, but comes after this file. */
+template <int Code> extern const simt_type wgmma_type;
+template <> inline constexpr simt_type wgmma_type<1> = SIMT_F16;
+template <> inline constexpr simt_type wgmma_type<2> = SIMT_BF16;
+template <> inline constexpr simt_type wgmma_type<3> = SIMT_TF32;
+template <> inline constexpr simt_type wgmma_type<6> = SIMT_I8;
+template <> inline constexpr simt_type wgmma_type<8> = SIMT_E4M3;
+template <> inline constexpr simt_type wgmma_type<9> = SIMT_E5M2;
+
+template <int N, int A, int B, bool MnMajorA, bool MnMajorB, class Sum>
+void wgmma(Sum *d, unsigned long long a, unsigned long long b, bool accumulate)
 {
-    const simt_wgmma_op op{a, b, Bf16 ? SIMT_BF16 : SIMT_F16, N, accumulate, MnMajorA, MnMajorB, 0};
+    constexpr simt_type a_type = wgmma_type<A>, b_type = wgmma_type<B>;
+    static_assert(a_type == SIMT_I8 ? __is_same(Sum, int) : __is_same(Sum, float));
+    const simt_wgmma_op op{a, b, a_type, b_type, N, accumulate, MnMajorA, MnMajorB};
     simt_wgmma(&op, d);
 }
 #endif
