@@ -105,7 +105,7 @@ typedef enum ck_type {
     CK_I8 = 6,
     CK_I32 = 7,
     CK_E4M3 = 8,       /* fp8 as OCP defines it: no infinity, and 0x38 is 1 */
-    CK_E5M2 = 9,       /* bf8, likewise */
+    CK_E5M2 = 9,       /* bf8 as OCP defines it: it has infinities, and 0x3c is 1 */
     CK_E4M3_FNUZ = 10, /* AMD's dialect: 0x38 is 0.5, and 0x80 is the only NaN */
     CK_E5M2_FNUZ = 11,
     /* Weights from -8 to 7, two to a byte and the first in its low half. One axis has stride 1,
@@ -167,7 +167,8 @@ CK_API ck_status ck_tensor_create_constant(ck_client *client, const void *data, 
                                            uint32_t rank, const int64_t *shape, ck_tensor *out,
                                            ck_error *err);
 
-/* A dense row-major view of part of a buffer. It is checked when it is used. */
+/* A dense row-major view of part of a buffer; i4 rows are padded to whole bytes. It is checked when
+ * it is used. */
 CK_API ck_tensor ck_tensor_view(ck_buffer buffer, uint64_t offset, ck_type type, uint32_t rank,
                                 const int64_t *shape);
 
@@ -178,9 +179,9 @@ CK_API ck_tensor ck_tensor_transposed(const ck_tensor *tensor);
  * other tensor. */
 CK_API void *ck_tensor_data(ck_client *client, const ck_tensor *tensor);
 
-/* The reverse: the shared buffer that holds the byte at `address`, and that byte's offset in it.
+/* The reverse: the shared buffer that holds the byte at `pointer`, and that byte's offset in it.
  * 0 if there is none. */
-CK_API ck_buffer ck_buffer_at(ck_client *client, const void *address, uint64_t *offset);
+CK_API ck_buffer ck_buffer_at(ck_client *client, const void *pointer, uint64_t *offset);
 
 /* As ck_buffer_write() and ck_buffer_read(), between a tensor and an array of its type and shape in
  * ordinary memory. `data` is the array's first element, of any alignment. `byte_strides` may be
@@ -193,8 +194,9 @@ CK_API ck_status ck_tensor_read(ck_client *client, const ck_tensor *tensor, void
 /* ---- Tickets ----
  *
  * A client's runs take effect in submission order wherever one writes bytes that another touches.
- * If the first fails, so does the second, with CK_ERR_DEPENDENCY, until a wait has reported either
- * failure. Leave a run's shared tensors alone until it has finished. */
+ * If the first fails, so does the second, with CK_ERR_DEPENDENCY, unless it was submitted after a
+ * wait had reported the first one's failure, or a later one. Leave a run's shared tensors alone
+ * until it has finished. */
 
 typedef uint64_t ck_ticket;
 
@@ -225,7 +227,8 @@ typedef enum ck_activation {
     CK_TANH = 6
 } ck_activation;
 
-/* How f32 operands may be multiplied. A device that gains nothing by it uses plain fp32. */
+/* How f32 operands may be multiplied. TF32 and the split are used on sm_90a, for products that are
+ * large enough to gain by them; everything else gets plain fp32. */
 typedef enum ck_precision {
     CK_PRECISION_FULL = 0,
     CK_PRECISION_TF32 = 1, /* each element cut to 10 bits of fraction */
@@ -288,7 +291,8 @@ typedef struct ck_gemm_desc {
     ck_combine combine[CK_MAX_EXTRAS];
 
     /* A second weight like b, or NULL. The activation then applies to the gate alone:
-     * d = activation(alpha * a gate + gate_bias) * (alpha * a b + beta * c + bias). */
+     * d = activation(alpha * a gate + gate_bias) * (alpha * a b + beta * c + bias).
+     * gate_scale has b_block's blocks. A gate takes the place of one extra. */
     const ck_tensor *gate, *gate_scale, *gate_bias;
 
     ck_precision precision;
@@ -319,9 +323,9 @@ CK_API ck_status ck_gemm_submit(ck_client *client, const ck_gemm_desc *desc, ck_
  * bits or more, i32 for i8 where all else allows it, and otherwise f32. */
 CK_API ck_status ck_gemm_result(const ck_gemm_desc *desc, ck_tensor *out, ck_error *err);
 
-/* Any number of GEMMs, each of its own shape and type, under one ticket. Any of them may be empty,
- * and so may the list. No group's d may share bytes with another group's tensors. If the ticket
- * reports a failure, some groups may still have been computed. */
+/* Any number of GEMMs, each of its own shape and type, under one ticket. They take effect in order.
+ * Any of them may be empty, and so may the list. All are checked before any is queued; after a
+ * failure in the daemon, some may still have been computed. */
 CK_API ck_status ck_gemm_grouped(ck_client *client, const ck_gemm_desc *groups, size_t count,
                                  ck_error *err);
 CK_API ck_status ck_gemm_grouped_submit(ck_client *client, const ck_gemm_desc *groups, size_t count,

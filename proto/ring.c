@@ -4,9 +4,10 @@
 
 #include <inttypes.h>
 
-#define HEADER_WORDS 3u /* of an entry, and of each tensor in it */
+#define ENTRY_WORDS 3u  /* before its tensors */
+#define TENSOR_WORDS 4u /* before its shape */
 
-_Static_assert(HEADER_WORDS + RING_MAX_TENSORS * (HEADER_WORDS + 2 * CK_MAX_RANK) <= RING_WORDS,
+_Static_assert(ENTRY_WORDS + RING_MAX_TENSORS * (TENSOR_WORDS + 2 * CK_MAX_RANK) <= RING_WORDS,
                "the largest entry must fit an empty ring");
 
 static void put(ring *shared, uint64_t *at, uint64_t word)
@@ -21,9 +22,9 @@ static uint64_t take(ring *shared, uint64_t *at)
 
 bool ring_push(ring *shared, const ring_entry *entry)
 {
-    uint64_t words = HEADER_WORDS;
+    uint64_t words = ENTRY_WORDS;
     for (uint32_t i = 0; i < entry->count; i++)
-        words += HEADER_WORDS + 2 * entry->tensors[i].rank;
+        words += TENSOR_WORDS + 2 * entry->tensors[i].rank;
 
     uint64_t at = atomic_load_explicit(&shared->tail, memory_order_relaxed);
     /* Pairs with the release in ring_pop(): the daemon has done with the words before its head. */
@@ -38,6 +39,7 @@ bool ring_push(ring *shared, const ring_entry *entry)
         put(shared, &at, tensor->buffer);
         put(shared, &at, tensor->offset);
         put(shared, &at, (uint64_t)tensor->type << 32 | tensor->rank);
+        put(shared, &at, entry->created_after ? entry->created_after[i] : 0);
         for (uint32_t axis = 0; axis < tensor->rank; axis++)
             put(shared, &at, (uint64_t)tensor->shape[axis]);
         for (uint32_t axis = 0; axis < tensor->rank; axis++)
@@ -79,6 +81,9 @@ ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err)
                            CK_MAX_RANK);
         tensor->type = (ck_type)(type_and_rank >> 32);
         tensor->rank = rank;
+        const ck_ticket created_after = take(shared, &at);
+        if (out->created_after)
+            out->created_after[i] = created_after;
         for (uint32_t axis = 0; axis < CK_MAX_RANK; axis++)
             tensor->shape[axis] = axis < rank ? (int64_t)take(shared, &at) : 0;
         for (uint32_t axis = 0; axis < CK_MAX_RANK; axis++)

@@ -45,12 +45,16 @@ static inline ck_status ring_completion_status(uint64_t word)
 }
 
 /* An entry is three words (count, program, failure_seen), then for each tensor its buffer, its
- * offset, type << 32 | rank, its shape and its strides. Entries wrap around the ring's end. */
+ * offset, type << 32 | rank, created_after, its shape and its strides. Entries wrap around the
+ * ring's end. */
 typedef struct ring_entry {
     uint64_t program;
     ck_ticket failure_seen; /* the latest failed run that the client's user has been told of */
     uint32_t count;
     ck_tensor *tensors; /* over the daemon's handles; inputs, then outputs */
+    /* For each tensor, the last ticket before its bytes became its own: failures up to there do not
+     * concern it. NULL stands for zeros, or for not wanting them. */
+    ck_ticket *created_after;
 } ring_entry;
 
 /* Appends and publishes an entry, or returns false if it does not fit yet. Requires a count and

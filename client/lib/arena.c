@@ -12,7 +12,6 @@
 #define BLOCK_ALIGNMENT UINT64_C(256)
 #define SMALLEST_ARENA (UINT64_C(1) << 20)
 #define LARGEST_ARENA (UINT64_C(64) << 20)
-#define LARGEST_POOLED_BLOCK (UINT64_C(8) << 20)
 
 /* A fork child must not hand out, or zero, its parent's memory. */
 static bool takes_blocks(const ck_client *client, const arena *self)
@@ -64,7 +63,7 @@ static ck_status create_arena(ck_client *client, uint64_t bytes, arena **out, ck
 
 static ck_status add_arena(ck_client *client, uint64_t block_bytes, arena **out, ck_error *err)
 {
-    if (block_bytes <= LARGEST_POOLED_BLOCK) {
+    if (block_bytes <= ARENA_LARGEST_POOLED_BLOCK) {
         uint64_t bytes = SMALLEST_ARENA;
         const arena *each;
         DL_FOREACH (client->arenas, each)
@@ -78,7 +77,7 @@ static ck_status add_arena(ck_client *client, uint64_t block_bytes, arena **out,
             return status;
     }
     CK_TRY(create_arena(client, roundup(block_bytes, (uint64_t)getpagesize()), out, err));
-    (*out)->dedicated = block_bytes > LARGEST_POOLED_BLOCK;
+    (*out)->dedicated = block_bytes > ARENA_LARGEST_POOLED_BLOCK;
     return CK_OK;
 }
 
@@ -118,7 +117,7 @@ static void occupy(arena_block *block, uint64_t bytes)
 ck_status arena_allocate(ck_client *client, uint64_t bytes, arena_block **out, ck_error *err)
 {
     bytes = roundup(MAX(bytes, 1), BLOCK_ALIGNMENT);
-    arena_block *block = bytes <= LARGEST_POOLED_BLOCK ? find_vacancy(client, bytes) : NULL;
+    arena_block *block = bytes <= ARENA_LARGEST_POOLED_BLOCK ? find_vacancy(client, bytes) : NULL;
     if (!block) {
         arena *added;
         CK_TRY(add_arena(client, bytes, &added, err));
@@ -127,6 +126,20 @@ ck_status arena_allocate(ck_client *client, uint64_t bytes, arena_block **out, c
     occupy(block, bytes);
     *out = block;
     return CK_OK;
+}
+
+const arena_block *arena_block_at(const ck_client *client, const void *pointer)
+{
+    const arena *each;
+    const arena_block *block;
+    DL_FOREACH (client->arenas, each) {
+        const uint64_t offset = (uintptr_t)pointer - (uintptr_t)each->memory;
+        if (offset < each->bytes)
+            DL_FOREACH (each->blocks, block)
+                if (offset < block->offset + block->bytes)
+                    return block->in_use ? block : NULL;
+    }
+    return NULL;
 }
 
 /* Both blocks are vacant. */

@@ -3,6 +3,8 @@
 
 #include "client/lib/channel.h"
 
+#define ARENA_LARGEST_POOLED_BLOCK (UINT64_C(8) << 20)
+
 typedef struct arena_block arena_block;
 
 typedef struct arena {
@@ -21,6 +23,7 @@ struct arena_block {
     arena *arena;
     uint64_t offset, bytes;
     bool in_use;
+    struct buffer *owner; /* for its user to set */
     arena_block *prev, *next;
     arena_block *prev_vacant, *next_vacant;
 };
@@ -30,6 +33,9 @@ ck_status arena_adopt(ck_client *client, const channel_gift *gift, ck_error *err
 
 /* A block of zeros, aligned to 256 bytes. May wait. */
 ck_status arena_allocate(ck_client *client, uint64_t bytes, arena_block **out, ck_error *err);
+
+/* The block in use that holds this byte, or NULL. */
+const arena_block *arena_block_at(const ck_client *client, const void *pointer);
 
 /* Requires that no unfinished run uses the block. */
 void arena_free(ck_client *client, arena_block *block);

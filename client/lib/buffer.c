@@ -50,6 +50,15 @@ ck_status buffer_find_view(ck_client *client, const ck_tensor *tensor, const cha
     return tensor_check(tensor, name, (*out)->bytes, &extent, err);
 }
 
+ck_status buffer_find_output(ck_client *client, const ck_tensor *tensor, const char *name,
+                             buffer **out, ck_error *err)
+{
+    CK_TRY(buffer_find_view(client, tensor, name, out, err));
+    if (buffer_is_constant(*out))
+        return ck_fail(err, CK_ERR_INVALID, "output %s is in a constant, which is read-only", name);
+    return CK_OK;
+}
+
 ck_status buffer_send(ck_client *client, buffer *self, ck_error *err)
 {
     if (channel_knows(client, self->object.handle))
@@ -64,9 +73,12 @@ static ck_status provide_memory(ck_client *client, buffer *self, ck_error *err)
 {
     CK_TRY(client_reach_daemon(client, err));
     object_collect(client);
-    if (self->kind == WIRE__CREATE_BUFFER__KIND__SHARED)
-        return arena_allocate(client, self->bytes, &self->block, err);
-    return buffer_send(client, self, err);
+    if (self->kind != WIRE__CREATE_BUFFER__KIND__SHARED)
+        return buffer_send(client, self, err);
+    CK_TRY(arena_allocate(client, self->bytes, &self->block, err));
+    self->block->owner = self;
+    self->created_after = client->tickets.submitted;
+    return CK_OK;
 }
 
 /* `data` is a constant's. */
@@ -169,4 +181,23 @@ void *ck_tensor_data(ck_client *client, const ck_tensor *tensor)
     void *data = shared ? buffer_memory(found) + tensor->offset : NULL;
     client_unlock(client, CK_OK);
     return data;
+}
+
+ck_buffer ck_buffer_at(ck_client *client, const void *pointer, uint64_t *offset)
+{
+    if (!offset || client_lock(client, NULL) != CK_OK)
+        return 0;
+    const arena_block *block = arena_block_at(client, pointer);
+    buffer *found;
+    ck_buffer id = 0;
+    /* A freed buffer keeps its block until its runs have finished. */
+    if (block && buffer_find(client, block->owner->object.id, NULL, &found, NULL) == CK_OK) {
+        const uint64_t inside = (uint64_t)((const char *)pointer - buffer_memory(found));
+        if (inside < found->bytes) {
+            *offset = inside;
+            id = found->object.id;
+        }
+    }
+    client_unlock(client, CK_OK);
+    return id;
 }

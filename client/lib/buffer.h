@@ -8,6 +8,7 @@ typedef struct buffer {
     object object;
     Wire__CreateBuffer__Kind kind;
     uint64_t bytes;
+    ck_ticket created_after; /* a shared buffer's bytes were another's up to this run */
     ck_ticket last_write;
     arena_block *block; /* of a shared buffer, which has no handle of its own in the daemon */
     int fd;             /* of a constant, kept for fork children */
@@ -31,6 +32,10 @@ ck_status buffer_find(ck_client *client, ck_buffer id, const char *name, buffer 
 /* The same, for a tensor, which it checks against the buffer. */
 ck_status buffer_find_view(ck_client *client, const ck_tensor *tensor, const char *name,
                            buffer **out, ck_error *err);
+
+/* The same, for one that a run writes. */
+ck_status buffer_find_output(ck_client *client, const ck_tensor *tensor, const char *name,
+                             buffer **out, ck_error *err);
 
 /* The daemon's handle. A fork child's constants have dead ones until they are sent again. */
 uint64_t buffer_handle(const buffer *self);

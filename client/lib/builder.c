@@ -1,6 +1,7 @@
 #include "client/lib/builder.h"
 
 #include "client/lib/client.h"
+#include "proto/ir/einsum.h"
 #include "proto/ir/tensor.h"
 
 #include <stdlib.h>
@@ -108,7 +109,7 @@ ck_value ck_builder_constant(ck_builder *builder, const ck_tensor *tensor)
     return last_value(builder, draft->constant_count, VALUE_CONSTANT);
 }
 
-ck_value builder_add_op(ck_builder *builder, const ir_op *op)
+static ck_value add_op(ck_builder *builder, const ir_op *op)
 {
     if (!is_sound(builder))
         return 0;
@@ -125,20 +126,101 @@ ck_value builder_add_op(ck_builder *builder, const ir_op *op)
     return last_value(builder, draft->op_count, VALUE_RESULT);
 }
 
+ck_status builder_split_gate(ir_op *op, const ck_value *gate, ck_type a_type, ir_op *gating,
+                             ck_error *err)
+{
+    if (!gate[GATE_WEIGHT] && (gate[GATE_SCALE] || gate[GATE_BIAS]))
+        return ck_fail(err, CK_ERR_INVALID, "%s is given, but gate is absent",
+                       gate[GATE_SCALE] ? "gate_scale" : "gate_bias");
+    if (!gate[GATE_WEIGHT])
+        return CK_OK;
+    if (op->operands[IR_MAX_OPERANDS - 1])
+        return ck_fail(err, CK_ERR_LIMIT, "with a gate, the limit is %d extras", CK_MAX_EXTRAS - 1);
+
+    *gating = (ir_op){.kind = IR_GEMM,
+                      .operands = {[IR_GEMM_A] = op->operands[IR_GEMM_A],
+                                   [IR_GEMM_B] = gate[GATE_WEIGHT],
+                                   [IR_GEMM_BIAS] = gate[GATE_BIAS],
+                                   [IR_GEMM_A_SCALE] = op->operands[IR_GEMM_A_SCALE],
+                                   [IR_GEMM_B_SCALE] = gate[GATE_SCALE]},
+                      .type = a_type == CK_F64                        ? CK_F64
+                              : a_type == CK_I8 && op->type == CK_I32 ? CK_I32
+                                                                      : CK_F32,
+                      .gemm = op->gemm};
+    gating->gemm.beta = 0;
+    op->gemm.activation = CK_IDENTITY;
+    for (unsigned i = CK_MAX_EXTRAS - 1; i > 0; i--) {
+        op->operands[IR_GEMM_EXTRA + i] = op->operands[IR_GEMM_EXTRA + i - 1];
+        op->gemm.combine[i] = op->gemm.combine[i - 1];
+    }
+    op->gemm.combine[0] = CK_MULTIPLY;
+    return CK_OK;
+}
+
+/* A result whose type is left to be inferred is taken to have its first operand's, which is enough
+ * to tell f64 from the rest. */
+static ck_type type_of(const ir_program *draft, ck_value value)
+{
+    while (number_of(draft, value)) {
+        const uint32_t index = value / VALUE_KINDS;
+        if (value % VALUE_KINDS == VALUE_INPUT)
+            return draft->inputs[index].shape.type;
+        if (value % VALUE_KINDS == VALUE_CONSTANT)
+            return draft->constants[index].type;
+        if (draft->ops[index].type)
+            return draft->ops[index].type;
+        value = draft->ops[index].operands[0];
+    }
+    return 0;
+}
+
+ck_value builder_add_gated(ck_builder *builder, const ir_op *op, const ck_value *gate)
+{
+    if (!is_sound(builder))
+        return 0;
+    ir_op gated = *op, gating;
+    const ck_type a_type =
+        gate[GATE_WEIGHT] ? type_of(&builder->draft, op->operands[IR_GEMM_A]) : 0;
+    if (builder_split_gate(&gated, gate, a_type, &gating, &builder->mistake) != CK_OK)
+        return 0;
+    if (gate[GATE_WEIGHT])
+        gated.operands[IR_GEMM_EXTRA] = add_op(builder, &gating);
+    return add_op(builder, &gated);
+}
+
 ck_value ck_builder_gemm(ck_builder *builder, const ck_gemm_op *op)
 {
     if (!is_sound(builder) || !is_given(builder, op, "op") ||
         client_check_size(op->size, sizeof *op, "ck_gemm_op_of", &builder->mistake) != CK_OK)
         return 0;
-    return builder_add_op(builder, &(ir_op){.kind = IR_GEMM,
-                                            .operands = {op->a, op->b, op->c, op->bias},
-                                            .type = op->type,
-                                            .gemm = {op->alpha, op->beta, op->activation}});
+    ir_op gemm = {.kind = IR_GEMM,
+                  .operands = {op->a, op->b, op->c, op->bias, op->a_scale, op->b_scale},
+                  .type = op->type,
+                  .gemm = GEMM_ATTRIBUTES(op)};
+    for (unsigned i = 0; i < CK_MAX_EXTRAS && op->extras[i]; i++) {
+        gemm.operands[IR_GEMM_EXTRA + i] = op->extras[i];
+        gemm.gemm.combine[i] = op->combine[i];
+    }
+    return builder_add_gated(builder, &gemm, (ck_value[]){op->gate, op->gate_scale, op->gate_bias});
+}
+
+ck_value ck_builder_einsum(ck_builder *builder, const ck_einsum_op *op)
+{
+    if (!is_sound(builder) || !is_given(builder, op, "op") ||
+        client_check_size(op->size, sizeof *op, "ck_einsum_op_of", &builder->mistake) != CK_OK)
+        return 0;
+    ir_op einsum = {.kind = IR_EINSUM,
+                    .operands = {op->a, op->b},
+                    .type = op->type,
+                    .einsum.precision = op->precision};
+    if (ir_einsum_parse(op->subscripts, &einsum.einsum, &builder->mistake) != CK_OK)
+        return 0;
+    return add_op(builder, &einsum);
 }
 
 ck_value ck_builder_copy(ck_builder *builder, ck_value from)
 {
-    return builder_add_op(builder, &(ir_op){.kind = IR_COPY, .operands = {from}});
+    return add_op(builder, &(ir_op){.kind = IR_COPY, .operands = {from}});
 }
 
 void ck_builder_output(ck_builder *builder, const char *name, ck_value value)

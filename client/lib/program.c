@@ -81,6 +81,7 @@ static ck_status send_program(ck_client *client, program *self, ck_error *err)
 typedef struct operands {
     buffer *buffers[RING_MAX_TENSORS];
     ck_tensor views[RING_MAX_TENSORS];
+    ck_ticket created_after[RING_MAX_TENSORS];
 } operands;
 
 static ck_status translate(ck_client *client, const ir_program *ir, const ck_tensor *tensors,
@@ -92,11 +93,9 @@ static ck_status translate(ck_client *client, const ir_program *ir, const ck_ten
         ck_tensor *view = &out->views[i];
         *view = tensors[i];
         buffer *found;
-        CK_TRY(buffer_find_view(client, view, name, &found, err));
+        CK_TRY((written ? buffer_find_output : buffer_find_view)(client, view, name, &found, err));
         out->buffers[i] = found;
-        if (written && buffer_is_constant(found))
-            return ck_fail(err, CK_ERR_INVALID, "output %s is in a constant, which is read-only",
-                           name);
+        out->created_after[i] = ticket_on_ring(client, found->created_after);
         view->buffer = buffer_handle(found);
         view->offset += found->block ? found->block->offset : 0;
     }
@@ -138,7 +137,8 @@ static ck_status try_submit(ck_client *client, program *self, const ck_tensor *t
         return status;
     }
 
-    CK_TRY(ticket_issue(client, self->object.handle, run.views, count, ticket, err));
+    ring_entry entry = {self->object.handle, 0, count, run.views, run.created_after};
+    CK_TRY(ticket_issue(client, &entry, ticket, err));
     if (!*ticket)
         return CK_OK;
     self->object.last_use = *ticket;

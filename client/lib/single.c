@@ -1,19 +1,24 @@
 #include "client/lib/single.h"
 
-#include "client/lib/builder.h"
 #include "client/lib/program.h"
 #include "proto/ir/rules.h"
 
-#include <stdio.h>
 #include <utlist.h>
 
 /* A model that calls ck_gemm() layer by layer needs one for each weight. */
 #define SINGLES_KEPT 512
 
-#define KEY_WORDS (1 + sizeof(ir_attributes) / 8 + IR_MAX_OPERANDS * (3 + 2 * (size_t)CK_MAX_RANK))
+/* A key has the op and its attributes for each call, a word for each input, and a view for each
+ * constant. Only a call that is alone has constants. */
+#define CALL_WORDS (1 + sizeof(ir_attributes) / sizeof(uint64_t))
+#define KEY_WORDS (RING_MAX_TENSORS * CALL_WORDS)
+
+_Static_assert(CALL_WORDS + CALL_OPERANDS * (3 + 2 * (size_t)CK_MAX_RANK) <= KEY_WORDS,
+               "a call of nothing but constants must fit");
 
 /* All that tells one program from another. Only constants' sizes are in it. */
 typedef struct single_key {
+    unsigned constants; /* bit i: operand i is one */
     size_t count;
     uint64_t words[KEY_WORDS];
 } single_key;
@@ -24,14 +29,6 @@ typedef struct single {
     struct single *prev, *next; /* least recently used first */
     uint64_t key[];
 } single;
-
-typedef struct single_call {
-    ir_op op;                                   /* without its operands */
-    const ck_tensor *operands[IR_MAX_OPERANDS]; /* NULL where absent */
-    const ck_tensor *result;
-    const char *result_name;
-    unsigned constants; /* bit i: operand i is in a constant buffer */
-} single_call;
 
 static void drop(ck_client *client, single *entry)
 {
@@ -59,31 +56,33 @@ static void add_to_key(single_key *key, const void *words, size_t bytes)
     key->count += bytes / sizeof *key->words;
 }
 
-/* Also finds out which operands are constants. */
-static ck_status make_key(ck_client *client, single_call *call, single_key *key, ck_error *err)
+/* Weights are made constants so that runs can share a batch. Groups never do, so theirs are inputs,
+ * and one program serves any of them. */
+static ck_status add_call_to_key(ck_client *client, const call *one, bool alone, single_key *key,
+                                 ck_error *err)
 {
-    const ir_rules *rules = ir_rules_of(call->op.kind);
-    ir_attributes attributes = {0};
-    if (rules->encode)
-        rules->encode(&call->op, &attributes);
-    key->words[0] = (uint64_t)call->op.kind << 32 | call->op.type;
-    key->count = 1;
-    add_to_key(key, &attributes, sizeof attributes);
+    const ir_rules *rules = ir_rules_of(one->op.kind);
+    key->words[key->count++] = (uint64_t)one->op.kind << 32 | one->op.type;
+    if (rules->encode) {
+        ir_attributes attributes;
+        rules->encode(&one->op, &attributes);
+        add_to_key(key, &attributes, sizeof attributes);
+    }
 
-    for (unsigned i = 0; i < rules->operand_count; i++) {
-        const ck_tensor *tensor = call->operands[i];
-        const char *name = rules->operand_names[i];
+    for (unsigned i = 0; i < CALL_OPERANDS; i++) {
+        const ck_tensor *tensor = one->operands[i];
         if (!tensor)
             continue;
+        const char *name = call_operand_name(one, i);
         buffer *found;
         CK_TRY(buffer_find(client, tensor->buffer, name, &found, err));
         CK_TRY(tensor_check_kind(tensor->type, tensor->rank, name, err));
-        const bool constant = buffer_is_constant(found);
+        const bool constant = alone && buffer_is_constant(found);
         key->words[key->count++] =
-            (uint64_t)tensor->type << 32 | tensor->rank << 16 | i << 1 | constant;
+            (uint64_t)tensor->type << 48 | tensor->rank << 16 | i << 1 | constant;
         if (!constant)
             continue;
-        call->constants |= 1u << i;
+        key->constants |= 1u << i;
         key->words[key->count++] = tensor->buffer;
         key->words[key->count++] = tensor->offset;
         add_to_key(key, tensor->shape, tensor->rank * sizeof *tensor->shape);
@@ -92,48 +91,40 @@ static ck_status make_key(ck_client *client, single_call *call, single_key *key,
     return CK_OK;
 }
 
-/* Each axis has a size of its own, so that it is the op that explains a mismatch. */
-static ck_value declare_input(ck_builder *builder, const char *name, const ck_tensor *tensor)
+ck_status single_check(ck_client *client, const call *one, ck_error *err)
 {
-    int64_t shape[CK_MAX_RANK];
-    for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-        char size[32];
-        snprintf(size, sizeof size, "%s%u", name, axis);
-        shape[axis] = ck_builder_size(builder, size, INT64_MAX);
+    buffer *found;
+    CK_TRY(buffer_find_output(client, one->result, call_result_name(one), &found, err));
+    for (unsigned i = 0; i < CALL_OPERANDS; i++) {
+        if (!one->operands[i])
+            continue;
+        const char *name = call_operand_name(one, i);
+        CK_TRY(buffer_find_view(client, one->operands[i], name, &found, err));
+        CK_TRY(tensor_check_operand(one->operands[i], name, err));
     }
-    return ck_builder_input(builder, name, tensor->type, tensor->rank, shape);
+    ir_shape result;
+    return call_infer(one, &result, err);
 }
 
-static ck_status build(ck_client *client, const single_call *call, program **out, ck_error *err)
+static ck_status build(ck_client *client, const call *calls, size_t count, unsigned constants,
+                       program **out, ck_error *err)
 {
-    const ir_rules *rules = ir_rules_of(call->op.kind);
-    /* Checked here first, so that a message names them as the user does. */
-    buffer *found;
-    CK_TRY(buffer_find_view(client, call->result, call->result_name, &found, err));
-    for (unsigned i = 0; i < rules->operand_count; i++)
-        if (call->operands[i])
-            CK_TRY(
-                buffer_find_view(client, call->operands[i], rules->operand_names[i], &found, err));
-
+    /* Checked here first, so that a message names the tensors as the user does. */
+    for (size_t i = 0; i < count; i++)
+        CK_TRY(single_check(client, &calls[i], err));
     ck_builder *builder = ck_builder_create();
-    ir_op op = call->op;
-    for (unsigned i = 0; i < rules->operand_count; i++) {
-        if (call->constants >> i & 1)
-            op.operands[i] = ck_builder_constant(builder, call->operands[i]);
-        else if (call->operands[i])
-            op.operands[i] = declare_input(builder, rules->operand_names[i], call->operands[i]);
-    }
-    ck_builder_output(builder, call->result_name, builder_add_op(builder, &op));
+    for (unsigned i = 0; i < count; i++)
+        call_declare(&calls[i], constants, i, builder);
     const ck_status status = program_build(client, builder, out, err);
     ck_builder_free(builder);
     return status;
 }
 
-static ck_status add_entry(ck_client *client, const single_call *call, const single_key *key,
-                           single **out, ck_error *err)
+static ck_status add_entry(ck_client *client, const call *calls, size_t count,
+                           const single_key *key, single **out, ck_error *err)
 {
     program *built;
-    CK_TRY(build(client, call, &built, err));
+    CK_TRY(build(client, calls, count, key->constants, &built, err));
     if (HASH_COUNT(client->singles) == SINGLES_KEPT)
         drop(client, client->singles_by_use);
 
@@ -153,50 +144,47 @@ static ck_status add_entry(ck_client *client, const single_call *call, const sin
     return CK_OK;
 }
 
-static ck_status submit_locked(ck_client *client, single_call *call, ck_ticket *out, ck_error *err)
+ck_status single_submit(ck_client *client, const call *calls, size_t count, ck_ticket *out,
+                        ck_error *err)
 {
     single_key key;
+    key.count = key.constants = 0;
+    for (size_t i = 0; i < count; i++)
+        CK_TRY(add_call_to_key(client, &calls[i], count == 1, &key, err));
     single *entry;
-    CK_TRY(make_key(client, call, &key, err));
     HASH_FIND(hh, client->singles, key.words, key.count * sizeof *key.words, entry);
     if (entry)
         DL_DELETE(client->singles_by_use, entry);
     else
-        CK_TRY(add_entry(client, call, &key, &entry, err));
+        CK_TRY(add_entry(client, calls, count, &key, &entry, err));
     DL_APPEND(client->singles_by_use, entry);
 
-    ck_tensor tensors[IR_MAX_OPERANDS + 1];
-    size_t count = 0;
-    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
-        if (call->operands[i] && !(call->constants >> i & 1))
-            tensors[count++] = *call->operands[i];
-    tensors[count++] = *call->result;
-    return program_submit(client, entry->program, tensors, count, out, err);
+    ck_tensor tensors[RING_MAX_TENSORS], *next = tensors;
+    for (const call *each = calls; each < calls + count; each++)
+        for (unsigned i = 0; i < CALL_OPERANDS; i++)
+            if (each->operands[i] && !(key.constants >> i & 1))
+                *next++ = *each->operands[i];
+    for (const call *each = calls; each < calls + count; each++)
+        *next++ = *each->result;
+    return program_submit(client, entry->program, tensors, (size_t)(next - tensors), out, err);
 }
 
-static ck_status submit(ck_client *client, single_call *call, ck_ticket *out, ck_error *err)
+static ck_status submit(ck_client *client, const call *one, ck_ticket *out, ck_error *err)
 {
     CLIENT_REQUIRE(out, err);
     CK_TRY(client_lock(client, err));
-    return client_unlock(client, submit_locked(client, call, out, err));
+    return client_unlock(client, single_submit(client, one, 1, out, err));
 }
 
 ck_status ck_gemm_submit(ck_client *client, const ck_gemm_desc *desc, ck_ticket *out, ck_error *err)
 {
-    CLIENT_REQUIRE(desc, err);
-    CK_TRY(client_check_size(desc->size, sizeof *desc, "ck_gemm_of", err));
-    CLIENT_REQUIRE(desc->a, err);
-    CLIENT_REQUIRE(desc->b, err);
+    call gemm;
+    CK_TRY(call_of_gemm(desc, &gemm, err));
     CLIENT_REQUIRE(desc->d, err);
-    single_call call = {
-        .op = {.kind = IR_GEMM,
-               .type = desc->d->type,
-               .gemm = {desc->alpha, desc->beta, desc->activation}},
-        .operands = {desc->a, desc->b, desc->beta != 0 ? desc->c : NULL, desc->bias},
-        .result = desc->d,
-        .result_name = "d",
-    };
-    return submit(client, &call, out, err);
+    ir_shape result;
+    if (desc->gate) /* its program knows it only as another op's b */
+        CK_TRY(call_infer(&gemm, &result, err));
+    return submit(client, &gemm, out, err);
 }
 
 ck_status ck_gemm(ck_client *client, const ck_gemm_desc *desc, ck_error *err)
@@ -206,14 +194,28 @@ ck_status ck_gemm(ck_client *client, const ck_gemm_desc *desc, ck_error *err)
     return ck_wait(client, ticket, CK_FOREVER, err);
 }
 
+ck_status ck_einsum_submit(ck_client *client, const ck_einsum_desc *desc, ck_ticket *out,
+                           ck_error *err)
+{
+    call einsum;
+    CK_TRY(call_of_einsum(desc, &einsum, err));
+    CLIENT_REQUIRE(desc->d, err);
+    return submit(client, &einsum, out, err);
+}
+
+ck_status ck_einsum(ck_client *client, const ck_einsum_desc *desc, ck_error *err)
+{
+    ck_ticket ticket = 0;
+    CK_TRY(ck_einsum_submit(client, desc, &ticket, err));
+    return ck_wait(client, ticket, CK_FOREVER, err);
+}
+
 ck_status ck_copy_submit(ck_client *client, const ck_tensor *from, const ck_tensor *to,
                          ck_ticket *out, ck_error *err)
 {
     CLIENT_REQUIRE(from, err);
     CLIENT_REQUIRE(to, err);
-    single_call call = {
-        .op = {.kind = IR_COPY}, .operands = {from}, .result = to, .result_name = "to"};
-    return submit(client, &call, out, err);
+    return submit(client, &(call){.op.kind = IR_COPY, .operands = {from}, .result = to}, out, err);
 }
 
 ck_status ck_copy(ck_client *client, const ck_tensor *from, const ck_tensor *to, ck_error *err)

@@ -17,7 +17,7 @@ typedef struct ticket_failure {
     ck_error error;
 } ticket_failure;
 
-static ck_ticket on_ring(const ck_client *client, ck_ticket ticket)
+ck_ticket ticket_on_ring(const ck_client *client, ck_ticket ticket)
 {
     return ticket > client->tickets.abandoned ? ticket - client->tickets.abandoned : 0;
 }
@@ -33,10 +33,19 @@ static bool has_completed(ring *shared, ck_ticket number)
     return ring_completion_ticket(completion_of(shared, number)) >= number;
 }
 
+/* Whether the ticket's slot is still its own. */
+static bool has_slot(const ticket_book *book, ck_ticket ticket)
+{
+    return book->submitted - ticket < RING_DEPTH;
+}
+
 bool ticket_finished(const ck_client *client, ck_ticket ticket)
 {
-    return ticket <= client->tickets.finished ||
-           has_completed(client->channel.ring, on_ring(client, ticket));
+    /* A run that is refused can complete before an earlier one. */
+    for (; ticket > client->tickets.finished; ticket = client->tickets.joined[ticket % RING_DEPTH])
+        if (!has_completed(client->channel.ring, ticket_on_ring(client, ticket)))
+            return false;
+    return true;
 }
 
 bool ticket_all_finished(ck_client *client, ck_ticket last)
@@ -75,12 +84,8 @@ static void keep_failure(ticket_book *book, ck_ticket ticket, const ck_error *er
     *kept = (ticket_failure){ticket, *error};
 }
 
-/* Of any finished run of this connection. */
-static ck_status outcome(const ck_client *client, ck_ticket ticket, ck_error *err)
+static ck_status kept_outcome(const ticket_book *book, ck_ticket ticket, ck_error *err)
 {
-    const ticket_book *book = &client->tickets;
-    if (book->submitted - ticket < RING_DEPTH)
-        return outcome_on_ring(client->channel.ring, on_ring(client, ticket), err);
     for (uint64_t i = 0; i < book->failure_count && i < KEPT_FAILURES; i++)
         if (book->failures[i].ticket == ticket)
             return ck_fail(err, book->failures[i].error.status, "%s",
@@ -91,6 +96,19 @@ static ck_status outcome(const ck_client *client, ck_ticket ticket, ck_error *er
                        "its outcome is no longer kept",
                        ticket, KEPT_FAILURES);
     return CK_OK;
+}
+
+/* Of any finished run of this connection. Of several that are joined, the first failure counts. */
+static ck_status outcome(const ck_client *client, ck_ticket ticket, ck_error *err)
+{
+    const ticket_book *book = &client->tickets;
+    ck_status status = CK_OK, earlier;
+    for (; ticket && has_slot(book, ticket); ticket = book->joined[ticket % RING_DEPTH]) {
+        earlier = outcome_on_ring(client->channel.ring, ticket_on_ring(client, ticket), err);
+        status = earlier != CK_OK ? earlier : status;
+    }
+    earlier = ticket ? kept_outcome(book, ticket, err) : CK_OK;
+    return earlier != CK_OK ? earlier : status;
 }
 
 static void relax(void)
@@ -106,7 +124,7 @@ static void relax(void)
 static void spin(ck_client *client, ck_ticket ticket)
 {
     ring *shared = client->channel.ring;
-    const ck_ticket number = on_ring(client, ticket);
+    const ck_ticket number = ticket_on_ring(client, ticket);
     const uint64_t yield_after = client->tickets.waits_are_long ? 0 : SHORT_WAIT_NS;
     pthread_mutex_unlock(&client->lock);
     uint64_t spent = 0;
@@ -165,23 +183,21 @@ ck_status ticket_await_all(ck_client *client, ck_ticket last, ck_error *err)
     return CK_OK;
 }
 
-ck_status ticket_issue(ck_client *client, uint64_t program, ck_tensor *tensors, uint32_t count,
-                       ck_ticket *out, ck_error *err)
+ck_status ticket_issue(ck_client *client, ring_entry *entry, ck_ticket *out, ck_error *err)
 {
     ticket_book *book = &client->tickets;
     ring *shared = client->channel.ring;
     const ck_ticket ticket = book->submitted + 1;
-    const ck_ticket evicted = on_ring(client, ticket) > RING_DEPTH ? ticket - RING_DEPTH : 0;
+    const ck_ticket evicted = ticket_on_ring(client, ticket) > RING_DEPTH ? ticket - RING_DEPTH : 0;
     *out = 0;
     if (!ticket_all_finished(client, evicted))
         return ticket_await_all(client, evicted, err);
 
     /* Copied first: the daemon may write to the slot as soon as the entry is there. */
     ck_error failure;
-    const bool failed =
-        evicted && outcome_on_ring(shared, on_ring(client, evicted), &failure) != CK_OK;
-    const ring_entry entry = {program, on_ring(client, book->failure_seen), count, tensors};
-    if (!ring_push(shared, &entry)) {
+    const bool failed = evicted && outcome(client, evicted, &failure) != CK_OK;
+    entry->failure_seen = ticket_on_ring(client, book->failure_seen);
+    if (!ring_push(shared, entry)) {
         if (book->finished == book->submitted)
             return ck_fail(err, CK_ERR_PROTOCOL, "the ring is full, though every run has finished");
         return ticket_await_all(client, book->finished + 1, err);
@@ -189,8 +205,14 @@ ck_status ticket_issue(ck_client *client, uint64_t program, ck_tensor *tensors, 
     channel_wake_daemon(client);
     if (failed)
         keep_failure(book, evicted, &failure);
+    book->joined[ticket % RING_DEPTH] = 0;
     *out = book->submitted = ticket;
     return CK_OK;
+}
+
+void ticket_join(ck_client *client, ck_ticket earlier, ck_ticket latest)
+{
+    client->tickets.joined[latest % RING_DEPTH] = earlier;
 }
 
 ck_status ticket_report_unseen_failure(ck_client *client, ck_ticket ticket, ck_error *err)
@@ -215,6 +237,8 @@ void ticket_abandon_all(ck_client *client)
 static ck_status wait_locked(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err)
 {
     ticket_book *book = &client->tickets;
+    if (ticket == TICKET_OF_NOTHING)
+        return CK_OK;
     if (ticket == 0 || ticket > book->submitted)
         return ck_fail(err, CK_ERR_HANDLE,
                        "ticket %" PRIu64 " is unknown: this client has submitted %" PRIu64 " runs",

@@ -3,6 +3,9 @@
 
 #include "proto/ring.h"
 
+/* For a submission that needs no run. It has always succeeded. */
+#define TICKET_OF_NOTHING UINT64_MAX
+
 /* The user's tickets count on across forks; the ring's start again from 1. */
 typedef struct ticket_book {
     ck_ticket abandoned;    /* the last one of an earlier connection */
@@ -14,13 +17,21 @@ typedef struct ticket_book {
     uint64_t failure_count;
     ck_ticket first_forgotten, last_forgotten; /* the span of those that no longer fit there */
 
+    ck_ticket joined[RING_DEPTH]; /* by slot: the earlier run that a ticket also stands for, or 0 */
+
     bool waits_are_long;
     uint64_t tested_at; /* when a test last looked at the socket; 0 if none has */
 } ticket_book;
 
-/* Puts a run on the ring. If there is no room, it waits for some and gives ticket 0: try again. */
-ck_status ticket_issue(ck_client *client, uint64_t program, ck_tensor *tensors, uint32_t count,
-                       ck_ticket *out, ck_error *err);
+/* The number that the daemon knows a ticket by; 0 for one of an earlier connection. */
+ck_ticket ticket_on_ring(const ck_client *client, ck_ticket ticket);
+
+/* Fills in failure_seen, and puts the run on the ring. If there is no room, it waits for some and
+ * gives ticket 0: try again. */
+ck_status ticket_issue(ck_client *client, ring_entry *entry, ck_ticket *out, ck_error *err);
+
+/* Makes the ticket just issued finish only once `earlier` has, and fail if that one does. */
+void ticket_join(ck_client *client, ck_ticket earlier, ck_ticket latest);
 
 bool ticket_finished(const ck_client *client, ck_ticket ticket);
 

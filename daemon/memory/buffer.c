@@ -41,7 +41,7 @@ ck_status buffer_create_device(memory *home, uint64_t bytes, buffer **out, ck_er
     if (!self)
         return fail_no_host_memory(err);
     buffer_init(self, home, RESIDES_DEVICE, bytes, destroy_device);
-    ck_status status = pool_allocate(&home->pool, bytes, &self->block, err);
+    ck_status status = memory_allocate(home, bytes, &self->block, err);
     if (status == CK_OK) {
         self->address = self->block->address;
         status = home->dev->ops->zero(home->dev, self->address, self->block->bytes, err);
@@ -112,7 +112,7 @@ ck_status buffer_create_shared(memory *home, int fd, uint64_t bytes, buffer **ou
         return ck_fail(err, CK_ERR_INVALID, "a shared buffer cannot have 0 bytes");
     CK_TRY(memfd_check(fd, F_SEAL_SHRINK, bytes, err));
     if (!charge_shared(home, bytes)) {
-        reaper_flush(&home->reaper);
+        memory_settle(home);
         if (!charge_shared(home, bytes))
             return ck_fail(err, CK_ERR_LIMIT,
                            "no room for %" PRIu64 " bytes of shared memory: %" PRIu64

@@ -55,7 +55,7 @@ static ck_status upload(constant *self, char *piece, ck_error *err)
 {
     buffer *base = &self->base;
     device *dev = base->home->dev;
-    CK_TRY(pool_allocate(&base->home->pool, base->bytes, &base->block, err));
+    CK_TRY(memory_allocate(base->home, base->bytes, &base->block, err));
     base->address = base->block->address;
     for (uint64_t at = 0; at < base->bytes; at += UPLOAD_BYTES) {
         const uint64_t length = MIN(UPLOAD_BYTES, base->bytes - at);

@@ -1,6 +1,11 @@
 #include "daemon/memory/memory.h"
 
+#include "proto/error.h"
+
+#include <sys/param.h>
 #include <unistd.h>
+
+#define SETTLE_NAP_US 50 /* napping spares the device's thread a signal for every batch */
 
 ck_status memory_open(memory *self, device *dev, uint64_t pool_cap, ck_error *err)
 {
@@ -18,4 +23,21 @@ void memory_close(memory *self)
 {
     reaper_stop(&self->reaper);
     pool_destroy(&self->pool);
+}
+
+void memory_settle(memory *self)
+{
+    const uint64_t begun = self->batches_begun;
+    while (self->batches_retired < MIN(begun, self->batches_begun))
+        usleep(SETTLE_NAP_US);
+    reaper_flush(&self->reaper);
+}
+
+ck_status memory_allocate(memory *self, uint64_t bytes, pool_block **out, ck_error *err)
+{
+    CK_TRY(pool_check_size(&self->pool, bytes, err));
+    if (pool_allocate(&self->pool, bytes, out, NULL) == CK_OK)
+        return CK_OK;
+    memory_settle(self);
+    return pool_allocate(&self->pool, bytes, out, err);
 }

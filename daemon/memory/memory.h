@@ -10,6 +10,8 @@ typedef struct memory {
     uint64_t shared_cap;
     _Atomic uint64_t shared_bytes, constant_bytes, constant_saved; /* as in ck_device_info */
     _Atomic uint64_t last_buffer_id;
+    /* Stored by the device's thread. A launch that fails is taken back off the first. */
+    _Atomic uint64_t batches_begun, batches_retired;
 
     pthread_mutex_t constants_lock;
     pthread_cond_t constant_loaded;
@@ -21,3 +23,10 @@ ck_status memory_open(memory *self, device *dev, uint64_t pool_cap, ck_error *er
 
 /* Requires that every buffer has been released. */
 void memory_close(memory *self);
+
+/* A client sees its run finish before the daemon has let go of the run's memory. This waits until
+ * the batches begun so far have done so, and their releases too. Not for the device's thread. */
+void memory_settle(memory *self);
+
+/* As pool_allocate(), but it settles before it fails. */
+ck_status memory_allocate(memory *self, uint64_t bytes, pool_block **out, ck_error *err);

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <utlist.h>
 
+#define MAX_BATCHED_OPS 64 /* a batch has views for each op of each run */
 #define MAX_BINDINGS 64
 #define MAX_BINDINGS_BYTES (4u << 20)
 
@@ -76,21 +77,18 @@ static ck_status analyse(program *self, ck_error *err)
     self->last_use = calloc(ir_value_count(ir), sizeof *self->last_use);
     if (!self->last_use)
         return fail_no_host_memory(err);
-    unsigned constant_operands = 0;
+    self->batches_by_rows = ir->output_count == 1 && ir->op_count <= MAX_BATCHED_OPS;
     for (uint32_t op = 0; op < ir->op_count; op++) {
+        unsigned constant_operands = 0;
         for (unsigned i = 0; i < IR_MAX_OPERANDS; i++) {
             const ck_value value = ir->ops[op].operands[i];
             if (value != 0)
                 self->last_use[value - 1] = op + 1;
-            if (value > ir->input_count) /* a constant, if this is the only op */
+            if (value > ir->input_count && value <= ir->input_count + ir->constant_count)
                 constant_operands |= 1u << i;
         }
+        self->batches_by_rows &= ir_op_batches_by_rows(&ir->ops[op], constant_operands);
     }
-    self->batches_by_rows =
-        ir->op_count == 1 && ir_op_batches_by_rows(&ir->ops[0], constant_operands);
-    for (unsigned i = 0; self->batches_by_rows && i < IR_MAX_OPERANDS; i++)
-        if (!ir_op_batches_by_rows(&ir->ops[0], constant_operands & ~(1u << i)))
-            self->whole_operands |= 1u << i;
     return CK_OK;
 }
 
@@ -182,6 +180,8 @@ ck_status program_bind(program *self, const int64_t *sizes, const binding **out,
             free(bound);
             return status;
         }
+        bound->row_class =
+            self->batches_by_rows ? ir_row_class(self->ir, bound->shapes) : IR_ROWS_ALONE;
         self->binding_count++;
     }
     DL_PREPEND(self->bindings, bound);

@@ -20,6 +20,7 @@ typedef struct binding {
     struct binding *prev, *next;
     int64_t sizes[IR_MAX_SIZES];
     uint64_t cost;
+    int64_t row_class; /* as ir_row_class() */
     ir_shape shapes[]; /* value v's is at v - 1 */
 } binding;
 
@@ -33,8 +34,7 @@ typedef struct program {
     ir_program *ir;
     program_constant *constants;
     uint32_t *last_use;   /* at v - 1: the number, from 1, of the last op to read value v; or 0 */
-    bool batches_by_rows; /* several runs can be one step */
-    unsigned whole_operands; /* a bit for each operand that such a step does not concatenate */
+    bool batches_by_rows; /* several runs can share its steps */
 
     binding *bindings; /* most recent first; only the device's thread uses them */
     size_t binding_count;

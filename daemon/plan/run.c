@@ -90,6 +90,7 @@ static ck_status resolve(run *self, const ring_entry *entry, handle_table *handl
     ck_status status = handles_find_program(handles, entry->program, &self->program, err);
     self->first_output = self->program ? self->program->ir->input_count : 0;
     for (uint32_t i = 0; i < self->count; i++) {
+        self->tensors[i].created_after = entry->created_after[i];
         if (status == CK_OK)
             status = resolve_tensor(self, i, &entry->tensors[i], handles, err);
         else
@@ -149,10 +150,12 @@ ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, c
         return ck_fail(err, CK_ERR_LIMIT,
                        "the run costs %" PRIu64 " operations, and the limit is %" PRIu64,
                        bound->cost, RUN_MAX_COST);
+    self->cost = bound->cost;
+    self->row_class = bound->row_class;
     return check_overlaps(self, err);
 }
 
-bool run_touches(const run *self, span bytes)
+static bool touches(const run *self, span bytes)
 {
     for (uint32_t i = 0; i < self->count; i++)
         if (span_overlaps(self->tensors[i].span, bytes))
@@ -163,7 +166,7 @@ bool run_touches(const run *self, span bytes)
 static bool writes_into(const run *writer, const run *other)
 {
     for (uint32_t i = writer->first_output; i < writer->count; i++)
-        if (run_touches(other, writer->tensors[i].span))
+        if (touches(other, writer->tensors[i].span))
             return true;
     return false;
 }

@@ -22,6 +22,7 @@ static inline bool span_overlaps(span a, span b)
 typedef struct run_tensor {
     buffer *buffer;
     span span;
+    ck_ticket created_after; /* as in the ring entry */
     view view;
     bool staged; /* an output that must go through scratch memory, to spare an input */
 } run_tensor;
@@ -34,8 +35,10 @@ typedef struct run {
     ck_status status; /* of its checks */
 
     program *program;
-    int64_t sizes[IR_MAX_SIZES];
+    uint64_t cost;
+    int64_t row_class;
     uint32_t count, first_output;
+    int64_t sizes[IR_MAX_SIZES];
     run_tensor tensors[];
 } run;
 
@@ -55,9 +58,6 @@ void run_cache_destroy(run_cache *cache);
 /* Fills a new run from a ring entry and checks it. Even after a failure, the spans from
  * first_output on cover all that it might have written. */
 ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, ck_error *err);
-
-/* Whether any tensor of the run has bytes in `bytes`. */
-bool run_touches(const run *self, span bytes);
 
 /* Whether one of the two writes bytes that the other touches. */
 bool run_conflicts(const run *a, const run *b);

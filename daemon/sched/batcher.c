@@ -13,9 +13,10 @@ static uint64_t rows_of(const run *job)
     return (uint64_t)job->tensors[job->first_output].view.shape[0];
 }
 
-static bool can_join(const client *owner, const run *job, const program *code)
+static bool can_join(const client *owner, const run *job, const run *leader)
 {
-    if (!job || job->program != code || !client_can_launch(owner, job))
+    if (!job || job->program != leader->program || !client_can_launch(owner, job) ||
+        job->row_class != leader->row_class)
         return false;
     for (const run *earlier = owner->queue; earlier != job; earlier = earlier->next)
         if (run_conflicts(earlier, job))
@@ -26,7 +27,6 @@ static bool can_join(const client *owner, const run *job, const program *code)
 /* Takes a run from each client in turn, starting with `first`, until none has another that fits. */
 static uint32_t gather(client *first, run **runs, bool *full)
 {
-    const program *code = first->queue->program;
     uint32_t count = 0;
     uint64_t rows = 0;
     client *each;
@@ -39,7 +39,7 @@ static uint32_t gather(client *first, run **runs, bool *full)
         DL_FOREACH (first, each) {
             run *job = each->candidate;
             each->candidate = NULL;
-            if (!can_join(each, job, code))
+            if (!can_join(each, job, first->queue))
                 continue;
             if (count > 0 && rows_of(job) > BATCHER_MAX_ROWS - rows) {
                 *full = true;
@@ -79,7 +79,7 @@ uint32_t batcher_choose(batcher *self, client *clients, uint64_t now_ns, run **r
         if (!each->queue)
             continue;
         const program *code = each->queue->program;
-        if (!code->batches_by_rows || rows_of(each->queue) >= BATCHER_MAX_ROWS) {
+        if (each->queue->row_class == IR_ROWS_ALONE || rows_of(each->queue) >= BATCHER_MAX_ROWS) {
             runs[0] = each->queue;
             return 1;
         }

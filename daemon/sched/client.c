@@ -63,24 +63,29 @@ static void write_message(client *self, ck_ticket ticket, const ck_error *cause)
            strlen(cause->message) + 1);
 }
 
-static void complete_failed(client *self, const run *failed, ck_status status)
+/* The run goes before its client hears, who may free a buffer and ask for its memory again. */
+static void complete_failed(client *self, run *failed, ck_status status, ck_ticket cause,
+                            run_cache *cache)
 {
-    poison_add(&self->poison, failed);
-    atomic_store_explicit(&self->session->ring->completions[failed->ticket % RING_DEPTH],
-                          ring_completion(failed->ticket, status), memory_order_release);
+    const ck_ticket ticket = failed->ticket;
+    poison_add(&self->poison, failed, cause);
+    run_free(cache, failed);
+    atomic_store_explicit(&self->session->ring->completions[ticket % RING_DEPTH],
+                          ring_completion(ticket, status), memory_order_release);
     client_wake(self);
 }
 
-void client_fail(client *self, const run *failed, const ck_error *cause)
+void client_fail(client *self, run *failed, const ck_error *cause, run_cache *cache)
 {
     write_message(self, failed->ticket, cause);
-    complete_failed(self, failed, cause->status);
+    complete_failed(self, failed, cause->status, failed->ticket, cache);
 }
 
 static ck_status read_entry(client *self, run_cache *cache, ck_error *err)
 {
     ck_tensor tensors[RING_MAX_TENSORS];
-    ring_entry entry = {.tensors = tensors};
+    ck_ticket created_after[RING_MAX_TENSORS];
+    ring_entry entry = {.tensors = tensors, .created_after = created_after};
     CK_TRY(ring_pop(self->session->ring, &self->head, &entry, err));
     run *job = run_create(cache, entry.count);
     if (!job)
@@ -120,15 +125,16 @@ static void fail_first(client *self, run_cache *cache)
 {
     run *first = client_dequeue(self);
     if (first->status != CK_OK) {
-        complete_failed(self, first, first->status);
-    } else {
-        ck_error cause;
-        error_set(&cause, CK_ERR_DEPENDENCY,
-                  "an earlier run (number %" PRIu64 ") that writes this run's tensors failed",
-                  poison_find(&self->poison, first));
-        client_fail(self, first, &cause);
+        complete_failed(self, first, first->status, first->ticket, cache);
+        return;
     }
-    run_free(cache, first);
+    const ck_ticket cause = poison_find(&self->poison, first);
+    ck_error failure;
+    error_set(&failure, CK_ERR_DEPENDENCY,
+              "an earlier run (number %" PRIu64 ") that this run's tensors depend on failed",
+              cause);
+    write_message(self, first->ticket, &failure);
+    complete_failed(self, first, failure.status, cause, cache);
 }
 
 bool client_collect(client *self, run_cache *cache)

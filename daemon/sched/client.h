@@ -62,8 +62,8 @@ bool client_can_launch(const client *self, const run *queued);
 /* Takes the first run off the queue. */
 run *client_dequeue(client *self);
 
-/* Completes a dequeued run with an error. The caller still frees it. */
-void client_fail(client *self, const run *failed, const ck_error *cause);
+/* Completes a dequeued run with an error, and frees it. */
+void client_fail(client *self, run *failed, const ck_error *cause, run_cache *cache);
 
 /* Call it after completions have been stored. */
 void client_wake(client *self);

@@ -58,7 +58,7 @@ static void tend(dispatcher *self, client *each, uint64_t now_ns, bool *progress
 
 static bool launch_next(dispatcher *self, uint64_t now_ns)
 {
-    if (launcher_in_flight(&self->launcher) == LAUNCHER_MAX_FLIGHTS)
+    if (!launcher_has_room(&self->launcher))
         return false;
     run *runs[BATCH_MAX_RUNS];
     const uint32_t count = batcher_choose(&self->batcher, self->active, now_ns, runs);

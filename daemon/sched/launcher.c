@@ -5,11 +5,13 @@
 #include <sched.h>
 #include <sys/param.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 void launcher_init(launcher *self, memory *home, batcher *chooser, run_cache *cache,
                    uint64_t (*clock)(void))
 {
-    *self = (launcher){.dev = home->dev, .clock = clock, .batcher = chooser, .cache = cache};
+    *self = (launcher){
+        .home = home, .dev = home->dev, .clock = clock, .batcher = chooser, .cache = cache};
     planner_init(&self->planner, &home->pool);
 }
 
@@ -18,14 +20,33 @@ void launcher_destroy(launcher *self)
     planner_destroy(&self->planner);
 }
 
+static timing *timing_of(launcher *self, const timing *key)
+{
+    const uint64_t hash = XXH3_64bits_withSeed(&key->cost, sizeof key->cost, key->program_id);
+    return &self->timings[hash % LAUNCHER_TIMINGS];
+}
+
+/* A batch unlike any that has been timed counts as long. */
+static timing expect(launcher *self, run *const *runs, uint32_t count)
+{
+    timing unknown = {runs[0]->program->id, 0, LAUNCHER_SHORT_QUEUE_NS};
+    for (uint32_t i = 0; i < count; i++)
+        unknown.cost += runs[i]->cost;
+    const timing *last = timing_of(self, &unknown);
+    return last->program_id == unknown.program_id && last->cost == unknown.cost ? *last : unknown;
+}
+
 static void land_oldest(launcher *self)
 {
     flight *oldest = &self->flights[self->landed++ % LAUNCHER_MAX_FLIGHTS];
     const uint64_t now_ns = self->clock();
     const uint64_t run_ns = now_ns - MAX(oldest->launched_ns, self->last_landing_ns);
     self->last_landing_ns = now_ns;
+    self->expected_ns -= oldest->expected.run_ns;
+    oldest->expected.run_ns = run_ns;
+    *timing_of(self, &oldest->expected) = oldest->expected;
 
-    planner_free_scratch(&self->planner, oldest->scratch);
+    draft_free_scratch(&self->planner.draft, oldest->scratch);
     /* Runs go before their clients wake, who may free a buffer and ask for its memory again. */
     program *code = program_retain(oldest->runs[0]->program);
     client *owners[BATCH_MAX_RUNS];
@@ -35,6 +56,7 @@ static void land_oldest(launcher *self)
         owners[i]->launched--;
         run_free(self->cache, oldest->runs[i]);
     }
+    self->home->batches_retired++;
     for (uint32_t i = 0; i < count; i++)
         client_wake(owners[i]);
     /* Waking takes time, which should not count against those who are to return. */
@@ -76,7 +98,7 @@ static void land_until(launcher *self, uint64_t in_flight)
  */
 static ck_status launch_plan(launcher *self, run *const *runs, uint32_t count, ck_error *err)
 {
-    batch *work = &self->planner.work;
+    batch *work = &self->planner.draft.work;
     self->total_runs += count;
     self->total_batches++;
     for (uint32_t i = 0; i < count; i++)
@@ -103,17 +125,21 @@ static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, ck
     land_until(self, LAUNCHER_MAX_FLIGHTS - 1);
     flight *next = &self->flights[self->launched % LAUNCHER_MAX_FLIGHTS];
     next->launched_ns = self->clock();
+    self->home->batches_begun++;
     ck_status status = planner_plan(&self->planner, runs, count, err);
     if (status == CK_OK)
         status = launch_plan(self, runs, count, err);
-    next->scratch = planner_take_scratch(&self->planner);
+    next->scratch = draft_take_scratch(&self->planner.draft);
     if (status != CK_OK) {
-        planner_free_scratch(&self->planner, next->scratch);
+        draft_free_scratch(&self->planner.draft, next->scratch);
+        self->home->batches_begun--;
         return status;
     }
 
     self->launched++;
     next->count = count;
+    next->expected = expect(self, runs, count);
+    self->expected_ns += next->expected.run_ns;
     for (uint32_t i = 0; i < count; i++) {
         next->runs[i] = runs[i];
         runs[i]->client->launched++;
@@ -130,10 +156,8 @@ static void launch_alone(launcher *self, run *job)
         land_until(self, 0); /* the batches ahead may hold the memory */
         status = try_launch(self, &job, 1, &err);
     }
-    if (status != CK_OK) {
-        client_fail(job->client, job, &err);
-        run_free(self->cache, job);
-    }
+    if (status != CK_OK)
+        client_fail(job->client, job, &err, self->cache);
 }
 
 void launcher_launch(launcher *self, run *const *runs, uint32_t count)

@@ -4,17 +4,30 @@
 #include "daemon/plan/planner.h"
 #include "daemon/sched/batcher.h"
 
-/* Enough to keep a GPU busy, and few enough that a newcomer does not wait long. */
-#define LAUNCHER_MAX_FLIGHTS 3
+/* Enough to keep a GPU busy, and few enough that a newcomer does not wait long: the first number
+ * always, and up to the second while those in flight are expected to take under the third. */
+#define LAUNCHER_MIN_FLIGHTS 3
+#define LAUNCHER_MAX_FLIGHTS 8
+#define LAUNCHER_SHORT_QUEUE_NS 100000
+
+#define LAUNCHER_TIMINGS 256
+
+/* How long a program's last batch of this cost took. */
+typedef struct timing {
+    uint64_t program_id, cost;
+    uint64_t run_ns;
+} timing;
 
 typedef struct flight {
     run *runs[BATCH_MAX_RUNS];
     uint32_t count;
     pool_block *scratch;
     uint64_t launched_ns;
+    timing expected;
 } flight;
 
 typedef struct launcher {
+    memory *home;
     device *dev;
     uint64_t (*clock)(void);
     batcher *batcher;
@@ -23,6 +36,8 @@ typedef struct launcher {
     flight flights[LAUNCHER_MAX_FLIGHTS];
     uint64_t launched, landed; /* batches */
     uint64_t last_landing_ns;
+    uint64_t expected_ns;                       /* for those in flight */
+    timing timings[LAUNCHER_TIMINGS];           /* a collision only forgets one */
     _Atomic uint64_t total_runs, total_batches; /* any thread may read these */
 } launcher;
 
@@ -33,6 +48,13 @@ void launcher_destroy(launcher *self);
 static inline uint64_t launcher_in_flight(const launcher *self)
 {
     return self->launched - self->landed;
+}
+
+static inline bool launcher_has_room(const launcher *self)
+{
+    return launcher_in_flight(self) < (self->expected_ns < LAUNCHER_SHORT_QUEUE_NS
+                                           ? LAUNCHER_MAX_FLIGHTS
+                                           : LAUNCHER_MIN_FLIGHTS);
 }
 
 /* Takes over dequeued runs. Each is launched, or else completed with its error. */

@@ -7,6 +7,8 @@ static ck_status infer(const ir_op *op, const ir_shape *const *operands, ir_shap
 {
     *result = *operands[IR_COPY_FROM];
     *depth = 0;
+    if (result->type == CK_I4)
+        return ck_fail(err, CK_ERR_INVALID, "from is i4, which only a GEMM takes: copy it as u8");
     if (op->type && op->type != result->type)
         return ck_fail(err, CK_ERR_INVALID,
                        "from is %s and the result is %s: they must be one type",

@@ -114,7 +114,8 @@ static ck_status parse_constant(ir_program *program, uint32_t index, const Wire_
         constant->strides[axis] = from->strides[axis];
     }
     uint64_t extent;
-    return tensor_check(constant, name, UINT64_MAX, &extent, err);
+    CK_TRY(tensor_check(constant, name, UINT64_MAX, &extent, err));
+    return tensor_check_operand(constant, name, err);
 }
 
 static ck_status parse_operands(ir_op *op, const ir_rules *rules, const Wire__Op *from,

@@ -4,7 +4,7 @@
 #include "proto/ckd.pb-c.h"
 #include "proto/ir/op.h"
 
-#define IR_MAX_SIZES 32
+#define IR_MAX_SIZES 256
 #define IR_MAX_OPS 16384
 #define IR_MAX_CONSTANTS 16384
 #define IR_NAME_SIZE 128
@@ -72,6 +72,10 @@ ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, siz
 ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,
                    uint64_t *cost, ck_error *err);
 
+/* Checks that a tensor can take a result of this shape. */
+ck_status ir_check_output(const ck_tensor *tensor, const char *name, const ir_shape *result,
+                          ck_error *err);
+
 /* Checks a run's outputs against the inferred shapes, and that each can be written. */
 ck_status ir_check_outputs(const ir_program *program, const ir_shape *shapes,
                            const ck_tensor *outputs, ck_error *err);
@@ -79,6 +83,14 @@ ck_status ir_check_outputs(const ir_program *program, const ir_shape *shapes,
 /* Whether the op gives the same rows when several runs' operands are concatenated along their first
  * axis. Bit i of `shared` says that operand i is the same constant in every run. */
 bool ir_op_batches_by_rows(const ir_op *op, unsigned shared);
+
+/* Whether such a step takes operand `index` once, rather than a part from each run. */
+bool ir_op_takes_whole(const ir_op *op, unsigned index);
+
+/* Runs of a program whose ops all batch by rows may share steps if their shapes give one class,
+ * other than IR_ROWS_ALONE. */
+enum { IR_ROWS_ALONE = -1, IR_ROWS_ANY = 0 };
+int64_t ir_row_class(const ir_program *program, const ir_shape *shapes);
 
 /* Whether the op's result may be the very same view as operand `index`. */
 bool ir_op_works_in_place(const ir_op *op, unsigned index);

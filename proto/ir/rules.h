@@ -4,7 +4,7 @@
 #include "proto/ir/program.h"
 #include "proto/ir/tensor.h"
 
-#define IR_MAX_INTEGERS 1
+#define IR_MAX_INTEGERS 13
 #define IR_MAX_REALS 2
 
 typedef struct ir_attributes {
@@ -30,17 +30,23 @@ typedef struct ir_rules {
     ck_status (*infer)(const ir_op *op, const ir_shape *const *operands, ir_shape *result,
                        int64_t *depth, ck_error *err);
 
-    /* As ir_op_batches_by_rows(). NULL means run by run. */
-    bool (*batches_by_rows)(const ir_op *op, unsigned shared);
+    /* For an op that batches by rows: the operands that every row needs all of, and its part of
+     * ir_row_class(). NULL means run by run. */
+    unsigned whole;
+    int64_t (*row_class)(const ir_op *op, const ir_shape *shapes);
 } ir_rules;
 
-extern const ir_rules ir_copy_rules, ir_gemm_rules;
+extern const ir_rules ir_copy_rules, ir_gemm_rules, ir_einsum_rules;
 
 /* NULL for an unknown kind. */
 const ir_rules *ir_rules_of(ir_kind kind);
 
 /* Puts the op's name, and its position if it has company, before the message in `err`. */
 void ir_blame_op(const ir_program *program, uint32_t index, ck_error *err);
+
+/* Checks one op that is in no program, and infers its result's shape: value v's is shapes[v - 1].
+ */
+ck_status ir_infer_alone(const ir_op *op, ir_shape *shapes, ck_error *err);
 
 /* Whether two sizes are known to differ. */
 static inline bool ir_sizes_differ(int64_t one, int64_t other)

@@ -17,6 +17,7 @@ static ck_status bind_input(const ir_program *program, const ir_input *input,
                        input->name, ck_type_name(tensor->type),
                        tensor_format(tensor->rank, tensor->shape).text,
                        ck_type_name(declared->type), ir_format(declared).text);
+    CK_TRY(tensor_check_operand(tensor, input->name, err));
 
     for (uint32_t axis = 0; axis < declared->rank; axis++) {
         if (declared->dims[axis] >= 0)
@@ -84,6 +85,19 @@ static ck_status infer_op(const ir_op *op, bool bound, ir_shape *shapes, uint64_
     return CK_OK;
 }
 
+ck_status ir_infer_alone(const ir_op *op, ir_shape *shapes, ck_error *err)
+{
+    const ir_rules *rules = ir_rules_of(op->kind);
+    ir_op checked = *op;
+    if (rules->encode) {
+        ir_attributes attributes;
+        rules->encode(op, &attributes);
+        CK_TRY(rules->decode(&attributes, &checked, err));
+    }
+    uint64_t cost = 0;
+    return infer_op(&checked, true, shapes, &cost, err);
+}
+
 ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,
                    uint64_t *cost, ck_error *err)
 {
@@ -110,20 +124,22 @@ ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *sh
     return CK_OK;
 }
 
+ck_status ir_check_output(const ck_tensor *tensor, const char *name, const ir_shape *result,
+                          ck_error *err)
+{
+    if (tensor->type != result->type || tensor->rank != result->rank ||
+        memcmp(tensor->shape, result->dims, result->rank * sizeof *result->dims) != 0)
+        return ck_fail(err, CK_ERR_INVALID, "output %s is %s %s, but the result is %s %s", name,
+                       ck_type_name(tensor->type), tensor_format(tensor->rank, tensor->shape).text,
+                       ck_type_name(result->type), ir_format(result).text);
+    return tensor_check_writable(tensor, name, err);
+}
+
 ck_status ir_check_outputs(const ir_program *program, const ir_shape *shapes,
                            const ck_tensor *outputs, ck_error *err)
 {
-    for (uint32_t i = 0; i < program->output_count; i++) {
-        const ck_tensor *tensor = &outputs[i];
-        const char *name = program->outputs[i].name;
-        const ir_shape *result = &shapes[program->outputs[i].value - 1];
-        if (tensor->type != result->type || tensor->rank != result->rank ||
-            memcmp(tensor->shape, result->dims, result->rank * sizeof *result->dims) != 0)
-            return ck_fail(err, CK_ERR_INVALID, "output %s is %s %s, but the result is %s %s", name,
-                           ck_type_name(tensor->type),
-                           tensor_format(tensor->rank, tensor->shape).text,
-                           ck_type_name(result->type), ir_format(result).text);
-        CK_TRY(tensor_check_writable(tensor, name, err));
-    }
+    for (uint32_t i = 0; i < program->output_count; i++)
+        CK_TRY(ir_check_output(&outputs[i], program->outputs[i].name,
+                               &shapes[program->outputs[i].value - 1], err));
     return CK_OK;
 }

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 tensor_text tensor_format(uint32_t rank, const int64_t *shape)
 {
@@ -30,7 +31,7 @@ uint64_t tensor_elements(uint32_t rank, const int64_t *shape)
 
 ck_status tensor_check_kind(ck_type type, size_t rank, const char *name, ck_error *err)
 {
-    if (!ck_type_size(type))
+    if (!ck_type_bits(type))
         return ck_fail(err, CK_ERR_INVALID, "%s has the unknown type %u", name, (unsigned)type);
     if (rank > CK_MAX_RANK)
         return ck_fail(err, CK_ERR_INVALID, "%s has rank %zu; the limit is %d", name, rank,
@@ -48,6 +49,39 @@ static ck_status check_signs(uint32_t rank, const int64_t *values, const char *n
     return CK_OK;
 }
 
+ck_status tensor_check_shape(ck_type type, uint32_t rank, const int64_t *shape, const char *name,
+                             ck_error *err)
+{
+    CK_TRY(tensor_check_kind(type, rank, name, err));
+    if (rank && !shape)
+        return ck_fail(err, CK_ERR_INVALID, "%s has rank %u, but its shape is NULL", name, rank);
+    return check_signs(rank, shape, name, "size", err);
+}
+
+static ck_status check_pairs(const ck_tensor *tensor, const char *name, ck_error *err)
+{
+    uint32_t odd = 0, ones = 0;
+    for (uint32_t axis = 0; axis < tensor->rank; axis++) {
+        odd += tensor->strides[axis] % 2 != 0;
+        ones += tensor->strides[axis] == 1;
+    }
+    if (odd == 1 && ones == 1)
+        return CK_OK;
+    return ck_fail(err, CK_ERR_INVALID,
+                   "%s is i4 with strides %s: one must be 1, and the others even", name,
+                   tensor_format(tensor->rank, tensor->strides).text);
+}
+
+ck_status tensor_check_operand(const ck_tensor *tensor, const char *name, ck_error *err)
+{
+    if (tensor->type != CK_I4 || tensor->rank < 2 || tensor->strides[tensor->rank - 2] == 1)
+        return CK_OK;
+    return ck_fail(err, CK_ERR_INVALID,
+                   "%s is i4 with strides %s: it must be contiguous along k, so store it as [n, k] "
+                   "and pass it transposed",
+                   name, tensor_format(tensor->rank, tensor->strides).text);
+}
+
 /* False if the extent overflows. */
 static bool find_extent(const ck_tensor *tensor, int64_t *extent)
 {
@@ -61,17 +95,20 @@ static bool find_extent(const ck_tensor *tensor, int64_t *extent)
             __builtin_add_overflow(span, reach, &span))
             return false;
     }
-    return !__builtin_mul_overflow(span, (int64_t)ck_type_size(tensor->type), extent);
+    *extent = span - span / 2;
+    return tensor->type == CK_I4 ||
+           !__builtin_mul_overflow(span, (int64_t)ck_type_size(tensor->type), extent);
 }
 
 ck_status tensor_check(const ck_tensor *tensor, const char *name, uint64_t buffer_bytes,
                        uint64_t *extent, ck_error *err)
 {
-    CK_TRY(tensor_check_kind(tensor->type, tensor->rank, name, err));
-    CK_TRY(check_signs(tensor->rank, tensor->shape, name, "size", err));
+    CK_TRY(tensor_check_shape(tensor->type, tensor->rank, tensor->shape, name, err));
     CK_TRY(check_signs(tensor->rank, tensor->strides, name, "stride", err));
     const size_t element = ck_type_size(tensor->type);
-    if (tensor->offset & (element - 1))
+    if (tensor->type == CK_I4)
+        CK_TRY(check_pairs(tensor, name, err));
+    else if (tensor->offset & (element - 1))
         return ck_fail(err, CK_ERR_INVALID,
                        "%s has offset %" PRIu64 ", which is not a multiple of %s's %zu bytes", name,
                        tensor->offset, ck_type_name(tensor->type), element);
@@ -117,12 +154,13 @@ ck_status tensor_check_writable(const ck_tensor *tensor, const char *name, ck_er
 ck_status tensor_dense_bytes(ck_type type, uint32_t rank, const int64_t *shape, const char *name,
                              uint64_t *bytes, ck_error *err)
 {
-    CK_TRY(tensor_check_kind(type, rank, name, err));
-    if (rank && !shape)
-        return ck_fail(err, CK_ERR_INVALID, "%s has rank %u, but its shape is NULL", name, rank);
-    CK_TRY(check_signs(rank, shape, name, "size", err));
-    int64_t total;
-    if (__builtin_mul_overflow(tensor_elements(rank, shape), ck_type_size(type), &total))
+    CK_TRY(tensor_check_shape(type, rank, shape, name, err));
+    const uint32_t outer = rank ? rank - 1 : 0;
+    const int64_t row = rank ? shape[outer] : 1;
+    const int64_t row_units = type == CK_I4 ? row - row / 2 : row;
+    int64_t units, total;
+    if (__builtin_mul_overflow(tensor_elements(outer, shape), row_units, &units) ||
+        __builtin_mul_overflow(units, howmany(ck_type_bits(type), 8), &total))
         return ck_fail(err, CK_ERR_RANGE, "%s overflows 64 bits: %s %s", name, ck_type_name(type),
                        tensor_format(rank, shape).text);
     *bytes = (uint64_t)total;
@@ -141,6 +179,8 @@ ck_tensor ck_tensor_view(ck_buffer buffer, uint64_t offset, ck_type type, uint32
         view.strides[axis] = stride;
         if (view.shape[axis] > 0 && __builtin_mul_overflow(stride, view.shape[axis], &stride))
             stride = INT64_MAX;
+        if (type == CK_I4 && stride < INT64_MAX)
+            stride += stride % 2; /* each row starts on a byte */
     }
     return view;
 }

@@ -129,7 +129,7 @@ static void batches_stop_at_their_limits(void **state)
     for (uint64_t i = 0; i < 3; i++)
         gemm(r, who, 1000, 3000 + i * BATCHER_MAX_ROWS, BATCHER_MAX_ROWS / 2);
     rig_settle(r);
-    assert_int_equal(r->dev->launched, LAUNCHER_MAX_FLIGHTS);
+    assert_int_equal(r->dev->launched, LAUNCHER_MIN_FLIGHTS);
     rig_drain(r);
     EXPECT_BATCHES(r, BATCH_MAX_RUNS, 1, 1, 2, 1);
 }
@@ -243,7 +243,7 @@ static void a_dead_clients_memory_stays_until_its_runs_have_left(void **state)
     rig_drain(r);
     reaper_flush(&r->memory.reaper);
     assert_int_equal(r->memory.pool.used, 0);
-    assert_int_equal(r->dev->launched, LAUNCHER_MAX_FLIGHTS);
+    assert_int_equal(r->dev->launched, LAUNCHER_MIN_FLIGHTS);
 }
 
 static void a_lost_device_ends_the_process_with_its_cause(void **state)

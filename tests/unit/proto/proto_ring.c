@@ -9,19 +9,21 @@ static void entries_survive_wrapping_and_filling(void **state)
     (void)state;
     memset(&shared, 0, sizeof shared);
     ck_tensor tensors[] = {{7, 64, CK_F16, 2, {3, 5}, {8, 1}}, {9, 0, CK_U8, 0, {0}, {0}}};
-    const uint64_t entry_words = 3 + 7 + 3;
+    const uint64_t entry_words = 3 + 8 + 4;
+    ck_ticket created[] = {5, 6}, popped_created[RING_MAX_TENSORS];
     uint64_t head = 0, pushed = 0, taken = 0;
     for (int lap = 0; lap < 3; lap++) {
-        while (ring_push(&shared, &(ring_entry){pushed, pushed + 1, 2, tensors}))
+        while (ring_push(&shared, &(ring_entry){pushed, pushed + 1, 2, tensors, created}))
             pushed++;
         assert_int_equal(pushed - taken, RING_WORDS / entry_words);
         for (; head != shared.tail; taken++) {
-            ring_entry entry = {.tensors = popped};
+            ring_entry entry = {.tensors = popped, .created_after = popped_created};
             EXPECT_OK(ring_pop(&shared, &head, &entry, &last_error));
             assert_int_equal(entry.program, taken);
             assert_int_equal(entry.failure_seen, taken + 1);
             assert_int_equal(entry.count, 2);
             assert_memory_equal(popped, tensors, sizeof tensors);
+            assert_memory_equal(popped_created, created, sizeof created);
         }
     }
 }
@@ -39,7 +41,7 @@ static void bad_framing_is_refused(void **state)
         {3, {RING_MAX_TENSORS + 1}, "129 tensors"},
         {3, {UINT64_C(1) << 32}, "4294967296 tensors"},
         {100, {1, 0, 0, 0, 0, 9}, "rank 9"},
-        {9, {1, 0, 0, 0, 0, 2}, "entry of 10 words runs past the tail"},
+        {9, {1, 0, 0, 0, 0, 2}, "entry of 11 words runs past the tail"},
     };
     for (size_t i = 0; i < CK_COUNTOF(cases); i++) {
         shared.tail = cases[i].tail;

@@ -125,7 +125,7 @@ static void conversion_rounds_to_nearest_even(void **state)
             assert_int_equal(narrow(type, nextafterf(middle, INFINITY)), bits + 1);
         }
     }
-    EXPECT(ck_convert(NULL, CK_U8, NULL, CK_F32, 0, &last_error), CK_ERR_INVALID, "f32 to u8");
+    EXPECT(ck_convert(NULL, 77, NULL, CK_F32, 0, &last_error), CK_ERR_INVALID, "f32 to an unknown");
 }
 
 int main(void)

@@ -1,0 +1,101 @@
+#include "client/lib/strided.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define TILE 32 /* so that a transpose uses all of each cache line */
+
+typedef struct axis {
+    int64_t size, to, from;
+} axis;
+
+static int by_destination(const void *one, const void *other)
+{
+    const int64_t left = labs(((const axis *)one)->to), right = labs(((const axis *)other)->to);
+    return (left > right) - (left < right);
+}
+
+static inline void copy_elements(char *to, const char *from, axis along, size_t bytes)
+{
+    for (int64_t i = 0; i < along.size; i++)
+        memcpy(to + i * along.to, from + i * along.from, bytes);
+}
+
+/* With the size spelt out, each element is one move. */
+static void copy_line(char *to, const char *from, axis along, size_t bytes)
+{
+    if (along.to == (int64_t)bytes && along.from == (int64_t)bytes)
+        memcpy(to, from, (size_t)along.size * bytes);
+    else if (bytes == 1)
+        copy_elements(to, from, along, 1);
+    else if (bytes == 2)
+        copy_elements(to, from, along, 2);
+    else if (bytes == 4)
+        copy_elements(to, from, along, 4);
+    else
+        copy_elements(to, from, along, 8);
+}
+
+static void copy_plane(char *to, const char *from, axis inner, axis outer, size_t bytes)
+{
+    const int64_t width = labs(outer.from) < labs(inner.from) && outer.from ? TILE : inner.size;
+    for (int64_t top = 0; top < outer.size; top += TILE) {
+        for (int64_t left = 0; left < inner.size; left += width) {
+            const axis line = {MIN(width, inner.size - left), inner.to, inner.from};
+            for (int64_t row = top; row < MIN(top + TILE, outer.size); row++)
+                copy_line(to + row * outer.to + left * inner.to,
+                          from + row * outer.from + left * inner.from, line, bytes);
+        }
+    }
+}
+
+/* Innermost first: where the destination is closest, then where the source is. */
+static uint32_t arrange(axis *axes, uint32_t count)
+{
+    qsort(axes, count, sizeof *axes, by_destination);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        axis *inner = &axes[kept ? kept - 1 : 0];
+        if (kept && axes[i].to == inner->to * inner->size &&
+            axes[i].from == inner->from * inner->size)
+            inner->size *= axes[i].size;
+        else
+            axes[kept++] = axes[i];
+    }
+    for (uint32_t i = 2; i < kept; i++) {
+        const axis each = axes[i];
+        if (labs(each.from) < labs(axes[1].from)) {
+            axes[i] = axes[1];
+            axes[1] = each;
+        }
+    }
+    while (kept < 2)
+        axes[kept++] = (axis){1, 0, 0};
+    return kept;
+}
+
+void strided_copy(const strided_array *to, const strided_array *from, uint32_t rank,
+                  const int64_t *shape, size_t element_bytes)
+{
+    axis axes[CK_MAX_RANK];
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < rank; i++) {
+        if (shape[i] == 0)
+            return;
+        if (shape[i] > 1)
+            axes[count++] = (axis){shape[i], to->strides[i], from->strides[i]};
+    }
+    count = arrange(axes, count);
+
+    int64_t planes = 1;
+    for (uint32_t i = 2; i < count; i++)
+        planes *= axes[i].size;
+    for (int64_t plane = 0; plane < planes; plane++) {
+        int64_t rest = plane, to_offset = 0, from_offset = 0;
+        for (uint32_t i = 2; i < count; rest /= axes[i++].size) {
+            to_offset += rest % axes[i].size * axes[i].to;
+            from_offset += rest % axes[i].size * axes[i].from;
+        }
+        copy_plane(to->data + to_offset, from->data + from_offset, axes[0], axes[1], element_bytes);
+    }
+}
