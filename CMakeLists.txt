@@ -33,6 +33,9 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include ${PROJEC
 
 add_subdirectory(proto)
 add_subdirectory(client)
+if(SKBUILD) # pip builds the Python package alone.
+  return()
+endif()
 add_subdirectory(daemon)
 add_subdirectory(packaging)
 if(CKD_TESTS)
