@@ -84,7 +84,7 @@ static bool has_blocks(const check_gemm *gemm, const check_scale *b)
 /* The relative error that a product may have before it is added. */
 static double product_error(const check_gemm *gemm, const check_scale *scale)
 {
-    const int scaled = (gemm->a_scale.values.type != 0) + (scale->values.type != 0);
+    const double scaled = (gemm->a_scale.values.type != 0) + (scale->values.type != 0);
     if (gemm->a.type == CK_F32 && gemm->precision == CK_PRECISION_TF32)
         return 2 * 0x1p-10;
     if (gemm->a.type == CK_F32 || !has_blocks(gemm, scale))

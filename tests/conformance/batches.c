@@ -1,7 +1,7 @@
 /* Runs of several clients over one weight, which the daemon joins into a batch. */
 #include "tests/conformance/gemm_case.h"
 
-enum { CLIENTS = 6, CLIENT_WITH_NAN = 4, MAX_ROUNDS = 200, WEIGHT_SEED = 1, BIAS_SEED = 2 };
+enum { CLIENTS = 6, CLIENT_WITH_NAN = 4, MAX_ROUNDS = 200 };
 
 typedef struct batch_case {
     gemm_case common;
@@ -30,10 +30,10 @@ static void attempt(void *context)
     crowd *all = context;
     for (int round = 0; round < MAX_ROUNDS; round++) {
         const uint64_t before = joined_runs();
-        const ck_ticket obstacle = gemm_trial_submit(&all->obstacle);
-        ck_ticket tickets[CLIENTS];
+        ck_ticket obstacle = 0, tickets[CLIENTS];
+        suite_must(gemm_trial_submit(&all->obstacle, &obstacle));
         for (size_t i = 0; i < CLIENTS; i++)
-            tickets[i] = gemm_trial_submit(&all->trials[i]);
+            suite_must(gemm_trial_submit(&all->trials[i], &tickets[i]));
         suite_wait(suite.client, obstacle);
         for (size_t i = 0; i < CLIENTS; i++)
             suite_wait(all->trials[i].client, tickets[i]);
@@ -64,12 +64,15 @@ static void run_batch(const batch_case *is)
     for (size_t i = 0; i < CLIENTS; i++) {
         gemm_case own = is->common;
         own.m = is->rows[i];
-        own.b.place = own.bias.place = IN_CONSTANT;
-        own.b.seed = WEIGHT_SEED;
-        own.bias.seed = BIAS_SEED;
+        form *const weights[] = {&own.b, &own.bias, &own.b_scale.form};
+        for (size_t j = 0; j < CK_COUNTOF(weights); j++) {
+            weights[j]->place = IN_CONSTANT;
+            weights[j]->seed = 100 * (j + 1);
+        }
         if (is->mixed)
-            own.a = own.c = own.d = mixed[i];
-        if (i == CLIENT_WITH_NAN)
+            own.a = own.c = own.extra[0] = own.d = mixed[i];
+        own.expects_nan = i == CLIENT_WITH_NAN;
+        if (own.expects_nan)
             own.a.values = own.c.values = formula_nan;
         ck_client *client = NULL;
         suite_must(ck_connect(&suite.connect, &client, &suite.err));
@@ -101,6 +104,21 @@ void test_ragged_batches(void)
          .rows = {63, 2, 66, 1, 64, 59}},
         {{"f32", 0, 130, 70, SCALE_NORMAL, CK_F32, .has_bias = true},
          .rows = {5, 1, 3, 40, 2, 7},
+         .mixed = true},
+        {{"i4 weights", 0, 264, 512, SCALE_NORMAL, .b = {COLUMNS, .type = CK_I4},
+          .b_scale = {128, 1}},
+         .rows = {1, 2, 1, 5, 1, 3}},
+        {{"fp8, a scale for each row", 0, 136, 256, SCALE_NORMAL, CK_E4M3, .b = {COLUMNS},
+          .a_scale = {1, WHOLE}, .b_scale = {WHOLE, 1}},
+         .rows = {3, 17, 0, 9, 5, 1}},
+        {{"fp8, scales for blocks", 0, 264, 384, SCALE_NORMAL, CK_E4M3, .b = {COLUMNS},
+          .a_scale = {1, 128}, .b_scale = {128, 128}},
+         .rows = {3, 70, 2, 9, 5, 1}},
+        {{"i8", 0, 136, 144, SCALE_NORMAL, CK_I8, .b = {COLUMNS}, .d = {.type = CK_I32}},
+         .rows = {3, 17, 2, 9, 5, 1}},
+        {{"gated, with extras", 0, 136, 72, SCALE_NORMAL, .b = {COLUMNS}, .has_gate = true,
+          .activation = CK_SILU, .extras = "+*"},
+         .rows = {3, 17, 2, 9, 5, 1},
          .mixed = true},
         {{"a row each, wide weight", 0, 8192, 2048, SCALE_LARGE, CK_BF16, .a = {ROWS, IN_SHARED},
           .b = {COLUMNS}, .d = {ROWS, IN_SHARED}},

@@ -1,7 +1,6 @@
 /* Copies, and the contents of new memory. */
 #include "tests/conformance/specimen.h"
 
-#include <err.h>
 #include <stdlib.h>
 
 typedef struct copy_case {
@@ -25,15 +24,12 @@ static void attempt_copy(void *context)
     specimen *target = trial->target;
     specimen_restore(target);
     ck_ticket ticket = 0;
-    suite_must(
-        ck_copy_submit(suite.client, &trial->source.tensor, &trial->to, &ticket, &suite.err));
-    suite_wait(suite.client, ticket);
-    specimen_fetch(target, &trial->to);
+    const ck_status status =
+        ck_copy_submit(suite.client, &trial->source.tensor, &trial->to, &ticket, &suite.err);
+    if (!suite_ran(suite.client, status, &ticket) || !specimen_fetch(target, &trial->to))
+        return;
 
-    unsigned char *want = malloc(target->bytes);
-    if (!want)
-        errx(1, "no memory");
-    memcpy(want, target->after, target->bytes);
+    unsigned char *want = memcpy(suite_allocate(target->bytes), target->after, target->bytes);
     specimen_copy(want, &trial->to, trial->source.before, &trial->source.tensor);
     const bool same = memcmp(want, target->after, target->bytes) == 0;
     free(want);
@@ -71,6 +67,10 @@ void test_copies(void)
         {"ragged end", CK_U8, 1, {4099}, {1}, .to_strides = {1}},
         {"transpose", CK_BF16, 2, {67, 130}, {130, 1}, .to_strides = {1, 67}},
         {"transpose in place", CK_F32, 2, {70, 70}, {70, 1}, {1, 70}, .in_place = true},
+        {"transpose", CK_F64, 2, {35, 66}, {66, 1}, {1, 37}, .from = {.shift = 1}},
+        {"padded rows", CK_F64, 2, {33, 64}, {66, 1}, {80, 1}, .smallest = SCALE_NORMAL},
+        {"transpose", CK_E4M3, 2, {131, 133}, {133, 1}, {1, 144}, .smallest = SCALE_NORMAL},
+        {"broadcast", CK_I32, 2, {9, 31}, {1, 0}, {31, 1}, .smallest = SCALE_NORMAL},
         {"padded rows", CK_F16, 2, {33, 64}, {72, 1}, .to_strides = {80, 1}},
         {"every third", CK_U8, 2, {9, 31}, {100, 3}, .to_strides = {70, 2}},
         {"broadcast", CK_F32, 3, {4, 5, 6}, {0, 1, 0}, .to_strides = {30, 6, 1}},
@@ -131,9 +131,7 @@ void test_fresh_memory(void)
     suite_must(ck_connect(&suite.connect, &other, &suite.err));
     for (size_t i = 0; i < counts[suite.scale]; i++) {
         suite_begin("a new buffer of %zu bytes", sizes[i]);
-        unsigned char *host = malloc(sizes[i]);
-        if (!host)
-            errx(1, "no memory");
+        unsigned char *host = suite_allocate(sizes[i]);
         for (int turn = 0; turn < 4; turn++) {
             ck_client *client = turn % 2 ? other : suite.client;
             use_and_free(client, CK_DEVICE, host, sizes[i]);

@@ -30,6 +30,9 @@ typedef struct list {
 
 static list daemon_env, expected_kernels;
 static const char *expected_warning;
+static const char *const *daemon_arguments;
+static test_daemon ckd;
+static unsigned daemons_lost;
 
 static void append(list *to, const char *item)
 {
@@ -87,6 +90,42 @@ static void parse_options(int argc, char **argv)
     }
 }
 
+static bool start_daemon(void)
+{
+    if (!test_daemon_start(&ckd, daemon_arguments, daemon_env.items))
+        return false;
+    suite.connect = ck_connect_defaults();
+    suite.connect.socket = ckd.socket;
+    suite.connect.device = 0;
+    ck_info *info = NULL;
+    if (ck_connect(&suite.connect, &suite.client, &suite.err) != CK_OK ||
+        ck_info_get(suite.client, &info, &suite.err) != CK_OK) {
+        warnx("%s", suite.err.message);
+        return false;
+    }
+    const ck_device_info *device = info->devices[info->device];
+    printf("%s backend on %s %s\n", device->backend, device->name, device->target);
+    ck_info_free(info);
+    return true;
+}
+
+/* A GPU fault or a hang has failed one test. The others get a new daemon. */
+static void replace_lost_daemon(void)
+{
+    ck_info *info = NULL;
+    if (!suite.stuck && ck_info_get(suite.client, &info, NULL) == CK_OK) {
+        ck_info_free(info);
+        return;
+    }
+    warnx("ckd is lost, and said:\n%s", test_daemon_log(&ckd));
+    test_daemon_cleanup(&ckd);
+    ck_disconnect(suite.client);
+    suite.stuck = false;
+    daemons_lost++;
+    if (!start_daemon())
+        errx(1, "ckd does not start again, and said:\n%s", test_daemon_log(&ckd));
+}
+
 typedef struct named_test {
     const char *name;
     void (*run)(void);
@@ -95,8 +134,10 @@ typedef struct named_test {
 static void run_named(void **state)
 {
     const named_test *test = *state;
-    suite.failures = 0;
+    replace_lost_daemon();
+    suite_reset();
     test->run();
+    suite_finish();
     if (suite.failures)
         fail_msg("%u wrong results", suite.failures);
 
@@ -112,13 +153,34 @@ static void run_named(void **state)
 static int run_suite(void)
 {
     static named_test named[] = {
-        {"types", test_types},         {"layouts", test_layouts},
-        {"strides", test_strides},     {"sizes", test_sizes},
-        {"few_rows", test_few_rows},   {"long_k", test_long_k},
-        {"epilogues", test_epilogues}, {"aliasing", test_aliasing},
-        {"memories", test_memories},   {"known_answers", test_known_answers},
-        {"copies", test_copies},       {"fresh_memory", test_fresh_memory},
-        {"programs", test_programs},   {"ragged_batches", test_ragged_batches},
+        {"types", test_types},
+        {"layouts", test_layouts},
+        {"strides", test_strides},
+        {"sizes", test_sizes},
+        {"few_rows", test_few_rows},
+        {"long_k", test_long_k},
+        {"epilogues", test_epilogues},
+        {"aliasing", test_aliasing},
+        {"memories", test_memories},
+        {"known_answers", test_known_answers},
+        {"type_table", test_type_table},
+        {"narrow_results", test_narrow_results},
+        {"integers", test_integers},
+        {"quantised_weights", test_quantised_weights},
+        {"scales", test_scales},
+        {"precisions", test_precisions},
+        {"extras", test_extras},
+        {"gates", test_gates},
+        {"strided_batches", test_strided_batches},
+        {"schedules", test_schedules},
+        {"repacking", test_repacking},
+        {"grouped", test_grouped},
+        {"einsum", test_einsum},
+        {"xgemm", test_xgemm},
+        {"copies", test_copies},
+        {"fresh_memory", test_fresh_memory},
+        {"programs", test_programs},
+        {"ragged_batches", test_ragged_batches},
     };
     struct CMUnitTest conformance[CK_COUNTOF(named)];
     for (size_t i = 0; i < CK_COUNTOF(named); i++)
@@ -141,37 +203,17 @@ static int run_suite(void)
     return failed;
 }
 
-static bool connect_to(const test_daemon *daemon)
-{
-    suite.connect = ck_connect_defaults();
-    suite.connect.socket = daemon->socket;
-    suite.connect.device = 0;
-    ck_info *info = NULL;
-    if (ck_connect(&suite.connect, &suite.client, &suite.err) != CK_OK ||
-        ck_info_get(suite.client, &info, &suite.err) != CK_OK) {
-        warnx("%s", suite.err.message);
-        return false;
-    }
-    const ck_device_info *device = info->devices[info->device];
-    printf("%s backend on %s %s\n", device->backend, device->name, device->target);
-    ck_info_free(info);
-    return true;
-}
-
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
     parse_options(argc, argv);
+    daemon_arguments = (const char *const *)argv + optind;
 
-    test_daemon daemon;
-    bool passed =
-        test_daemon_start(&daemon, (const char *const *)argv + optind, daemon_env.items) &&
-        connect_to(&daemon) && run_suite() == 0;
+    bool passed = start_daemon() && run_suite() == 0 && daemons_lost == 0;
     ck_disconnect(suite.client);
-    passed = test_daemon_stop(&daemon) == 0 && passed;
+    passed = !suite.stuck && test_daemon_stop(&ckd) == 0 && passed;
     if (!passed)
-        warnx("failed; ckd exited with %d, and said:\n%s", daemon.exit_status,
-              test_daemon_log(&daemon));
-    test_daemon_cleanup(&daemon);
+        warnx("failed; ckd exited with %d, and said:\n%s", ckd.exit_status, test_daemon_log(&ckd));
+    test_daemon_cleanup(&ckd);
     return passed ? 0 : 1;
 }

@@ -15,10 +15,7 @@ typedef struct network {
     ck_program showing_hidden, keeping_hidden;
 } network;
 
-static float small_integers(int64_t row, int64_t column)
-{
-    return (float)((row * row * 31 + column * 17 + row * column) % 101 % 3 - 1);
-}
+FORMULA(small_integers, (row * row * 31 + column * 17 + row * column) % 101 % 3 - 1)
 
 static ck_program build(const network *net, bool show_hidden)
 {
@@ -53,7 +50,8 @@ static void check_hidden(network *net)
                                 .b = specimen_view(&net->w1.tensor, net->w1.before),
                                 .bias = specimen_view(&net->bias.tensor, net->bias.before),
                                 .d = specimen_view(&net->hidden.tensor, net->hidden.after),
-                                .alpha = 1, .activation = CK_RELU});
+                                .alpha = 1, .activation = CK_RELU},
+                   1);
     specimen_restore(&net->hidden);
 }
 
@@ -65,7 +63,8 @@ static void check_y(network *net)
                                 .b = specimen_view(&net->w2.tensor, net->w2.before),
                                 .c = specimen_view(&net->x.tensor, net->x.before),
                                 .d = specimen_view(&net->y.tensor, net->y.after), .alpha = 1,
-                                .beta = 0.5});
+                                .beta = 0.5},
+                   1);
     specimen_restore(&net->y);
 }
 

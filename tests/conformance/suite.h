@@ -17,6 +17,7 @@ extern struct suite {
     char case_name[256];
     unsigned failures; /* in the current test */
     unsigned cases;
+    bool stuck; /* the daemon has not answered in time, and must be replaced */
 } suite;
 
 /* Names the case that messages refer to from now on. */
@@ -28,15 +29,41 @@ void suite_wrong(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Ends the test unless the call, which was given &suite.err, succeeded. */
 void suite_must(ck_status status);
 
-/* Also notes the run's kernel, which reading the result back would hide. */
-void suite_wait(ck_client *client, ck_ticket ticket);
+/* Takes the status of a call that submitted a run, and waits for the run, if there is a ticket. A
+ * failure of either is a wrong result, and gives false. Also notes the run's kernel, which reading
+ * the result would hide. */
+bool suite_ran(ck_client *client, ck_status submitted, const ck_ticket *ticket);
+
+/* As suite_ran(), for a run that has been accepted. */
+bool suite_wait(ck_client *client, ck_ticket ticket);
+
+/* The current case's latest. Equal names have equal addresses. NULL before its first run. */
+const char *suite_kernel(void);
 
 /* The caller frees it. */
 ck_info *suite_info(ck_client *client);
 
-/* Repeats `attempt`, which runs and checks a case, until no faster kernel has arrived since the
- * last time. So the general kernel and each specialised one get checked. */
+typedef struct job {
+    void (*attempt)(void *context); /* runs and checks the current case */
+    void (*close)(void *context);   /* or NULL */
+    void *context;
+    size_t bytes; /* that it holds until then */
+} job;
+
+/* Attempts a job until no faster kernel has arrived since the last time, so that the general kernel
+ * and each specialised one get checked. Jobs take turns, and their kernels compile side by side: a
+ * job may stay open until suite_finish(), which follows each test. */
+void suite_start(job work);
+void suite_finish(void);
+
+/* The same, for one job, and before it returns. */
 void suite_on_each_kernel(void (*attempt)(void *context), void *context);
+
+/* Forgets the failures and the open jobs of the previous test. */
+void suite_reset(void);
+
+/* Zeroed memory, or the end of the program. */
+void *suite_allocate(size_t bytes);
 
 /* Of the kernels that have run. */
 bool suite_saw_kernel(const char *substring);
@@ -53,6 +80,20 @@ void test_epilogues(void);
 void test_aliasing(void);
 void test_memories(void);
 void test_known_answers(void);
+void test_type_table(void);
+void test_narrow_results(void);
+void test_integers(void);
+void test_quantised_weights(void);
+void test_scales(void);
+void test_precisions(void);
+void test_extras(void);
+void test_gates(void);
+void test_strided_batches(void);
+void test_schedules(void);
+void test_repacking(void);
+void test_grouped(void);
+void test_einsum(void);
+void test_xgemm(void);
 void test_copies(void);
 void test_fresh_memory(void);
 void test_programs(void);
