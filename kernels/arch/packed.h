@@ -16,16 +16,17 @@ template <class Piece> CKD_INLINE Piece slice(const chunk &whole, int i)
     return bits_as<pieces>(whole).each[i];
 }
 
-template <int Count> CKD_INLINE packed<float, Count> pack(const float (&values)[Count])
+template <class T, int Count> CKD_INLINE packed<T, Count> pack(const T (&values)[Count])
 {
-    packed<float, Count> vector;
+    packed<T, Count> vector;
     CKD_UNROLL
     for (int i = 0; i < Count; ++i)
         vector[i] = values[i];
     return vector;
 }
 
-template <int Count, class Vector> CKD_INLINE void unpack(float (&values)[Count], Vector vector)
+template <class T, int Count, class Vector>
+CKD_INLINE void unpack(T (&values)[Count], Vector vector)
 {
     CKD_UNROLL
     for (int i = 0; i < Count; ++i)

@@ -30,12 +30,17 @@ static const tile_shape hopper_promoting[] = {
     HOPPER(256, 128, 2, 1, 2, 4), HOPPER(128, 128, 2, 1, 1, 6), HOPPER(64, 64, 1, 1, 1, 12),
     HOPPER_SWAPPED(16, 64, 10), {0}};
 
+static const tile_shape ampere_fma[] = {
+    PORTABLE(64, 64, 4, 2, 4, 2), PORTABLE(128, 128, 4, 1, 4, 2), PORTABLE(16, 64, 8, 2, 2, 2), {0}};
+static const tile_shape ampere_f64[] = {PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
+
 /* A CDNA compute unit has 64 KiB of LDS in all. The large tiles leave each SIMD two waves, which
  * gfx908's 256 registers do only if the tile is shared among eight. */
 static const tile_shape cdna1[] = {
     PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(128, 128, 8, 1, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
 static const tile_shape cdna[] = {
     PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(128, 128, 4, 2, 2, 2), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
+static const tile_shape cdna_f64[] = {PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
 static const tile_shape cdna_streaming[] = {STREAMING(16, 64), {0}};
 static const tile_shape rdna_wmma[] = {
     PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(128, 128, 4, 2, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
@@ -50,31 +55,31 @@ static const target targets[] = {
      .hopper = {.tiles = hopper, .rate = 3700}, .promoting = {.tiles = hopper_promoting, .rate = 3300}},
     {"sm_80", 32, 163 << 10,
      .f16 = {ATOM_MMA, nvidia_mma, 800}, .bf16 = {ATOM_MMA, nvidia_mma, 800},
-     .f32 = {ATOM_FMA, nvidia_fma, 60}, .f64 = {ATOM_MMA, nvidia_f64, 80},
+     .f32 = {ATOM_FMA, ampere_fma, 60}, .f64 = {ATOM_MMA, ampere_f64, 80},
      .i8 = {ATOM_MMA, nvidia_mma, 1600}, .streaming = {ATOM_MMA, nvidia_streaming, 1000}},
     {"sm_86 sm_87 sm_89", 32, 99 << 10,
      .f16 = {ATOM_MMA, nvidia_mma, 500}, .bf16 = {ATOM_MMA, nvidia_mma, 500},
-     .f32 = {ATOM_FMA, nvidia_fma, 130}, .f64 = {ATOM_FMA, plain_32, 4},
+     .f32 = {ATOM_FMA, ampere_fma, 130}, .f64 = {ATOM_FMA, plain_32, 4},
      .i8 = {ATOM_MMA, nvidia_mma, 1600}, .streaming = {ATOM_MMA, nvidia_streaming, 700}},
     {"gfx908", 64, 64 << 10,
      .f16 = {ATOM_MFMA, cdna1, 400}, .bf16 = {ATOM_MFMA, cdna1, 250},
      .f32 = {ATOM_MFMA, cdna1, 120}, .f64 = {ATOM_FMA, plain_64, 30},
-     .i8 = {ATOM_FMA, plain_64, 50}, .streaming = {ATOM_MFMA, cdna_streaming, 300}},
+     .i8 = {ATOM_MFMA, cdna1, 400}, .streaming = {ATOM_MFMA, cdna_streaming, 300}},
     {"gfx90a", 64, 64 << 10,
      .f16 = {ATOM_MFMA, cdna, 450}, .bf16 = {ATOM_MFMA, cdna, 450},
-     .f32 = {ATOM_MFMA, cdna, 130}, .f64 = {ATOM_FMA, plain_64, 50},
-     .i8 = {ATOM_FMA, plain_64, 50}, .streaming = {ATOM_MFMA, cdna_streaming, 300}},
+     .f32 = {ATOM_MFMA, cdna, 130}, .f64 = {ATOM_MFMA, cdna_f64, 110},
+     .i8 = {ATOM_MFMA, cdna, 450}, .streaming = {ATOM_MFMA, cdna_streaming, 300}},
     {"gfx942", 64, 64 << 10,
      .f16 = {ATOM_MFMA, cdna, 1000}, .bf16 = {ATOM_MFMA, cdna, 1000},
-     .f32 = {ATOM_MFMA, cdna, 170}, .f64 = {ATOM_FMA, plain_64, 60},
-     .i8 = {ATOM_FMA, plain_64, 60}, .streaming = {ATOM_MFMA, cdna_streaming, 400}},
+     .f32 = {ATOM_MFMA, cdna, 170}, .f64 = {ATOM_MFMA, cdna_f64, 130},
+     .i8 = {ATOM_MFMA, cdna, 2000}, .streaming = {ATOM_MFMA, cdna_streaming, 400}},
     /* On RDNA, HIP counts pairs of compute units as processors. */
     {"gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151", 32, 64 << 10,
      .f16 = {ATOM_WMMA, rdna_wmma, 700}, .bf16 = {ATOM_WMMA, rdna_wmma, 700},
-     .f32 = {ATOM_FMA, rdna, 200}, .f64 = {ATOM_FMA, plain_32, 8}, .i8 = {ATOM_FMA, plain_32, 100}},
+     .f32 = {ATOM_FMA, rdna, 200}, .f64 = {ATOM_FMA, plain_32, 8}, .i8 = {ATOM_WMMA, rdna_wmma, 700}},
     {"gfx1030 gfx1031 gfx1032", 32, 64 << 10,
      .f16 = {ATOM_DOT, rdna, 350}, .bf16 = {ATOM_FMA, rdna, 130},
-     .f32 = {ATOM_FMA, rdna, 170}, .f64 = {ATOM_FMA, plain_32, 16}, .i8 = {ATOM_FMA, plain_32, 100}},
+     .f32 = {ATOM_FMA, rdna, 170}, .f64 = {ATOM_FMA, plain_32, 16}, .i8 = {ATOM_DOT, rdna, 700}},
 };
 
 #define PLAIN(wave_size, tiles) {"", wave_size, 48 << 10, {ATOM_FMA, tiles, 50}, {ATOM_FMA, tiles, 50}, \
@@ -123,6 +128,8 @@ kernel_spec target_general_gemm(const target *gpu, ck_type type)
                         .b_type = (int)type,
                         .atom = (int)family->atom,
                         .tile = family->tiles[0]};
+    if (type == CK_I8) /* each element is loaded into a register of its own */
+        spec.tile.depth = 4;
     spec_make_portable(&spec, gpu->wave_size);
     return spec;
 }

@@ -25,23 +25,27 @@ inline void __builtin_amdgcn_fence(int, const char *) { __atomic_thread_fence(__
 inline float __builtin_amdgcn_rcpf(float x) { return 1 / x; }
 // clang-format on
 
-#define SIMT_MFMA(name, atom, type, element, inputs, outputs)                                      \
-    inline simt::vector<float, outputs> __builtin_amdgcn_mfma_f32_##name(                          \
-        simt::vector<element, inputs> a, simt::vector<element, inputs> b,                          \
-        simt::vector<float, outputs> c, int cbsz, int abid, int blgp)                              \
+#define SIMT_MFMA(name, atom, type, sum, ...)                                                      \
+    inline simt::vector<sum, 4> __builtin_amdgcn_mfma_##name(                                      \
+        __VA_ARGS__ a, __VA_ARGS__ b, simt::vector<sum, 4> c, int cbsz, int abid, int blgp)        \
     {                                                                                              \
         return simt::multiply(atom, type, a, b, c, cbsz | abid | blgp);                            \
     }
 
 #if defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__)
-SIMT_MFMA(16x16x16f16, SIMT_MFMA_16X16X16, SIMT_F16, _Float16, 4, 4)
-SIMT_MFMA(16x16x4f32, SIMT_MFMA_16X16X4, SIMT_F32, float, 1, 4)
+SIMT_MFMA(f32_16x16x16f16, SIMT_MFMA_16X16X16, SIMT_F16, float, simt::vector<_Float16, 4>)
+SIMT_MFMA(f32_16x16x4f32, SIMT_MFMA_16X16X4, SIMT_F32, float, float)
 #endif
 #if defined(__gfx908__) || defined(__gfx90a__)
-SIMT_MFMA(16x16x8bf16, SIMT_MFMA_16X16X8, SIMT_BF16, short, 2, 4)
+SIMT_MFMA(f32_16x16x8bf16, SIMT_MFMA_16X16X8, SIMT_BF16, float, simt::vector<short, 2>)
+SIMT_MFMA(i32_16x16x16i8, SIMT_MFMA_16X16X16, SIMT_I8, int, int)
 #endif
 #if defined(__gfx90a__) || defined(__gfx942__)
-SIMT_MFMA(16x16x16bf16_1k, SIMT_MFMA_16X16X16, SIMT_BF16, short, 4, 4)
+SIMT_MFMA(f32_16x16x16bf16_1k, SIMT_MFMA_16X16X16, SIMT_BF16, float, simt::vector<short, 4>)
+SIMT_MFMA(f64_16x16x4f64, SIMT_MFMA_16X16X4_F64, SIMT_F64, double, double)
+#endif
+#if defined(__gfx942__)
+SIMT_MFMA(i32_16x16x32_i8, SIMT_MFMA_16X16X32, SIMT_I8, int, long)
 #endif
 
 #define SIMT_WMMA(name, type, element)                                                             \
@@ -54,6 +58,16 @@ SIMT_MFMA(16x16x16bf16_1k, SIMT_MFMA_16X16X16, SIMT_BF16, short, 4, 4)
 #ifdef __GFX11__
 SIMT_WMMA(f16, SIMT_F16, _Float16)
 SIMT_WMMA(bf16, SIMT_BF16, short)
+
+inline simt::vector<int, 8>
+__builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(bool a_signed, simt::vector<int, 4> a, bool b_signed,
+                                           simt::vector<int, 4> b, simt::vector<int, 8> c,
+                                           bool clamp)
+{
+    if (!a_signed || !b_signed || clamp)
+        simt_fault("v_wmma's unsigned operands and clamp are not emulated");
+    return simt::multiply(SIMT_WMMA_16X16X16, SIMT_I8, a, b, c);
+}
 #endif
 
 inline float __builtin_amdgcn_fdot2(simt::vector<_Float16, 2> a, simt::vector<_Float16, 2> b,
@@ -62,4 +76,11 @@ inline float __builtin_amdgcn_fdot2(simt::vector<_Float16, 2> a, simt::vector<_F
     if (clamp)
         simt_fault("v_dot2's clamp is not emulated");
     return simt_dot2(__builtin_bit_cast(simt_u32, a), __builtin_bit_cast(simt_u32, b), c);
+}
+
+inline int __builtin_amdgcn_sdot4(int a, int b, int c, bool clamp)
+{
+    if (clamp)
+        simt_fault("v_dot4's clamp is not emulated");
+    return simt_dot4(a, b, c);
 }
