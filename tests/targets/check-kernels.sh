@@ -1,13 +1,13 @@
 #!/bin/bash
 # Compiles every default kernel of a target with a real compiler, and inspects the result.
 #
-# usage: check-kernels.sh WRITE_KERNELS COMPILER TARGET LDS_KIB F16 BF16 F32
+# usage: check-kernels.sh WRITE_KERNELS COMPILER TARGET LDS_KIB F16 BF16 F32 F64 I8
 #
-# LDS_KIB is the hardware's limit for a block. The last three are regular expressions for the
+# LDS_KIB is the hardware's limit for a block. The last five are regular expressions for the
 # instruction that multiplies each type. ONLY, in the environment, is one for kernels' names.
 set -euo pipefail
 write_kernels=$1 compiler=$2 target=$3 lds_limit=$(($4 * 1024))
-declare -A multiplies=([f16]=$5 [bf16]=$6 [f32]=$7)
+declare -A multiplies=([f16]=$5 [bf16]=$6 [f32]=$7 [f64]=$8 [i8]=$9)
 here=$(dirname "$(realpath "$0")")
 
 tools=("$compiler")
@@ -30,12 +30,41 @@ fail() {
 # The number in the first match of a pattern in the report, where \K marks its start.
 reported() { grep -m1 -oP "$1" report; }
 
-# These two compile $name.hip. They leave its instructions in `listing`, and set `registers`,
-# `spilled` and `static_lds`.
+# Parsing the library costs as much as compiling a small kernel, so a batch shares one copy.
+write_batch() {
+    local name
+    sed '/^#line 1 "copy"/,$d' copy.hip
+    while read -r name _; do
+        echo "namespace of_$name {"
+        sed -n "/^#line 1 \"$name\"/,\$p" "$name.hip"
+        [[ $name != gemm* || $name == *hopper* || $name == *streaming* ]] || cat "$here/banks.h"
+        echo "}"
+    done
+}
+
+# Prints the piece of its input that matches $2, where a line that matches $1 starts each piece.
+piece() {
+    start=$1 wanted=$2 awk '$0 ~ ENVIRON["start"] { if (found) exit; count = 0 }
+        { lines[count++] = $0 } $0 ~ ENVIRON["wanted"] { found = 1 }
+        END { for (i = 0; found && i < count; i++) print lines[i] }'
+}
+
+compile_amd() {
+    "$compiler" "$target" <source >code 2>log || return 1
+    llvm-readelf-19 --notes code >notes
+}
+
+compile_nvidia() {
+    # With line information a cubin carries its PTX, so no disassembler is needed.
+    "$compiler" "$target" -Xptxas=-v -lineinfo <source >code 2>log || return 1
+    tr '\0' '\n' <code >ptx
+}
+
+# These two leave the instructions of kernel $name in `listing`, and set `registers`, `spilled` and
+# `static_lds`.
 inspect_amd() {
-    "$compiler" "$target" <"$name.hip" >code 2>log || return 1
-    llvm-readelf-19 --notes code >report
-    llvm-objdump-19 -d code >listing
+    piece '^  - ' "[.]name: +$name\$" <notes >report
+    llvm-objdump-19 --disassemble-symbols="$name" code >listing
     registers=$(reported '\.vgpr_count: +\K\d+')
     # Scalar registers overflow into lanes of vector ones, which touches no memory.
     spilled=$(($(reported '\.private_segment_fixed_size: +\K\d+') +
@@ -48,10 +77,8 @@ inspect_amd() {
 }
 
 inspect_nvidia() {
-    # With line information a cubin carries its PTX, so no disassembler is needed.
-    "$compiler" "$target" -Xptxas=-v -lineinfo <"$name.hip" >code 2>log || return 1
-    cp log report
-    tr '\0' '\n' <code >listing
+    piece 'Compiling entry' "entry function '$name'" <log >report
+    piece '[.]entry ' "[.]entry ${name}[(]" <ptx >listing
     registers=$(reported 'Used \K\d+')
     spilled=$(($(reported '\d+(?= bytes stack frame)') + $(reported '\d+(?= bytes spill stores)')))
     static_lds=$(reported '\d+(?= bytes smem)' || echo 0)
@@ -62,37 +89,45 @@ inspect_nvidia() {
 expect() { grep -aqE "$1" listing || fail "no instruction matches $1"; }
 
 check_instructions() {
-    local pipeline type
-    IFS=_ read -r _ pipeline type _ <<<"$name"
+    local pipeline type b_type
+    IFS=_ read -r _ pipeline type b_type _ <<<"$name"
     if [[ $pipeline == hopper ]]; then
-        expect "wgmma\.mma_async.*\.f32\.$type\.$type"
+        [[ $b_type == e?m? ]] || b_type=$type
+        expect "wgmma\.mma_async.*\.[fs]32\.${type/i8/s8}\.${b_type/i8/s8}"
         expect 'cp\.async\.bulk\.tensor'
         return
     fi
-    expect "$wide_global"
+    [[ $name == convert ]] || expect "$wide_global" # which reads single elements
     [[ $name == gemm* ]] || return 0
     expect "${multiplies[$type]}"
     expect "$wide_lds"
+    [[ $type != f64 ]] || return 0 # its epilogue reads single sums
     ! grep -aE -m1 "$narrow_lds" listing || fail "it reads LDS in pieces"
 }
 
 "$write_kernels" "$target" . | awk -v only="${ONLY:-.}" '$1 ~ only' >kernels
 [[ -s kernels ]] || { echo "no kernel of $target matches ${ONLY:-.}" && exit 1; }
-while read -r name lds wave_size; do
-    [[ $name == copy || $name == *hopper* ]] || cat "$here/banks.h" >>"$name.hip"
-    if ! "inspect_$([[ $target == gfx* ]] && echo amd || echo nvidia)"; then
+vendor=$([[ $target == gfx* ]] && echo amd || echo nvidia)
+split -l 16 kernels batch-
+for batch in batch-*; do
+    name="$(head -1 "$batch" | cut -d' ' -f1), or another of its batch"
+    write_batch <"$batch" >source
+    if ! "compile_$vendor"; then
         cat log
         fail "it does not compile"
         continue
     fi
-    lds=$((lds + static_lds))
-    printf '%-56s %3d registers, %6d bytes of LDS\n' "$name" "$registers" "$lds"
-    ((spilled == 0)) || fail "it spills $spilled bytes a lane"
-    ((lds <= lds_limit)) || fail "it needs $lds bytes of LDS, of $lds_limit"
     # ptxas says so when it serialises wgmma, or ignores setmaxnreg.
     ! grep -iE 'warning|performance loss' log || fail "the compiler complains"
-    check_instructions
-done <kernels
+    while read -r name lds wave_size; do
+        "inspect_$vendor"
+        lds=$((lds + static_lds))
+        printf '%-72s %3d registers, %6d bytes of LDS\n' "$name" "$registers" "$lds"
+        ((spilled == 0)) || fail "it spills $spilled bytes a lane"
+        ((lds <= lds_limit)) || fail "it needs $lds bytes of LDS, of $lds_limit"
+        check_instructions
+    done <"$batch"
+done
 
 echo "$target: $(wc -l <kernels) kernels, $failures failures, by $(basename "$compiler")"
 ((failures == 0))

@@ -1,21 +1,87 @@
-/* Writes the source of each of a target's default kernels to FOLDER/<name>.hip, and lists them. */
+/* Writes the source of a target's default kernels, and of some variants, to FOLDER/<name>.hip, and
+ * lists them. */
 #include "daemon/backend/hip/choice.h"
 #include "daemon/backend/hip/source.h"
+#include "proto/error.h"
 
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static void write_source(const kernel_spec *spec, const char *name)
+enum { PROCESSORS = 132 };
+
+static void write_kernel(const target *gpu, const kernel_spec *spec)
 {
-    char path[SPEC_NAME_SIZE + 8];
+    char name[SPEC_NAME_SIZE], path[SPEC_NAME_SIZE + 8];
+    spec_name(spec, name);
     snprintf(path, sizeof path, "%s.hip", name);
     char *source = source_generate(spec);
     FILE *file = fopen(path, "w");
     if (!source || !file || fputs(source, file) < 0 || fclose(file) != 0)
         err(EXIT_FAILURE, "%s", path);
     free(source);
+    printf("%s %d %d\n", name, spec->lds_bytes, gpu->wave_size);
+}
+
+static int area(const kernel_spec *spec)
+{
+    return spec->tile.rows * spec->tile.cols;
+}
+
+/* Variants are compiled only when a problem calls for them. This takes each problem's largest tile,
+ * which has the fewest registers to spare. */
+static void write_variants(const target *gpu)
+{
+    static const abi_fusion plain = {.d = CK_BF16};
+    static const abi_fusion layer = {
+        CK_BF16,
+        ABI_GELU,
+        1,
+        2,
+        {{ABI_ADD, CK_BF16, ABI_BY_COL}, {ABI_ADD, CK_BF16, ABI_BY_ROW | ABI_BY_COL}}};
+    static const abi_fusion scaled = {
+        CK_BF16,
+        ABI_IDENTITY,
+        2,
+        2,
+        {{ABI_MULTIPLY, CK_F32, ABI_BY_ROW}, {ABI_MULTIPLY, CK_F32, ABI_BY_COL}}};
+    static const struct {
+        ck_type type;
+        const abi_fusion *boxed; /* NULL for a staged result */
+        int splits;
+    } variants[] = {
+        {CK_BF16, &plain, ABI_ATOMIC}, /* the only one on other pipelines than Hopper's */
+        {CK_BF16, &plain, ABI_ORDERED},   {CK_BF16, NULL, ABI_NO_SPLITS},
+        {CK_BF16, &layer, ABI_NO_SPLITS}, {CK_I8, &scaled, ABI_NO_SPLITS},
+        {CK_I8, NULL, ABI_ORDERED},       {CK_E4M3, &scaled, ABI_NO_SPLITS},
+    };
+    for (size_t i = 0; i < (gpu->hopper.tiles ? CK_COUNTOF(variants) : 1); i++) {
+        const gemm_problem problem = {
+            .m = 256,
+            .n = 256,
+            .k = 65536,
+            .layers = 1,
+            .type = (int)variants[i].type,
+            .b_type = (int)variants[i].type,
+            .method = variants[i].type == CK_E4M3 ? METHOD_PROMOTING : METHOD_PLAIN,
+            .a_layout = ABI_K_MAJOR,
+            .b_layout = ABI_K_MAJOR,
+            .fusion = variants[i].boxed ? *variants[i].boxed : plain,
+            .boxable_result = variants[i].boxed != NULL,
+            .schedule =
+                variants[i].splits == ABI_NO_SPLITS ? CK_SCHEDULE_PERSISTENT : CK_SCHEDULE_STREAM_K,
+            .reduction = variants[i].splits == ABI_ATOMIC ? CK_REDUCTION_ATOMIC : 0};
+        static gemm_choice found[CHOICE_MAX_CANDIDATES];
+        const size_t count = choice_candidates(gpu, PROCESSORS, &problem, found);
+        const kernel_spec *largest = &found[0].spec;
+        for (size_t j = 1; j < count; j++)
+            if (area(&found[j].spec) > area(largest))
+                largest = &found[j].spec;
+        if (largest->splits != variants[i].splits)
+            errx(EXIT_FAILURE, "variant %zu is not split as it should be", i);
+        write_kernel(gpu, largest);
+    }
 }
 
 int main(int argc, char **argv)
@@ -30,11 +96,8 @@ int main(int argc, char **argv)
 
     static kernel_spec specs[CHOICE_MAX_DEFAULTS];
     const size_t count = choice_default_kernels(gpu, specs);
-    for (size_t i = 0; i < count; i++) {
-        char name[SPEC_NAME_SIZE];
-        spec_name(&specs[i], name);
-        write_source(&specs[i], name);
-        printf("%s %d %d\n", name, specs[i].lds_bytes, gpu->wave_size);
-    }
+    for (size_t i = 0; i < count; i++)
+        write_kernel(gpu, &specs[i]);
+    write_variants(gpu);
     return EXIT_SUCCESS;
 }
