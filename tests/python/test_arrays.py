@@ -151,11 +151,22 @@ class Foreign:
     def __dlpack__(self, **options):
         if self.type_code is None:
             return self.values.__dlpack__(**options)
-        capsule = self.values.view(f"u{self.values.itemsize}").__dlpack__()
+        capsule = self.values.view(f"u{self.values.itemsize}").__dlpack__(**options)
+        name, offset = (b"dltensor_versioned", 52) if options else (b"dltensor", 20)
         pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        tensor = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-        ctypes.c_uint8.from_address(tensor + 20).value = self.type_code
+        tensor = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
+        ctypes.c_uint8.from_address(tensor + offset).value = self.type_code
         return capsule
+
+
+class Unversioned(Foreign):
+    def __dlpack__(self):
+        return super().__dlpack__()
+
+
+class Negated(Foreign):
+    def is_neg(self):
+        return True
 
 
 @pytest.mark.parametrize(
@@ -169,13 +180,13 @@ class Foreign:
 )
 def test_dlpack(ck, dtype, code, result):
     a, b = whole(3, 5, dtype=dtype), whole(4, 5, dtype=dtype).T
-    check(ck.gemm(Foreign(a, code), Foreign(b, code)), exact(a) @ exact(b), result)
+    check(ck.gemm(Foreign(a, code), Unversioned(b, code)), exact(a) @ exact(b), result)
 
 
 def test_dlpack_as_out(ck):
-    a, out = whole(3, 3), Foreign(whole(3, 3))
+    a, out = whole(3, 3), Foreign(whole(3, 3, dtype=ml.bfloat16), 4)
     assert ck.gemm(a, a, out=out) is out
-    check(out.values, a @ a)
+    check(out.values, a @ a, ml.bfloat16)
 
 
 X = whole(2, 2)
@@ -194,6 +205,7 @@ X = whole(2, 2)
         ({"a": np.zeros((1,) * 8 + (2,), "f")}, "a has 9 axes; the most is 8"),
         ({"a": Foreign(X, device=2)}, "a is not in host memory"),
         ({"a": Foreign(X, type_code=3)}, "a cannot be read as an array"),
+        ({"a": Negated(X)}, "call resolve_neg"),
         ({"bias": [1j, 2]}, "bias is complex128"),
         ({"out": whole(2, 3)}, r"out has the shape \(2, 3\), but the result has \(2, 2\)"),
         ({"out": read_only(X)}, "out is read-only"),

@@ -111,7 +111,7 @@ def test_tensors_have_numpy_s_views(ck, view):
         check(view(tensor).numpy(), view(values))
 
 
-@pytest.mark.parametrize("key", [4, -5, (0, 0, 0), (..., ...), slice(None, None, -1)])
+@pytest.mark.parametrize("key", [4, -5, True, [0], (0, 0, 0), (..., ...), slice(None, None, -1)])
 def test_bad_indices(ck, key):
     with pytest.raises(IndexError):
         ck.constant(X)[key]

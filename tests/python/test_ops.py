@@ -86,6 +86,8 @@ def test_int8_is_exact_until_something_needs_a_float(ck):
     a, b = A.astype(np.int8), B.astype(np.int8)
     check(ck.gemm(a, b, bias=2**30 + 1), exact(A @ B) + 2**30 + 1, np.int32)
     check(ck.gemm(a, b, bias=0.5), A @ B + 0.5)
+    check(ck.gemm(a, b, alpha=0.5, bias=1), A @ B / 2 + 1)
+    check(ck.gemm(a, b, C, beta=1, bias=1), A @ B + C + 1)
     check(ck.gemm(a, b, bias=1, b_scale=0.5), A @ B / 2 + 1)
 
 

@@ -159,13 +159,14 @@ def test_threads_share_a_client(ck):
 
 
 def test_fork_after_first_use(ck):
-    w, on_device = ck.constant(X), ck.array(X, memory="device")
+    w, on_device, shared = ck.constant(X), ck.array(X, memory="device"), ck.array(X)
     ck.gemm(X, w)
 
     def child(seed):
         multiply_often(ck, w, seed)
         with refused("forked", "CK_ERR_LOST"):
             ck.gemm(X, on_device)
+        check(ck.gemm(shared, ck.array(X)), X @ X)
         ck.close()
 
     children = [FORK.Process(target=child, args=(seed,)) for seed in (1, 2)]

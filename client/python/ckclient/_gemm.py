@@ -84,11 +84,11 @@ def _weights(connection: _native.Connection, b: Operand) -> Operand:
     return pack_int4(connection, b) if TYPES[b.dtype] == I4 and not isinstance(b, Tensor) else b
 
 
-def _sum_type(a: Operand, result_type: int, options: GemmOptions) -> DType:
+def _sum_types(a: Operand, result_type: int) -> tuple[DType, ...]:
+    """The types that the epilogue might be in, the best first."""
     if a.dtype == INT8 and result_type in (0, TYPES[INT32]):
-        scaled = options.get("a_scale") is not None or options.get("b_scale") is not None
-        return FLOAT32 if scaled else INT32
-    return FLOAT64 if a.dtype == FLOAT64 else FLOAT32
+        return (INT32,) if result_type else (INT32, FLOAT32)
+    return (FLOAT64 if a.dtype == FLOAT64 else FLOAT32,)
 
 
 def _describe_options(
@@ -145,14 +145,16 @@ def describe(
 
     target, result_type = destination(out, dtype)
     if widen and target is not None:
-        if target.ndim == 0 and b.shape[-1] != 1:
-            raise Error("out has no axes, but the result has")
         target = target[widen] if target.ndim else target[None, None]
 
-    addend = offsets = rare = None
-    if beta or bias is not None or options:
-        sums = _sum_type(a, result_type, options)
+    if not beta and bias is None and not options:
+        return (a, b, None, alpha, beta, None, activation, target, result_type, None), narrow
+    candidates = _sum_types(a, result_type)
+    for sums in candidates:
         addend = _term(c, "c", sums, widen) if beta and c is not None else None
         offsets = _bias(bias, "bias", sums, b.shape[-1])
         rare = _describe_options(connection, a, b, sums, widen, options) if options else None
-    return (a, b, addend, alpha, beta, offsets, activation, target, result_type, rare), narrow
+        fields = a, b, addend, alpha, beta, offsets, activation, target, result_type, rare
+        if sums is candidates[-1] or _native.accepts_gemm(fields):
+            break
+    return fields, narrow

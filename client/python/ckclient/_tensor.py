@@ -26,28 +26,27 @@ class SupportsDLPack(Protocol):
 Input: TypeAlias = ArrayLike | SupportsDLPack
 
 
-class _Exported:
-    """Hands NumPy a capsule that has been made already."""
+class _Disguised:
+    """Passes off the DLPack types that NumPy would refuse as integers."""
 
-    def __init__(self, capsule: object) -> None:
-        self._capsule = capsule
+    def __init__(self, value: Any) -> None:
+        self._value = value
+        self.hidden_type: str | None = None
 
-    def __dlpack__(self, **_: object) -> object:
-        return self._capsule
+    def __dlpack__(self, **options: object) -> object:
+        capsule = self._value.__dlpack__(**options)
+        self.hidden_type = _native.dlpack_disguise(capsule)
+        return capsule
 
 
 def _from_dlpack(value: Any, name: str) -> Array:
     if value.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES:
         raise Error(f"{name} is not in host memory, and ckd cannot reach another's GPU memory")
-    try:
-        return np.from_dlpack(value)
-    except (BufferError, RuntimeError):
-        capsule = value.__dlpack__()
-        hidden_type = _native.dlpack_disguise(capsule)
-        if hidden_type is None:
-            raise
-    exported: Any = _Exported(capsule)
-    return np.from_dlpack(exported).view(dtype_of(hidden_type))
+    if hasattr(value, "is_neg") and value.is_neg():  # PyTorch would export it with the wrong sign
+        raise Error(f"{name} is a lazily negated view: call resolve_neg() on it")
+    disguised: Any = _Disguised(value)
+    array = np.from_dlpack(disguised)
+    return array.view(dtype_of(disguised.hidden_type)) if disguised.hidden_type else array
 
 
 def as_array(value: object, name: str) -> Array:
@@ -161,6 +160,8 @@ class Tensor:
                     raise IndexError("a slice of a Tensor must have a positive step")
                 axes.append((len(chosen), stride * chosen.step))
                 offset += stride * chosen.start
+            elif isinstance(item, bool) or not hasattr(item, "__index__"):
+                raise IndexError(f"a Tensor's index cannot be a {type(item).__name__}")
             elif -length <= operator.index(item) < length:
                 offset += stride * (operator.index(item) % length)
             else:

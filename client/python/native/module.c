@@ -79,6 +79,7 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyMethodDef functions[] = {{"configure", configure, METH_VARARGS},
                                       {"type_name", type_name, METH_VARARGS},
                                       {"can_multiply", ops_can_multiply, METH_VARARGS},
+                                      {"accepts_gemm", ops_accepts_gemm, METH_O},
                                       {"dlpack_disguise", dlpack_disguise, METH_O},
                                       {NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ckclient._native", NULL, -1,

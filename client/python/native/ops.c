@@ -191,3 +191,16 @@ PyObject *ops_can_multiply(PyObject *Py_UNUSED(module), PyObject *args)
     ck_tensor result;
     return PyBool_FromLong(ck_gemm_result(&desc, &result, NULL) == CK_OK);
 }
+
+PyObject *ops_accepts_gemm(PyObject *Py_UNUSED(module), PyObject *fields)
+{
+    operand operands[GEMM_OPERANDS];
+    call job = {NULL, operands};
+    ck_gemm_desc desc;
+    const bool accepted = add_gemm(&job, fields, &desc);
+    call_end(&job, false, false);
+    if (!accepted && !PyErr_ExceptionMatches(lent.error))
+        return NULL;
+    PyErr_Clear();
+    return PyBool_FromLong(accepted);
+}
