@@ -5,3 +5,4 @@ if(SKBUILD) # pip builds the Python package alone.
 endif()
 add_subdirectory(check)
 add_subdirectory(cli)
+add_subdirectory(blas)

@@ -1,6 +1,7 @@
 add_library(ckd_test_rig STATIC fake_device.c rig.c)
 target_link_libraries(ckd_test_rig PUBLIC ckd_core ckd_test_samples PkgConfig::CMOCKA)
 
+ckd_test(test_daemon_lower ckd_test_rig)
 ckd_test(test_daemon_memory ckd_test_rig)
 ckd_test(test_daemon_plan ckd_test_rig)
 ckd_test(test_daemon_sched ckd_test_rig)

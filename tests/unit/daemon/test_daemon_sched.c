@@ -2,6 +2,7 @@
 #include "tests/unit/daemon/rig.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -132,6 +133,63 @@ static void batches_stop_at_their_limits(void **state)
     assert_int_equal(r->dev->launched, LAUNCHER_MIN_FLIGHTS);
     rig_drain(r);
     EXPECT_BATCHES(r, BATCH_MAX_RUNS, 1, 1, 2, 1);
+}
+
+static void only_batches_known_to_be_short_queue_deeply(void **state)
+{
+    static const struct {
+        uint64_t run_ns, depth;
+    } cases[] = {{5 * US, LAUNCHER_MAX_FLIGHTS}, {20 * US, 5}, {900 * US, LAUNCHER_MIN_FLIGHTS}};
+    rig *r = *state;
+    rig_client *who = rig_join(r, 1);
+    for (size_t i = 0; i < CK_COUNTOF(cases); i++) {
+        for (int count = 0; count < 20; count++)
+            gemm(r, who, 0, 100, 1 + (int64_t)i);
+        rig_settle(r);
+        assert_int_equal(r->dev->launched - r->dev->finished, LAUNCHER_MIN_FLIGHTS);
+        for (int count = 0; count < LAUNCHER_MIN_FLIGHTS; count++)
+            finish_after(r, cases[i].run_ns);
+        assert_int_equal(r->dev->launched - r->dev->finished, cases[i].depth);
+        rig_drain(r);
+    }
+}
+
+static void *allocate_most(void *home)
+{
+    buffer *made = NULL;
+    (void)buffer_create_device(home, ((memory *)home)->pool.cap / 3 * 2, &made, NULL);
+    return made;
+}
+
+static void an_allocation_waits_for_a_finished_run_to_be_retired(void **state)
+{
+    enum { LARGE = 99 };
+    rig *r = *state;
+    rig_client *who = rig_join(r, 1);
+    assert_int_equal(
+        handles_add(&who->inner->handles, LARGE, allocate_most(&r->memory), NULL, NULL), CK_OK);
+    rig_submit(r, who, SAMPLE_COPY,
+               (ck_tensor[]){sample_rows(LARGE, 0, 1), sample_rows(LARGE, 1, 1)}, 2);
+    rig_settle(r);
+    fake_device_finish(r->dev);
+    handles_release(&who->inner->handles, LARGE, who->ring->tail);
+
+    /* Each refusal by the pool posts a job, so retire only once there has been one. */
+    reaper *releases = &r->memory.reaper;
+    reaper_flush(releases);
+    const uint64_t before = releases->posted;
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, allocate_most, &r->memory), 0);
+    for (bool refused = false; !refused; sched_yield()) {
+        pthread_mutex_lock(&releases->lock);
+        refused = releases->done > before;
+        pthread_mutex_unlock(&releases->lock);
+    }
+    rig_settle(r);
+    void *again;
+    pthread_join(thread, &again);
+    assert_non_null(again);
+    buffer_release(again);
 }
 
 static void runs_with_a_hazard_never_share_a_batch(void **state)
@@ -277,6 +335,8 @@ int main(void)
         RIG_TEST(a_hold_is_half_the_run_time_up_to_a_cap),
         RIG_TEST(a_hold_spares_other_programs_and_ends_when_the_client_goes),
         RIG_TEST(batches_stop_at_their_limits),
+        RIG_TEST(only_batches_known_to_be_short_queue_deeply),
+        RIG_TEST(an_allocation_waits_for_a_finished_run_to_be_retired),
         RIG_TEST(runs_with_a_hazard_never_share_a_batch),
         RIG_TEST(clients_take_turns),
         RIG_TEST(a_failed_launch_fails_only_its_run_and_what_depends_on_it),
