@@ -2,6 +2,7 @@ pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
+add_library(ckd_bundle STATIC bundle.c)
 add_library(ckd_log STATIC log.c)
 
 add_subdirectory(backend)
@@ -10,13 +11,13 @@ add_subdirectory(backend)
 add_library(ckd_core STATIC
   memory/buffer.c memory/constant.c memory/memfd.c memory/memory.c memory/pool.c memory/reaper.c
   plan/arrange.c plan/draft.c plan/handles.c plan/lower.c plan/nest.c plan/planner.c plan/program.c
-  plan/repack.c plan/run.c
+  plan/problem.c plan/repack.c plan/run.c
   sched/batcher.c sched/client.c sched/dispatcher.c sched/launcher.c sched/peer.c sched/poison.c
   sched/scheduler.c sched/session.c)
 target_link_libraries(ckd_core PUBLIC ckd_proto ckd_log Threads::Threads PRIVATE PkgConfig::XXHASH)
 
 add_executable(ckd
-  server/connection.c server/listener.c server/main.c server/options.c server/request.c
-  server/server.c server/service.c server/spares.c)
+  server/connection.c server/kernels.c server/listener.c server/main.c server/options.c
+  server/request.c server/server.c server/service.c server/spares.c)
 target_link_libraries(ckd PRIVATE ckd_core ckd_backend PkgConfig::LIBUV PkgConfig::SYSTEMD)
 install(TARGETS ckd)

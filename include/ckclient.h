@@ -529,4 +529,6 @@ CK_API void ck_info_free(ck_info *info);
 }
 #endif
 
+#include "ckclient/tuning.h"
+
 #endif

@@ -58,22 +58,24 @@ static ssize_t send_some(int socket, const uint8_t *bytes, size_t count, const i
     return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static ck_status send_all(int socket, const uint8_t *bytes, size_t count, const int *fds,
-                          size_t fd_count, bool wait, ck_error *err)
+/* Without `wait`, a full socket is CK_ERR_TIMEOUT. */
+static ck_status send_rest(frame_writer *writer, int socket, const int *fds, size_t fd_count,
+                           bool wait, ck_error *err)
 {
-    for (size_t sent = 0; sent < count;) {
+    while (writer->sent < writer->total) {
         const ssize_t more =
-            send_some(socket, bytes + sent, count - sent, fds, sent ? 0 : fd_count);
+            send_some(socket, writer->bytes + writer->sent, writer->total - writer->sent, fds,
+                      writer->sent ? 0 : fd_count);
         if (more >= 0) {
-            sent += (size_t)more;
+            writer->sent += (size_t)more;
         } else if (errno == EAGAIN && wait) {
             struct pollfd room = {.fd = socket, .events = POLLOUT};
             if (poll(&room, 1, -1) < 0 && errno != EINTR)
                 return socket_failure("poll", err);
         } else if (errno == EAGAIN) {
-            return ck_fail(err, sent ? CK_ERR_DISCONNECTED : CK_ERR_TIMEOUT,
-                           "the peer is not reading: its socket took %zu of %zu bytes", sent,
-                           count);
+            return ck_fail(err, CK_ERR_TIMEOUT,
+                           "the peer is not reading: its socket took %zu of %zu bytes",
+                           writer->sent, writer->total);
         } else if (errno != EINTR) {
             return socket_failure("sendmsg", err);
         }
@@ -81,8 +83,9 @@ static ck_status send_all(int socket, const uint8_t *bytes, size_t count, const 
     return CK_OK;
 }
 
-ck_status frame_send(int socket, const ProtobufCMessage *message, const int *fds, size_t fd_count,
-                     bool wait, ck_error *err)
+/* Into `small` if it fits there. */
+static ck_status pack(const ProtobufCMessage *message, size_t fd_count, uint8_t *small,
+                      size_t small_bytes, frame_writer *out, ck_error *err)
 {
     const size_t length = message ? protobuf_c_message_get_packed_size(message) : 0;
     if (length > FRAME_MAX_BYTES || fd_count > FRAME_MAX_FDS)
@@ -90,19 +93,42 @@ ck_status frame_send(int socket, const ProtobufCMessage *message, const int *fds
                        "a frame of %zu bytes and %zu descriptors is past the limit of %u and %d",
                        length, fd_count, FRAME_MAX_BYTES, FRAME_MAX_FDS);
 
-    uint8_t small[512];
     const size_t total = PREFIX_BYTES + length;
-    uint8_t *bytes = total <= sizeof small ? small : malloc(total);
+    uint8_t *bytes = small && total <= small_bytes ? small : malloc(total);
     if (!bytes)
         return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a frame of %zu bytes", length);
     const uint32_t prefix = htole32((uint32_t)length);
     memcpy(bytes, &prefix, sizeof prefix);
     if (message)
         protobuf_c_message_pack(message, bytes + PREFIX_BYTES);
+    *out = (frame_writer){bytes, total, 0};
+    return CK_OK;
+}
 
-    const ck_status status = send_all(socket, bytes, total, fds, fd_count, wait, err);
-    if (bytes != small)
-        free(bytes);
+ck_status frame_send(int socket, const ProtobufCMessage *message, const int *fds, size_t fd_count,
+                     bool wait, ck_error *err)
+{
+    uint8_t small[512];
+    frame_writer writer;
+    CK_TRY(pack(message, fd_count, small, sizeof small, &writer, err));
+    ck_status status = send_rest(&writer, socket, fds, fd_count, wait, err);
+    if (status == CK_ERR_TIMEOUT && writer.sent > 0)
+        status = ck_fail(err, CK_ERR_DISCONNECTED, "the peer is not reading, and has half a frame");
+    if (writer.bytes != small)
+        free(writer.bytes);
+    return status;
+}
+
+ck_status frame_write(frame_writer *writer, int socket, const ProtobufCMessage *message,
+                      const int *fds, size_t fd_count, ck_error *err)
+{
+    if (!writer->bytes)
+        CK_TRY(pack(message, fd_count, NULL, 0, writer, err));
+    const ck_status status = send_rest(writer, socket, fds, fd_count, false, err);
+    if (status == CK_OK) {
+        free(writer->bytes);
+        *writer = (frame_writer){0};
+    }
     return status;
 }
 

@@ -14,6 +14,17 @@
 ck_status frame_send(int socket, const ProtobufCMessage *message, const int *fds, size_t fd_count,
                      bool wait, ck_error *err);
 
+/* A frame on its way out. It starts as all zeros; to abandon it, free `bytes`. */
+typedef struct frame_writer {
+    uint8_t *bytes;
+    size_t total, sent;
+} frame_writer;
+
+/* As frame_send() without waiting, for a frame that may be larger than the socket's buffer. After
+ * CK_ERR_TIMEOUT, call it again with the same arguments when the socket has room. */
+ck_status frame_write(frame_writer *writer, int socket, const ProtobufCMessage *message,
+                      const int *fds, size_t fd_count, ck_error *err);
+
 /* Collects one frame at a time. It starts as all zeros. */
 typedef struct frame_reader {
     uint8_t prefix[4];

@@ -1,6 +1,7 @@
 add_library(ckd_client OBJECT address.c arena.c buffer.c builder.c call.c channel.c client.c handshake.c
                               info.c memfd.c object.c poller.c program.c single.c ticket.c
                               grouped.c strided.c transfer.c xgemm.c)
+target_sources(ckd_client PRIVATE answer.c problem.c source.c tune.c)
 target_link_libraries(ckd_client PUBLIC ckd_proto Threads::Threads)
 
 add_library(ckclient SHARED)
@@ -30,5 +31,5 @@ file(RELATIVE_PATH INCLUDE_FROM_PC_DIR ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
 configure_file(ckclient.pc.in ckclient.pc @ONLY)
 
 install(TARGETS ckclient ckclient_static)
-install(FILES ${PROJECT_SOURCE_DIR}/include/ckclient.h TYPE INCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ckclient.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

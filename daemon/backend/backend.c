@@ -1,6 +1,7 @@
 #include "daemon/backend/backend.h"
 
 #include "daemon/backend/cpu/cpu.h"
+#include "daemon/backend/hip/generate.h"
 #include "daemon/backend/hip/hip.h"
 #include "proto/error.h"
 
@@ -21,4 +22,11 @@ ck_status backend_open(const backend_options *options, device_list *out, ck_erro
     CK_TRY(cpu_open(&out->devices[0], err));
     out->count = 1;
     return CK_OK;
+}
+
+ck_status backend_generate(const char *target, uint32_t processors, const step *work,
+                           const char *const names[IR_MAX_OPERANDS + 1], bundle *room,
+                           Wire__Source *out, ck_error *err)
+{
+    return hip_generate(target, processors, work, names, room, out, err);
 }

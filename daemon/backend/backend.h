@@ -1,19 +1,22 @@
 /* A device, and the one vtable that every backend implements. */
 #pragma once
 
+#include "daemon/backend/tuning.h"
 #include "daemon/plan/batch.h"
 
 #define BACKEND_MAX_DEVICES 16
 
 typedef struct device {
     const struct backend_ops *ops;
-    const char *backend; /* "hip" or "cpu" */
+    const tuning_ops *tuning; /* NULL if the backend has nothing to tune */
+    const char *backend;      /* "hip" or "cpu" */
     char name[256];
     char target[64];
     char driver[64];
     char compiler[128];
     char warning[CK_MESSAGE_SIZE]; /* why it is not on its fastest path; usually empty */
     uint64_t memory_total;
+    uint32_t processors; /* of a GPU */
 } device;
 
 typedef struct device_state {
@@ -66,3 +69,17 @@ typedef struct device_list {
 /* Opens at least one device, ready to launch. BACKEND_AUTO gives the CPU only on a machine that has
  * no GPU: one that fails to open is an error. */
 ck_status backend_open(const backend_options *options, device_list *out, ck_error *err);
+
+/* Where buffers of up to 2^48 bytes lie that do not exist. As a double such an address is a NaN,
+ * and as an integer negative, so nothing else among a kernel's arguments looks like one. */
+#define BACKEND_IMAGINARY_BUFFERS 14
+static inline uint64_t backend_imaginary_address(unsigned index)
+{
+    return (UINT64_C(0xfff1) + index) << 48;
+}
+
+/* What a GPU would launch for a step whose result is not empty. It needs no GPU. The step's views
+ * lie in imaginary buffers, which `names` names. With 0 `processors`, a typical GPU is meant. */
+ck_status backend_generate(const char *target, uint32_t processors, const step *work,
+                           const char *const names[IR_MAX_OPERANDS + 1], bundle *room,
+                           Wire__Source *out, ck_error *err);

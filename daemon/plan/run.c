@@ -138,6 +138,15 @@ static ck_status check_overlaps(run *self, ck_error *err)
     return CK_OK;
 }
 
+ck_status run_check_cost(uint64_t cost, ck_error *err)
+{
+    if (cost > RUN_MAX_COST)
+        return ck_fail(err, CK_ERR_LIMIT,
+                       "the run costs %" PRIu64 " operations, and the limit is %" PRIu64, cost,
+                       RUN_MAX_COST);
+    return CK_OK;
+}
+
 ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, ck_error *err)
 {
     CK_TRY(resolve(self, entry, handles, err));
@@ -146,10 +155,7 @@ ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, c
     CK_TRY(ir_bind_sizes(ir, entry->tensors, entry->count, self->sizes, err));
     CK_TRY(program_bind(self->program, self->sizes, &bound, err));
     CK_TRY(ir_check_outputs(ir, bound->shapes, entry->tensors + self->first_output, err));
-    if (bound->cost > RUN_MAX_COST)
-        return ck_fail(err, CK_ERR_LIMIT,
-                       "the run costs %" PRIu64 " operations, and the limit is %" PRIu64,
-                       bound->cost, RUN_MAX_COST);
+    CK_TRY(run_check_cost(bound->cost, err));
     self->cost = bound->cost;
     self->row_class = bound->row_class;
     return check_overlaps(self, err);

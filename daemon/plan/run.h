@@ -8,6 +8,8 @@
  * any amount of work. */
 #define RUN_MAX_COST (UINT64_C(1) << 46)
 
+ck_status run_check_cost(uint64_t cost, ck_error *err);
+
 /* Bytes of one buffer, from a tensor's first element to its last. */
 typedef struct span {
     uint64_t buffer_id, begin, end;

@@ -160,7 +160,7 @@ void client_wake(client *self)
     atomic_thread_fence(memory_order_seq_cst); /* pairs with the client's, after it sets the flag */
     /* If the socket is full, the client has something to wake up for already. */
     if (atomic_load_explicit(asleep, memory_order_relaxed) && atomic_exchange(asleep, 0))
-        (void)peer_send(self->peer, NULL, NULL, 0, NULL);
+        peer_wake(self->peer);
 }
 
 bool client_doze(client *self)

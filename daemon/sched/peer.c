@@ -2,7 +2,6 @@
 
 #include "daemon/fail.h"
 #include "daemon/log.h"
-#include "proto/frame.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -37,18 +36,32 @@ void peer_release(peer *self)
 {
     if (--self->references == 0) {
         close(self->socket);
+        free(self->reply.bytes);
         free(self);
     }
 }
 
-ck_status peer_send(peer *self, const Wire__Reply *reply, const int *fds, size_t fd_count,
-                    ck_error *err)
+ck_status peer_reply(peer *self, const Wire__Reply *reply, const int *fds, size_t fd_count,
+                     ck_error *err)
 {
     pthread_mutex_lock(&self->sending);
     const ck_status status =
-        frame_send(self->socket, reply ? &reply->base : NULL, fds, fd_count, false, err);
+        frame_write(&self->reply, self->socket, &reply->base, fds, fd_count, err);
     pthread_mutex_unlock(&self->sending);
     return status;
+}
+
+static void interject(peer *self, const ProtobufCMessage *message)
+{
+    pthread_mutex_lock(&self->sending);
+    if (self->reply.sent == 0)
+        (void)frame_send(self->socket, message, NULL, 0, false, NULL);
+    pthread_mutex_unlock(&self->sending);
+}
+
+void peer_wake(peer *self)
+{
+    interject(self, NULL);
 }
 
 void peer_expel(peer *self, const ck_error *cause)
@@ -58,6 +71,6 @@ void peer_expel(peer *self, const ck_error *cause)
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.status = cause->status;
     reply.message = (char *)cause->message;
-    (void)peer_send(self, &reply, NULL, 0, NULL);
+    interject(self, &reply.base);
     shutdown(self->socket, SHUT_RDWR);
 }

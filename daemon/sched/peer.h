@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proto/ckd.pb-c.h"
+#include "proto/frame.h"
 
 #include <ckclient.h>
 #include <pthread.h>
@@ -15,6 +16,7 @@ typedef struct peer {
     pid_t pid;
     pthread_mutex_t sending;
     _Atomic unsigned references;
+    frame_writer reply; /* under `sending` */
 } peer;
 
 /* Takes the socket, even if it fails. */
@@ -22,9 +24,12 @@ ck_status peer_create(int socket, peer **out, ck_error *err);
 peer *peer_retain(peer *self);
 void peer_release(peer *self);
 
-/* As frame_send() without waiting. A NULL reply is a wake-up. */
-ck_status peer_send(peer *self, const Wire__Reply *reply, const int *fds, size_t fd_count,
-                    ck_error *err);
+/* As frame_write(). */
+ck_status peer_reply(peer *self, const Wire__Reply *reply, const int *fds, size_t fd_count,
+                     ck_error *err);
+
+/* It sends nothing into a full socket or a half-sent reply: those bytes will wake the client. */
+void peer_wake(peer *self);
 
 /* Logs the cause, tells the client if its socket has room, and ends the stream both ways. */
 void peer_expel(peer *self, const ck_error *cause);

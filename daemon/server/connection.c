@@ -38,6 +38,7 @@ static void free_if_unused(connection *self)
         who->service->clients--;
     frame_reset(&self->reader);
     frame_reset(&self->current.frame);
+    bundle_clear(&self->current.room);
     peer_release(who->peer);
     free(self);
 }
@@ -79,11 +80,12 @@ static ck_status send_reply(connection *self, ck_error *err)
         return err->status;
     }
     const ck_status status =
-        peer_send(self->caller.peer, &done->reply, done->reply_fds, done->reply_fd_count, err);
+        peer_reply(self->caller.peer, &done->reply, done->reply_fds, done->reply_fd_count, err);
     if (status != CK_OK)
         return status == CK_ERR_TIMEOUT ? CK_OK : status;
     if (!self->welcomed)
         session_close_files(self->caller.client->session);
+    bundle_clear(&done->room);
     self->welcomed = true;
     self->state = IDLE;
     return CK_OK;

@@ -69,7 +69,7 @@ static ck_status serve(options *chosen, ck_error *err)
     device_list devices = {0};
     status = backend_open(&wanted, &devices, err);
     if (status == CK_OK)
-        status = server_run(&door, &devices, chosen->pool_cap, err);
+        status = server_run(&door, &devices, chosen, err);
     listener_close(&door);
     return status;
 }

@@ -20,6 +20,8 @@ const char options_help[] =
     "                   $XDG_CACHE_HOME/ckd, else ~/.cache/ckd\n"
     "  --pool-cap SIZE  the most memory to take on each device, such as 512M or 20G;\n"
     "                   by default 90% of it\n"
+    "  --tune-after MS  tune a problem in the background once it has taken this much GPU time;\n"
+    "                   by default 1000; `never` keeps each problem's kernel from changing\n"
     "  --help           print this text\n"
     "  --version        print the version\n";
 
@@ -37,7 +39,7 @@ static void set_path(char *to, const char *start, const char *rest)
 
 static void set_defaults(options *out)
 {
-    *out = (options){.socket = OPTIONS_SYSTEM_SOCKET};
+    *out = (options){.socket = OPTIONS_SYSTEM_SOCKET, .tune_after_ns = 1000000000};
     /* A system service has no XDG_RUNTIME_DIR, whichever user it runs as. */
     const char *socket = environment("CKD_SOCKET"), *runtime = environment("XDG_RUNTIME_DIR");
     if (socket)
@@ -105,6 +107,18 @@ static ck_status parse_pool_cap(const char *text, uint64_t *out, ck_error *err)
     return CK_OK;
 }
 
+static ck_status parse_tune_after(const char *text, uint64_t *out, ck_error *err)
+{
+    uint64_t ms = 0;
+    const char *rest = parse_number(text, &ms);
+    const bool never = strcmp(text, "never") == 0;
+    if (!never && (!rest || *rest || ms > UINT32_MAX))
+        return ck_fail(err, CK_ERR_INVALID, "--tune-after is '%s', not milliseconds or never",
+                       text);
+    *out = never ? TUNING_NEVER : ms * 1000000;
+    return CK_OK;
+}
+
 static ck_status apply(options *out, int option, const char *word, ck_error *err)
 {
     switch (option) {
@@ -120,6 +134,8 @@ static ck_status apply(options *out, int option, const char *word, ck_error *err
         return add_device(out, optarg, err);
     case 'p':
         return parse_pool_cap(optarg, &out->pool_cap, err);
+    case 't':
+        return parse_tune_after(optarg, &out->tune_after_ns, err);
     case 'h':
     case 'v':
         out->action = option == 'h' ? OPTIONS_HELP : OPTIONS_VERSION;
@@ -133,11 +149,15 @@ static ck_status apply(options *out, int option, const char *word, ck_error *err
 
 ck_status options_parse(int argc, char **argv, options *out, ck_error *err)
 {
-    static const struct option known[] = {
-        {"socket", required_argument, NULL, 's'},   {"backend", required_argument, NULL, 'b'},
-        {"device", required_argument, NULL, 'd'},   {"cache-dir", required_argument, NULL, 'c'},
-        {"pool-cap", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},        {0}};
+    static const struct option known[] = {{"socket", required_argument, NULL, 's'},
+                                          {"backend", required_argument, NULL, 'b'},
+                                          {"device", required_argument, NULL, 'd'},
+                                          {"cache-dir", required_argument, NULL, 'c'},
+                                          {"pool-cap", required_argument, NULL, 'p'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"version", no_argument, NULL, 'v'},
+                                          {"tune-after", required_argument, NULL, 't'},
+                                          {0}};
 
     set_defaults(out);
     for (;;) {

@@ -15,7 +15,8 @@ typedef struct options {
     backend_choice backend;
     int devices[BACKEND_MAX_DEVICES];
     size_t device_count;
-    uint64_t pool_cap; /* 0 for the default */
+    uint64_t pool_cap;      /* 0 for the default */
+    uint64_t tune_after_ns; /* or TUNING_NEVER */
 } options;
 
 extern const char options_help[];

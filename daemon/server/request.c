@@ -1,6 +1,7 @@
 #include "daemon/server/request.h"
 
 #include "daemon/memory/constant.h"
+#include "daemon/server/kernels.h"
 #include "proto/error.h"
 
 #include <unistd.h>
@@ -146,6 +147,16 @@ static ck_status perform(request *self, caller *from, ck_error *err)
         return create_program(self, from, err);
     case WIRE__REQUEST__KIND_INFO:
         return describe(self, from);
+    case WIRE__REQUEST__KIND_TUNE:
+        return kernels_tune(self, from, err);
+    case WIRE__REQUEST__KIND_TUNING:
+        return kernels_report(self, from, err);
+    case WIRE__REQUEST__KIND_EXPORT_CHOICES:
+        return kernels_export(self, from, err);
+    case WIRE__REQUEST__KIND_IMPORT_CHOICES:
+        return kernels_import(self, from, err);
+    case WIRE__REQUEST__KIND_GENERATE:
+        return kernels_generate(self, from, err);
     default:
         return ck_fail(err, CK_ERR_PROTOCOL, "request %d has no reply", self->message->kind_case);
     }

@@ -26,6 +26,10 @@ typedef struct request {
     ck_error err;
     Wire__Welcome welcome;
     Wire__Info info;
+    Wire__Tuning tuning;
+    Wire__Choices choices;
+    Wire__Source source;
+    bundle room; /* what those three point to; clear it once the reply has gone */
     Wire__DeviceInfo devices[BACKEND_MAX_DEVICES], *device_pointers[BACKEND_MAX_DEVICES];
 } request;
 

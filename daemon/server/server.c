@@ -123,7 +123,8 @@ static void announce(const server *self)
                count > 1 ? " and more" : "");
 }
 
-ck_status server_run(listener *door, const device_list *devices, uint64_t pool_cap, ck_error *err)
+ck_status server_run(listener *door, const device_list *devices, const options *chosen,
+                     ck_error *err)
 {
     server self = {.door = door};
     const int code = uv_loop_init(&self.loop);
@@ -135,7 +136,7 @@ ck_status server_run(listener *door, const device_list *devices, uint64_t pool_c
     uv_work_t first_use;
     uv_queue_work(&self.loop, &first_use, do_nothing, NULL);
 
-    ck_status status = services_open(&self.services, devices, pool_cap, &self.loop, err);
+    ck_status status = services_open(&self.services, devices, chosen, &self.loop, err);
     if (status == CK_OK)
         status = start_watching(&self, err);
     if (status == CK_OK)

@@ -2,6 +2,25 @@
 
 #include "daemon/fail.h"
 
+static uint64_t spare_bytes(void *owner)
+{
+    const pool *from = owner;
+    return from->cap - from->used;
+}
+
+static ck_status lend(void *owner, uint64_t bytes, loan *out, ck_error *err)
+{
+    pool_block *block = NULL;
+    CK_TRY(pool_allocate(owner, bytes, &block, err));
+    *out = (loan){block->address, block};
+    return CK_OK;
+}
+
+static void take_back(void *owner, loan lent)
+{
+    pool_free(owner, lent.receipt);
+}
+
 static ck_status start_threads(service *self, uint64_t pool_cap, ck_error *err)
 {
     CK_TRY(memory_open(&self->memory, self->dev, pool_cap, err));
@@ -12,24 +31,26 @@ static ck_status start_threads(service *self, uint64_t pool_cap, ck_error *err)
     return status;
 }
 
-static ck_status add_service(service_list *list, device *dev, uint64_t pool_cap, uv_loop_t *loop,
-                             ck_error *err)
+static ck_status add_service(service_list *list, device *dev, const options *chosen,
+                             uv_loop_t *loop, ck_error *err)
 {
     service *self = calloc(1, sizeof *self);
     if (!self)
         return fail_no_host_memory(err);
     self->dev = dev;
     self->index = list->count;
-    const ck_status status = start_threads(self, pool_cap, err);
+    const ck_status status = start_threads(self, chosen->pool_cap, err);
     if (status != CK_OK) {
         free(self);
         return status;
     }
     list->items[list->count++] = self;
-    return spares_start(&self->spares, loop, &self->memory, err);
+    CK_TRY(spares_start(&self->spares, loop, &self->memory, err));
+    const lender loans = {&self->memory.pool, spare_bytes, lend, take_back};
+    return dev->tuning ? dev->tuning->start(dev, &loans, chosen->tune_after_ns, err) : CK_OK;
 }
 
-ck_status services_open(service_list *list, const device_list *devices, uint64_t pool_cap,
+ck_status services_open(service_list *list, const device_list *devices, const options *chosen,
                         uv_loop_t *loop, ck_error *err)
 {
     ck_status status = CK_OK;
@@ -37,7 +58,7 @@ ck_status services_open(service_list *list, const device_list *devices, uint64_t
     for (size_t i = 0; i < devices->count; i++) {
         device *dev = devices->devices[i];
         if (status == CK_OK)
-            status = add_service(list, dev, pool_cap, loop, err);
+            status = add_service(list, dev, chosen, loop, err);
         if (i >= list->count)
             dev->ops->close(dev);
     }
@@ -55,6 +76,8 @@ void services_close(service_list *list)
     for (uint32_t i = 0; i < list->count; i++) {
         service *self = list->items[i];
         scheduler_stop(&self->scheduler);
+        if (self->dev->tuning)
+            self->dev->tuning->stop(self->dev);
         spares_destroy(&self->spares);
         memory_close(&self->memory);
         self->dev->ops->close(self->dev);

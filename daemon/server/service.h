@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/sched/scheduler.h"
+#include "daemon/server/options.h"
 #include "daemon/server/spares.h"
 
 typedef struct service {
@@ -20,7 +21,7 @@ typedef struct service_list {
 } service_list;
 
 /* Takes the devices. Whatever the outcome, stop the list, run the loop to its end, and close it. */
-ck_status services_open(service_list *list, const device_list *devices, uint64_t pool_cap,
+ck_status services_open(service_list *list, const device_list *devices, const options *chosen,
                         uv_loop_t *loop, ck_error *err);
 void services_stop(service_list *list);
 

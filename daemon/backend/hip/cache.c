@@ -29,7 +29,9 @@ static int connect_to_file(cache *store)
     return sqlite3_exec(store->db,
                         "PRAGMA synchronous = OFF;"
                         "CREATE TABLE IF NOT EXISTS kernels"
-                        " (key BLOB PRIMARY KEY, used INTEGER, checksum INTEGER, code BLOB)",
+                        " (key BLOB PRIMARY KEY, used INTEGER, checksum INTEGER, code BLOB);"
+                        "CREATE TABLE IF NOT EXISTS choices (context BLOB, problem TEXT,"
+                        " kernel TEXT, schedule TEXT, PRIMARY KEY (context, problem))",
                         NULL, NULL, NULL);
 }
 
@@ -137,5 +139,63 @@ void cache_put(cache *store, XXH128_hash_t key, const void *code, size_t bytes)
     sqlite3_bind_int64(change, 1, (sqlite3_int64)store->max_bytes);
     sqlite3_step(change);
     finish(store, change);
+    pthread_mutex_unlock(&store->lock);
+}
+
+static void execute(cache *store, const char *sql)
+{
+    settle(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL));
+}
+
+void cache_put_choices(cache *store, XXH128_hash_t context, const cache_choice *choices,
+                       size_t count)
+{
+    if (!store)
+        return;
+    pthread_mutex_lock(&store->lock);
+    execute(store, "BEGIN");
+    sqlite3_stmt *change =
+        prepare(store, "INSERT OR REPLACE INTO choices VALUES (?, ?, ?, ?)", &context);
+    for (size_t i = 0; i < count; i++) {
+        sqlite3_reset(change);
+        sqlite3_bind_text(change, 2, choices[i].problem, -1, SQLITE_STATIC);
+        sqlite3_bind_text(change, 3, choices[i].kernel, -1, SQLITE_STATIC);
+        sqlite3_bind_text(change, 4, choices[i].schedule, -1, SQLITE_STATIC);
+        if (sqlite3_step(change) != SQLITE_DONE)
+            break;
+    }
+    finish(store, change);
+
+    /* A row that is written again gets a new number, above all others. */
+    change = prepare(store,
+                     "DELETE FROM choices WHERE rowid IN"
+                     " (SELECT rowid FROM choices ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+                     NULL);
+    sqlite3_bind_int(change, 1, CACHE_MAX_CHOICES);
+    sqlite3_step(change);
+    finish(store, change);
+    execute(store, "COMMIT");
+    if (!sqlite3_get_autocommit(store->db)) /* A commit that finds the file busy stays open. */
+        execute(store, "ROLLBACK");
+    pthread_mutex_unlock(&store->lock);
+}
+
+void cache_visit_choices(cache *store, XXH128_hash_t context,
+                         void (*visit)(void *visitor, const cache_choice *choice), void *visitor)
+{
+    if (!store)
+        return;
+    pthread_mutex_lock(&store->lock);
+    sqlite3_stmt *query = prepare(
+        store, "SELECT problem, kernel, schedule FROM choices WHERE context = ? ORDER BY rowid",
+        &context);
+    while (sqlite3_step(query) == SQLITE_ROW) {
+        const cache_choice row = {(const char *)sqlite3_column_text(query, 0),
+                                  (const char *)sqlite3_column_text(query, 1),
+                                  (const char *)sqlite3_column_text(query, 2)};
+        if (row.problem && row.kernel && row.schedule)
+            visit(visitor, &row);
+    }
+    finish(store, query);
     pthread_mutex_unlock(&store->lock);
 }

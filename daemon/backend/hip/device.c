@@ -2,6 +2,7 @@
 
 #include "daemon/backend/hip/copy.h"
 #include "daemon/backend/hip/gemm_step.h"
+#include "daemon/backend/hip/tuner/tuner.h"
 #include "daemon/fail.h"
 #include "daemon/log.h"
 #include "proto/clock.h"
@@ -204,6 +205,7 @@ static ck_status start(hip_device *hip, const char *cache_dir, ck_error *err)
     snprintf(dev->target, sizeof dev->target, "%s", properties->target);
     snprintf(dev->driver, sizeof dev->driver, "%s", hip->gpu.vendor.driver_version);
     snprintf(dev->compiler, sizeof dev->compiler, "%s", hip->gpu.vendor.compiler_version);
+    dev->processors = properties->processors;
     dev->memory_total = properties->memory_bytes;
     const target *known = target_find(dev->target);
     hip->gpu.starts_early = known && known->hopper.tiles;
@@ -228,6 +230,7 @@ ck_status hip_device_open(const platform *vendor, int ordinal, const char *cache
         return fail_no_host_memory(err);
     memset(hip, 0, sizeof *hip);
     hip->base.ops = &hip_ops;
+    hip->base.tuning = &tuner_ops;
     hip->base.backend = "hip";
     hip->gpu.vendor = *vendor;
     hip->gpu.ordinal = ordinal;

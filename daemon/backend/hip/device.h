@@ -5,13 +5,12 @@
 #include "daemon/backend/hip/choice.h"
 #include "daemon/backend/hip/library.h"
 
-#define DEVICE_REMEMBERED_CHOICES 1024
-
 typedef struct hip_device {
     device base;
     gpu gpu;
     const target *target;
     library *library;
+    struct tuner *tuner; /* from tuning_ops.start on */
     const kernel *copy, *convert;
     const kernel *general[CK_I8 + 1]; /* GEMM, by type */
     driver_stream *transfers;
@@ -25,10 +24,6 @@ typedef struct hip_device {
     uint64_t launched;
     uint64_t seen_finished, waiting_since_ns;
     bool suspect; /* a launch has failed, perhaps from a fault */
-    struct remembered_choice {
-        gemm_problem problem;
-        gemm_choice choice;
-    } choices[DEVICE_REMEMBERED_CHOICES];
 } hip_device;
 
 /* Returns once the general kernels are loaded and known to be right. */

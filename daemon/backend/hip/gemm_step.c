@@ -1,23 +1,8 @@
 #include "daemon/backend/hip/gemm_step.h"
 
 #include "daemon/backend/hip/gemm_run.h"
+#include "daemon/backend/hip/tuner/tuner.h"
 #include "proto/error.h"
-
-#include <xxhash.h>
-
-/* A later problem may take an earlier one's place, since choosing again is cheap. */
-static const gemm_choice *remembered_choice(hip_device *hip, const gemm_problem *problem)
-{
-    _Static_assert(sizeof *problem == 4 * sizeof(int64_t) + 11 * sizeof(int) + sizeof(abi_fusion),
-                   "no padding");
-    struct remembered_choice *slot =
-        &hip->choices[XXH3_64bits(problem, sizeof *problem) % DEVICE_REMEMBERED_CHOICES];
-    if (memcmp(&slot->problem, problem, sizeof *problem) != 0) {
-        slot->problem = *problem;
-        slot->choice = choice_best(hip->target, hip->gpu.properties.processors, problem);
-    }
-    return &slot->choice;
-}
 
 static ck_status run(hip_device *hip, batch *work, const gemm_plan *plan, const kernel *code,
                      const abi_schedule *schedule, ck_error *err)
@@ -49,7 +34,7 @@ ck_status gemm_step(hip_device *hip, batch *work, const step *gemm, ck_error *er
     CK_TRY(gemm_plan_make(hip->target, gemm, GEMM_FASTEST, &plan, err));
     if (plan.problem.m == 0)
         return CK_OK;
-    const gemm_choice *best = remembered_choice(hip, &plan.problem);
+    const gemm_choice *best = tuner_choose(hip->tuner, gemm, &plan.problem);
     const kernel *code = library_request(hip->library, &best->spec, hip->launched + 1);
     const ck_status status = code ? run(hip, work, &plan, code, &best->schedule, err)
                                   : run_general(hip, work, gemm, GEMM_GENERAL, err);

@@ -1,6 +1,5 @@
 #include "daemon/backend/hip/library.h"
 
-#include "daemon/backend/hip/cache.h"
 #include "daemon/backend/hip/check.h"
 #include "daemon/backend/hip/source.h"
 #include "daemon/fail.h"
@@ -26,6 +25,7 @@ typedef struct entry {
     kernel code;
     entry_state state;
     uint64_t last_batch;
+    unsigned pins;
     ck_error *failure;
     struct entry *next_wanted;
     UT_hash_handle hh;
@@ -106,7 +106,8 @@ static driver_module *evict(library *kernels)
         return NULL;
     entry *oldest = NULL;
     for (entry *each = kernels->entries; each; each = each->hh.next)
-        if (each->state == LOADED && (!oldest || each->last_batch < oldest->last_batch))
+        if (each->state == LOADED && !each->pins &&
+            (!oldest || each->last_batch < oldest->last_batch))
             oldest = each;
     if (!oldest || oldest->last_batch > atomic_load(kernels->finished))
         return NULL;
@@ -189,6 +190,16 @@ const kernel *library_request(library *kernels, const kernel_spec *spec, uint64_
     return code;
 }
 
+/* Requires the lock. */
+static ck_status outcome(const entry *found, const kernel **out, ck_error *err)
+{
+    *out = found && found->state == LOADED ? &found->code : NULL;
+    if (found && found->state != FAILED)
+        return CK_OK;
+    return found && found->failure ? ck_fail(err, CK_ERR_DEVICE, "%s", found->failure->message)
+                                   : fail_no_host_memory(err);
+}
+
 ck_status library_require(library *kernels, const kernel_spec *specs, size_t count,
                           const kernel **out, ck_error *err)
 {
@@ -200,15 +211,33 @@ ck_status library_require(library *kernels, const kernel_spec *specs, size_t cou
         const entry *found = want(kernels, &specs[i], IN_USE_FOREVER);
         while (found && found->state == PENDING)
             pthread_cond_wait(&kernels->changed, &kernels->lock);
-        if (found && found->state == LOADED)
-            out[i] = &found->code;
-        else if (found && found->failure)
-            status = ck_fail(err, CK_ERR_DEVICE, "%s", found->failure->message);
-        else
-            status = fail_no_host_memory(err);
+        status = outcome(found, &out[i], err);
     }
     pthread_mutex_unlock(&kernels->lock);
     return status;
+}
+
+ck_status library_pin(library *kernels, const kernel_spec *spec, const kernel **out, ck_error *err)
+{
+    pthread_mutex_lock(&kernels->lock);
+    entry *found = want(kernels, spec, 0);
+    const ck_status status = outcome(found, out, err);
+    if (found && *out)
+        found->pins++;
+    pthread_mutex_unlock(&kernels->lock);
+    return status;
+}
+
+void library_unpin(library *kernels, const kernel *code)
+{
+    pthread_mutex_lock(&kernels->lock);
+    ((entry *)code)->pins--;
+    pthread_mutex_unlock(&kernels->lock);
+}
+
+cache *library_cache(library *kernels)
+{
+    return kernels->cache;
 }
 
 uint64_t library_pending(library *kernels)

@@ -1,6 +1,7 @@
 /* One GPU's loaded kernels. Threads of its own compile, check and load what is asked of it. */
 #pragma once
 
+#include "daemon/backend/hip/cache.h"
 #include "daemon/backend/hip/queue.h"
 
 #include <stdatomic.h>
@@ -23,6 +24,14 @@ ck_status library_require(library *kernels, const kernel_spec *specs, size_t cou
 /* The kernel if it is loaded, which it then stays until batch number `serial` has finished.
  * Otherwise NULL, at once, and the kernel is on its way unless it has failed before. */
 const kernel *library_request(library *kernels, const kernel_spec *spec, uint64_t serial);
+
+/* For work outside batches. *out is NULL while the kernel is on its way; otherwise the kernel stays
+ * loaded until it is unpinned. */
+ck_status library_pin(library *kernels, const kernel_spec *spec, const kernel **out, ck_error *err);
+void library_unpin(library *kernels, const kernel *code);
+
+/* It may be NULL, and lasts as long as the library. */
+cache *library_cache(library *kernels);
 
 /* The kernels that are on their way. */
 uint64_t library_pending(library *kernels);

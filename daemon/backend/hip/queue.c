@@ -8,15 +8,20 @@
 _Static_assert(ABI_MAX_PARTS == BATCH_MAX_RUNS && ABI_MAX_RANK == CK_MAX_RANK,
                "kernel arguments must hold any batch");
 
+uint64_t queue_counter_bytes(uint32_t processors)
+{
+    /* A kernel's check needs a few counters, however few processors there are. */
+    return (1 + (uint64_t)MAX(processors, 8) * CHOICE_COUNTERS_PER_PROCESSOR) * sizeof(uint32_t);
+}
+
 ck_status queue_open(queue *launches, const gpu *on, ck_error *err)
 {
     const driver *calls = on->vendor.driver;
-    /* A kernel's check needs a few counters, however few processors there are. */
-    const uint64_t count = 1 + MAX(on->properties.processors, 8) * CHOICE_COUNTERS_PER_PROCESSOR;
+    const uint64_t bytes = queue_counter_bytes(on->properties.processors);
     launches->gpu = on;
     CK_TRY(calls->stream_create(&launches->stream, err));
-    CK_TRY(calls->allocate(count * sizeof(uint32_t), &launches->counters, err));
-    return calls->zero(launches->stream, launches->counters, count * sizeof(uint32_t), err);
+    CK_TRY(calls->allocate(bytes, &launches->counters, err));
+    return calls->zero(launches->stream, launches->counters, bytes, err);
 }
 
 void queue_close(queue *launches)

@@ -29,6 +29,8 @@ typedef struct queue {
     abi_signal owed; /* for kernels that have been launched; the next launch inherits it */
 } queue;
 
+uint64_t queue_counter_bytes(uint32_t processors);
+
 ck_status queue_open(queue *launches, const gpu *on, ck_error *err);
 /* Also for a queue of all zeros, or one that failed to open. */
 void queue_close(queue *launches);

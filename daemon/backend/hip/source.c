@@ -3,9 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Every file of kernels/, in one text, which the build generates. */
-extern const char source_library[];
-
 static void constant(FILE *out, const char *name, int value)
 {
     fprintf(out, "    static constexpr int %s = %d;\n", name, value);

@@ -3,5 +3,8 @@
 
 #include "daemon/backend/hip/spec.h"
 
+/* Every file of kernels/, in one text, which the build generates. */
+extern const char source_library[];
+
 /* The caller frees the text. NULL if memory ran out. */
 char *source_generate(const kernel_spec *spec);

@@ -25,6 +25,6 @@ add_test(NAME client_cxx COMMAND client_cxx)
 
 add_test(NAME client_symbols
          COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DREADELF=${CMAKE_READELF}
-                 -DHEADER=${PROJECT_SOURCE_DIR}/include/ckclient.h
+                 -DINCLUDE=${PROJECT_SOURCE_DIR}/include
                  -DSHARED=$<TARGET_FILE:ckclient> -DSTATIC=$<TARGET_FILE:ckclient_static>
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/symbols.cmake)

@@ -1,6 +1,10 @@
 # Both libraries define exactly the header's functions, and the shared one needs only libc and
 # protobuf-c (and a sanitizer's runtime, in such a build).
-file(STRINGS ${HEADER} declared REGEX "^CK_API ")
+file(GLOB_RECURSE headers ${INCLUDE}/*.h)
+foreach(header IN LISTS headers)
+  file(STRINGS ${header} lines REGEX "^CK_API ")
+  list(APPEND declared ${lines})
+endforeach()
 string(REGEX MATCHALL "ck_[a-z_]+\\(" declared "${declared}")
 list(TRANSFORM declared REPLACE "\\(" "")
 list(SORT declared)

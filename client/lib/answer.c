@@ -1,0 +1,45 @@
+#include "client/lib/answer.h"
+
+#include <stdlib.h>
+
+typedef struct owner {
+    frame_reader frame;
+    max_align_t answer[];
+} owner;
+
+ck_status answer_ask(ck_client *client, const Wire__Request *request, channel_reply *out,
+                     ck_error *err)
+{
+    CK_TRY(client_lock(client, err));
+    ck_status status = client_reach_daemon(client, err);
+    if (status == CK_OK)
+        status = channel_ask(client, request, -1, CHANNEL_NEVER, out, err);
+    return client_unlock(client, status);
+}
+
+ck_status answer_adopt(channel_reply *reply, size_t bytes, void **out, ck_error *err)
+{
+    owner *whole = calloc(1, sizeof *whole + bytes);
+    if (!whole) {
+        frame_reset(&reply->frame);
+        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for the daemon's reply");
+    }
+    whole->frame = reply->frame;
+    *out = whole->answer;
+    return CK_OK;
+}
+
+ck_status answer_refuse(channel_reply *reply, const char *what, ck_error *err)
+{
+    frame_reset(&reply->frame);
+    return ck_fail(err, CK_ERR_PROTOCOL, "the daemon's reply lacks %s", what);
+}
+
+void answer_free(void *answer)
+{
+    if (!answer)
+        return;
+    owner *whole = (owner *)((char *)answer - offsetof(owner, answer));
+    frame_reset(&whole->frame);
+    free(whole);
+}

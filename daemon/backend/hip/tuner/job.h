@@ -1,0 +1,33 @@
+/* The tuning of one GEMM, from its geometry to the ledger. */
+#pragma once
+
+#include "daemon/backend/hip/tuner/contest.h"
+#include "daemon/backend/hip/tuner/ledger.h"
+
+typedef struct job {
+    sketch *sketch;
+    gemm_problem problem; /* as it was asked */
+    bool background;      /* nobody asked: it has no order, and only the problem's own reduction */
+    tuning_order order;
+    contest contest;
+    uint64_t scratch_bytes; /* the most that an entrant needs */
+
+    /* The tuner's, under its lock. */
+    uint64_t id, asked_ns;
+    enum { JOB_QUEUED, JOB_RUNNING, JOB_OVER } state;
+    ck_error outcome;
+    struct job *prev, *next;
+} job;
+
+/* A background job if `order` is NULL. NULL if memory ran out. */
+job *job_create(const step *gemm, const gemm_problem *problem, const tuning_order *order);
+void job_free(job *self);
+
+/* Lists the entrants. A background job gets only promising ones, or none if it is not worth it. */
+ck_status job_enter_candidates(job *self, const hip_device *hip, ledger *book, ck_error *err);
+
+/* `stage` lacks only its sketch. */
+ck_status job_run(job *self, rehearsal stage, ledger *book, ck_error *err);
+
+/* Timings and verdicts are there once it is over. */
+ck_status job_describe(const job *self, bundle *room, Wire__Tuning *out, ck_error *err);
