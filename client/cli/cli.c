@@ -36,33 +36,73 @@ static const struct argp_option common_options[] = {
     {"version", 'V', NULL, 0, "Print the version", -1},
     {0},
 };
-static const struct argp common = {.options = common_options, .parser = parse_common};
-const struct argp_child cli_common[] = {{&common, 0, "Common options:", -2}, {0}};
+const struct argp cli_common_parser = {.options = common_options, .parser = parse_common};
+const struct argp_child cli_common[] = {{&cli_common_parser, 0, "Common options:", -2}, {0}};
+
+ck_status cli_read_number(const char *option, const char *text, int64_t least, int64_t most,
+                          int64_t *out, ck_error *err)
+{
+    char *end;
+    errno = 0;
+    *out = strtoll(text, &end, 10);
+    if (errno || end == text || *end || *out < least || *out > most)
+        return ck_fail(err, CK_ERR_INVALID,
+                       "%s takes a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"",
+                       option, least, most, text);
+    return CK_OK;
+}
+
+ck_status cli_read_choice(const char *option, const char *text, const char *const *choices,
+                          unsigned *out, ck_error *err)
+{
+    char list[256] = "";
+    for (*out = 0; choices[*out]; ++*out) {
+        if (strcasecmp(text, choices[*out]) == 0)
+            return CK_OK;
+        const size_t used = strlen(list);
+        snprintf(list + used, sizeof list - used, "%s%s", *out ? ", " : "", choices[*out]);
+    }
+    return ck_fail(err, CK_ERR_INVALID, "%s takes one of %s, not \"%s\"", option, list, text);
+}
+
+ck_status cli_read_flag(const char *option, const char *text, bool *out, ck_error *err)
+{
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "n", "t", NULL};
+    unsigned index = 0;
+    CK_TRY(cli_read_choice(option, text, words, &index, err));
+    *out = index % 2;
+    return CK_OK;
+}
 
 int64_t cli_number(const struct argp_state *state, const char *option, const char *text,
                    int64_t least, int64_t most)
 {
-    char *end;
-    errno = 0;
-    const int64_t value = strtoll(text, &end, 10);
-    if (errno || end == text || *end || value < least || value > most)
-        argp_error(state, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"",
-                   option, least, most, text);
+    int64_t value = 0;
+    ck_error err;
+    if (cli_read_number(option, text, least, most, &value, &err) != CK_OK)
+        argp_error(state, "%s", err.message);
     return value;
 }
 
 unsigned cli_choice(const struct argp_state *state, const char *option, const char *text,
                     const char *const *choices)
 {
-    char list[256] = "";
-    for (unsigned i = 0; choices[i]; i++) {
-        if (strcmp(text, choices[i]) == 0)
-            return i;
-        const size_t used = strlen(list);
-        snprintf(list + used, sizeof list - used, "%s%s", i ? ", " : "", choices[i]);
-    }
-    argp_error(state, "%s takes one of %s, not \"%s\"", option, list, text);
-    return 0;
+    unsigned index = 0;
+    ck_error err;
+    if (cli_read_choice(option, text, choices, &index, &err) != CK_OK)
+        argp_error(state, "%s", err.message);
+    return index;
+}
+
+uint32_t cli_milliseconds(const struct argp_state *state, const char *option, const char *seconds,
+                          uint32_t most_ms)
+{
+    char *end;
+    const double ms = strtod(seconds, &end) * 1000;
+    if (*end || !(ms >= 1 && ms <= most_ms))
+        argp_error(state, "%s takes seconds from 0.001 to %u, not \"%s\"", option, most_ms / 1000,
+                   seconds);
+    return (uint32_t)ms;
 }
 
 int cli_fail(const ck_error *err)

@@ -15,13 +15,25 @@ typedef struct cli_options {
 } cli_options;
 
 extern cli_options cli;
+extern const struct argp cli_common_parser;
 extern const struct argp_child cli_common[];
 
 int status_command(int argc, char **argv);
 int gemm_command(int argc, char **argv);
+int tune_command(int argc, char **argv);
+int kernel_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 
-/* These two exit with a message if `text` will not do. `choices` ends with NULL. */
+/* `choices` ends with NULL. A flag is 0 or 1, a word for them, or BLAS's N or T. */
+ck_status cli_read_number(const char *option, const char *text, int64_t least, int64_t most,
+                          int64_t *out, ck_error *err);
+ck_status cli_read_choice(const char *option, const char *text, const char *const *choices,
+                          unsigned *out, ck_error *err);
+ck_status cli_read_flag(const char *option, const char *text, bool *out, ck_error *err);
+
+/* These exit with a message if the text will not do. */
+uint32_t cli_milliseconds(const struct argp_state *state, const char *option, const char *seconds,
+                          uint32_t most_ms);
 int64_t cli_number(const struct argp_state *state, const char *option, const char *text,
                    int64_t least, int64_t most);
 unsigned cli_choice(const struct argp_state *state, const char *option, const char *text,
@@ -38,6 +50,6 @@ json_t *cli_string(const char *text);
 
 /* "1.5 GiB". */
 typedef struct cli_text {
-    char text[32];
+    char text[96];
 } cli_text;
 cli_text cli_bytes(uint64_t bytes);

@@ -1,7 +1,8 @@
 #include "client/cli/trial.h"
 
+#include "client/cli/verify.h"
 #include "proto/clock.h"
-#include "proto/ir/tensor.h"
+#include "proto/number.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,11 +13,7 @@
 #define MOST_COPIES 4096
 #define MOST_CONSTANT_COPIES 256 /* each is a program of its own */
 #define MOST_REPEATS 20000
-#define VERIFIED_PRODUCTS (INT64_C(1) << 26) /* a larger GEMM is sampled */
-#define LEAST_SAMPLES 1024
 #define COMPILE_PATIENCE_NS UINT64_C(120000000000)
-
-enum { A, B, BIAS, D, OPERANDS };
 
 typedef struct operand {
     ck_tensor tensor; /* the first copy; of rank 0 if absent */
@@ -28,29 +25,24 @@ typedef struct operand {
 struct trial {
     ck_client *client;
     trial_spec spec;
-    operand operands[OPERANDS];
+    operand operands[FORM_OPERANDS];
     uint64_t copies;
 };
 
-static ck_status lay_out(trial *self, int which, uint32_t rank, int64_t rows, int64_t columns,
-                         bool by_columns, ck_error *err)
+static void fill(void *data, ck_type type, uint64_t bytes, trial_data kind, uint64_t seed)
 {
-    static const char *const names[] = {"a", "b", "bias", "d"};
-    operand *each = &self->operands[which];
-    const int64_t shape[] = {by_columns ? columns : rows, by_columns ? rows : columns};
-    CK_TRY(tensor_dense_bytes(self->spec.type, rank, shape, names[which], &each->bytes, err));
-    each->tensor = ck_tensor_view(0, 0, self->spec.type, rank, shape);
-    if (by_columns)
-        each->tensor = ck_tensor_transposed(&each->tensor);
-    each->pitch = roundup(MAX(each->bytes, 1), 256);
-    each->memory = which == B || which == BIAS ? self->spec.b_memory : self->spec.memory;
-    return CK_OK;
+    const size_t count = type == CK_I4 ? 2 * bytes : bytes / ck_type_size(type);
+    if (kind == TRIAL_RANDOM)
+        check_fill(data, type, count, seed);
+    unsigned state = (unsigned)seed;
+    for (size_t i = 0; i < count && (kind == TRIAL_INTEGERS || kind == TRIAL_ONES); i++)
+        number_store(data, type, i, kind == TRIAL_ONES ? 1 : rand_r(&state) % 5 - 2);
 }
 
 static uint64_t count_copies(const trial *self)
 {
     uint64_t resident = 0, most = MOST_COPIES;
-    for (const operand *each = self->operands; each < self->operands + OPERANDS; each++) {
+    for (const operand *each = self->operands; each < self->operands + FORM_OPERANDS; each++) {
         if (each->memory != TRIAL_SHARED)
             resident += each->pitch;
         if (each->memory == TRIAL_CONSTANT)
@@ -70,10 +62,10 @@ static ck_status upload(trial *self, operand *each, uint64_t seed, ck_error *err
                                 total, buffer, err));
     if (!(each->host = calloc(1, total)))
         return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for %" PRIu64 " bytes of data", total);
-    if (each == &self->operands[D])
+    if (each == &self->operands[FORM_D])
         return CK_OK;
 
-    check_fill(each->host, self->spec.type, each->bytes / ck_type_size(self->spec.type), seed);
+    fill(each->host, each->tensor.type, each->bytes, self->spec.data, seed);
     for (uint64_t copy = 1; copy < each->copies; copy++)
         memcpy(each->host + copy * each->pitch, each->host, each->bytes);
     if (each->memory == TRIAL_CONSTANT)
@@ -88,15 +80,19 @@ ck_status trial_create(ck_client *client, const trial_spec *spec, trial **out, c
         return ck_fail(err, CK_ERR_NO_MEMORY, "out of memory");
     self->client = client;
     self->spec = *spec;
-    CK_TRY(lay_out(self, A, 2, spec->m, spec->k, spec->a_by_columns, err));
-    CK_TRY(lay_out(self, D, 2, spec->m, spec->copy ? spec->k : spec->n, false, err));
-    if (!spec->copy)
-        CK_TRY(lay_out(self, B, 2, spec->k, spec->n, spec->b_by_columns, err));
-    if (spec->bias)
-        CK_TRY(lay_out(self, BIAS, 1, spec->n, 1, false, err));
+    form_tensors laid;
+    CK_TRY(form_lay_out(&spec->form, &laid, err));
+    for (int which = 0; which < FORM_OPERANDS; which++) {
+        const bool weight = which == FORM_B || which == FORM_BIAS || which == FORM_B_SCALE;
+        if (laid.items[which].rank && !(spec->copy && weight))
+            self->operands[which] = (operand){.tensor = laid.items[which],
+                                              .memory = weight ? spec->b_memory : spec->memory,
+                                              .bytes = laid.bytes[which],
+                                              .pitch = roundup(MAX(laid.bytes[which], 1), 256)};
+    }
 
     self->copies = count_copies(self);
-    for (int which = OPERANDS; which-- > 0;)
+    for (int which = FORM_OPERANDS; which-- > 0;)
         if (self->operands[which].tensor.rank)
             CK_TRY(upload(self, &self->operands[which], (uint64_t)which, err));
     return CK_OK;
@@ -104,7 +100,7 @@ ck_status trial_create(ck_client *client, const trial_spec *spec, trial **out, c
 
 void trial_free(trial *self)
 {
-    for (int which = 0; self && which < OPERANDS; which++) {
+    for (int which = 0; self && which < FORM_OPERANDS; which++) {
         if (self->operands[which].tensor.buffer)
             ck_buffer_free(self->client, self->operands[which].tensor.buffer, NULL);
         free(self->operands[which].host);
@@ -123,17 +119,16 @@ static ck_tensor view_for_run(const trial *self, int which, int64_t run)
 
 static ck_status submit(trial *self, int64_t run, ck_ticket *ticket, ck_error *err)
 {
-    const ck_tensor a = view_for_run(self, A, run), b = view_for_run(self, B, run);
-    const ck_tensor bias = view_for_run(self, BIAS, run), d = view_for_run(self, D, run);
+    ck_tensor views[FORM_OPERANDS];
+    for (int which = 0; which < FORM_OPERANDS; which++)
+        views[which] = view_for_run(self, which, run);
     if (self->spec.copy)
-        return ck_copy_submit(self->client, &a, &d, ticket, err);
-    ck_gemm_desc gemm = ck_gemm_of(&a, &b, &d);
-    gemm.bias = self->spec.bias ? &bias : NULL;
-    gemm.activation = self->spec.activation;
+        return ck_copy_submit(self->client, &views[FORM_A], &views[FORM_D], ticket, err);
+    const ck_gemm_desc gemm = form_describe(&self->spec.form, views);
     return ck_gemm_submit(self->client, &gemm, ticket, err);
 }
 
-static ck_status time_runs(trial *self, int64_t count, double *seconds_each, ck_error *err)
+ck_status trial_run(trial *self, int64_t count, double *seconds_each, ck_error *err)
 {
     enum { AHEAD = 200 };
     ck_ticket tickets[AHEAD] = {0};
@@ -166,7 +161,7 @@ ck_status trial_warm_up(trial *self, double seconds, int64_t *repeats, ck_error 
     /* A kernel's arrival can start another's compilation, so it takes two quiet rounds. */
     for (int quiet = 0; quiet < 2 && clock_ns() < give_up;) {
         trial_result state;
-        CK_TRY(time_runs(self, (int64_t)MAX(self->copies, 2), &each, err));
+        CK_TRY(trial_run(self, (int64_t)MAX(self->copies, 2), &each, err));
         CK_TRY(ask_daemon(self, &state, err));
         for (quiet++; state.compiling && clock_ns() < give_up; quiet = 0) {
             usleep(10000);
@@ -177,80 +172,58 @@ ck_status trial_warm_up(trial *self, double seconds, int64_t *repeats, ck_error 
     return CK_OK;
 }
 
-static void verify_copy(const trial *self, trial_result *out)
+static ck_status verify(const trial *self, trial_result *out, ck_error *err)
 {
-    const operand *a = &self->operands[A], *d = &self->operands[D];
-    const int64_t size = (int64_t)ck_type_size(self->spec.type), *strides = a->tensor.strides;
-    for (int64_t row = 0; row < self->spec.m; row++)
-        for (int64_t column = 0; column < self->spec.k; column++, out->report.checked++)
-            out->report.wrong +=
-                memcmp(a->host + (row * strides[0] + column * strides[1]) * size,
-                       d->host + (row * self->spec.k + column) * size, (size_t)size) != 0;
-    if (out->report.wrong)
-        error_set(&out->fault, CK_ERR_DEVICE,
-                  "%" PRIu64 " of %" PRIu64 " copied elements are wrong", out->report.wrong,
-                  out->report.checked);
-}
-
-static check_matrix matrix_of(const trial *self, int which)
-{
-    const operand *each = &self->operands[which];
-    return check_matrix_of(each->tensor.rank ? &each->tensor : NULL, each->host);
-}
-
-static void verify_gemm(const trial *self, trial_result *out)
-{
-    const trial_spec *spec = &self->spec;
-    const check_gemm gemm = {
-        .m = spec->m,
-        .n = spec->n,
-        .k = spec->k,
-        .a = matrix_of(self, A),
-        .b = matrix_of(self, B),
-        .bias = matrix_of(self, BIAS),
-        .d = matrix_of(self, D),
-        .alpha = 1,
-        .activation = spec->activation,
-        .samples = (uint64_t)MAX(VERIFIED_PRODUCTS / MAX(spec->k, 1), LEAST_SAMPLES),
-    };
-    check_gemm_result(&gemm, &out->report, &out->fault);
+    verify_input run = {.form = &self->spec.form};
+    for (int which = 0; which < FORM_OPERANDS; which++) {
+        run.tensors[which] = self->operands[which].tensor;
+        run.data[which] = self->operands[which].host;
+    }
+    if (self->spec.copy)
+        verify_copy(&run, &out->report, &out->fault);
+    else if (self->spec.verify == TRIAL_ON_CPU)
+        verify_on_cpu(&run, &out->report, &out->fault);
+    else
+        return verify_on_device(self->client, &run, &out->report, &out->fault, err);
+    return CK_OK;
 }
 
 ck_status trial_measure(trial *self, int64_t repeats, trial_result *out, ck_error *err)
 {
     const trial_spec *spec = &self->spec;
-    const operand *d = &self->operands[D];
-    const ck_tensor last = view_for_run(self, D, repeats - 1);
+    const operand *d = &self->operands[FORM_D];
+    const ck_tensor last = view_for_run(self, FORM_D, repeats - 1);
     *out = (trial_result){.repeats = repeats};
     if (spec->verify) {
-        memset(d->host, 0xff, d->bytes); /* NaN in every floating-point type */
+        memset(d->host, 0xff, d->bytes); /* NaN in most types */
         CK_TRY(ck_buffer_write(self->client, last.buffer, last.offset, d->host, d->bytes, err));
     }
 
     double seconds;
-    CK_TRY(time_runs(self, repeats, &seconds, err));
+    CK_TRY(trial_run(self, repeats, &seconds, err));
     CK_TRY(ask_daemon(self, out, err));
     out->ms = seconds * 1e3;
     if (!spec->copy)
-        out->tflops = 2 * (double)spec->m * (double)spec->n * (double)spec->k / seconds * 1e-12;
-    for (int which = 0; which < OPERANDS; which++)
+        out->tflops = 2 * (double)MAX(spec->form.batch, 1) * (double)spec->form.m *
+                      (double)spec->form.n * (double)spec->form.k / seconds * 1e-12;
+    for (int which = 0; which < FORM_OPERANDS; which++)
         out->gbps += (double)self->operands[which].bytes / seconds * 1e-9;
 
     if (spec->verify) {
         CK_TRY(ck_buffer_read(self->client, last.buffer, last.offset, d->host, d->bytes, err));
-        (spec->copy ? verify_copy : verify_gemm)(self, out);
+        CK_TRY(verify(self, out, err));
     }
     return CK_OK;
 }
 
 json_t *trial_json(const trial_spec *spec, const trial_result *result)
 {
-    json_t *out = json_pack(
-        "{s:s, s:I, s:I, s:I, s:s, s:o, s:o, s:I, s:f, s:f, s:f}", "op",
-        spec->copy ? "copy" : "gemm", "m", (json_int_t)spec->m, "n", (json_int_t)spec->n, "k",
-        (json_int_t)spec->k, "type", ck_type_name(spec->type), "device", cli_string(result->device),
-        "kernel", cli_string(result->kernel), "repeats", (json_int_t)result->repeats, "ms",
-        result->ms, "tflops", result->tflops, "gbps", result->gbps);
+    json_t *out = form_json(&spec->form);
+    json_object_update_new(
+        out, json_pack("{s:s, s:o, s:o, s:I, s:f, s:f, s:f}", "op", spec->copy ? "copy" : "gemm",
+                       "device", cli_string(result->device), "kernel", cli_string(result->kernel),
+                       "repeats", (json_int_t)result->repeats, "ms", result->ms, "tflops",
+                       result->tflops, "gbps", result->gbps));
     if (spec->verify)
         json_object_set_new(out, "verify",
                             json_pack("{s:b, s:I, s:I, s:s}", "passed", !result->report.wrong,

@@ -1,24 +1,24 @@
-/* One op on random data, timed and checked. */
+/* One op on made-up data, timed and checked. */
 #pragma once
 
 #include "client/check/check.h"
-#include "client/cli/cli.h"
+#include "client/cli/form.h"
 
 typedef enum trial_memory { TRIAL_DEVICE, TRIAL_SHARED, TRIAL_CONSTANT } trial_memory;
 
-/* A GEMM, or with `copy` set, a copy of a [m, k] to d [m, k]. */
+typedef enum trial_data { TRIAL_RANDOM, TRIAL_INTEGERS, TRIAL_ZEROS, TRIAL_ONES } trial_data;
+typedef enum trial_judge { TRIAL_UNCHECKED, TRIAL_ON_CPU, TRIAL_ON_GPU } trial_judge;
+
+/* A GEMM, or with `copy` set, a copy of a [m, k] to d [m, n], where n is k. */
 typedef struct trial_spec {
-    int64_t m, n, k;
-    ck_type type;
+    gemm_form form;
     bool copy;
-    bool a_by_columns, b_by_columns;
-    bool bias;
-    ck_activation activation;
-    trial_memory memory;   /* of a and d */
-    trial_memory b_memory; /* of b and bias */
+    trial_data data;
+    trial_memory memory;   /* of all but these: */
+    trial_memory b_memory; /* of b, its scales and the bias */
     /* Runs take turns over enough copies of the device's operands to fill this many bytes. */
     uint64_t rotate_bytes;
-    bool verify;
+    trial_judge verify;
 } trial_spec;
 
 typedef struct trial_result {
@@ -38,6 +38,9 @@ void trial_free(trial *self);
 
 /* Runs until the daemon's faster kernels have arrived. *repeats is how many fill `seconds`. */
 ck_status trial_warm_up(trial *self, double seconds, int64_t *repeats, ck_error *err);
+
+/* Submits the runs ahead, and waits for them. */
+ck_status trial_run(trial *self, int64_t count, double *seconds_each, ck_error *err);
 
 /* Submits all the runs ahead, times them, and checks the last. A wrong result is no failure. */
 ck_status trial_measure(trial *self, int64_t repeats, trial_result *out, ck_error *err);
