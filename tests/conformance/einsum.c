@@ -161,7 +161,7 @@ void test_einsum(void)
         {"bik,bkj->bij", "b0 i3 j4 k5", SCALE_NORMAL},
         {"akbl,lck->cab", "a9 b5 c40 k7 l16", SCALE_NORMAL, CK_I8, CK_I32},
         {"akbl,lck->cab", "a9 b5 c40 k7 l16", SCALE_NORMAL, CK_E4M3, CK_BF16},
-        {"akbl,lck->cab", "a9 b5 c40 k7 l16", SCALE_NORMAL, CK_F32,
+        {"akbl,lck->cab", "a9 b15 c136 k17 l16", SCALE_NORMAL, CK_F32,
          .precision = CK_PRECISION_SPLIT},
         {"aebf,dfce->abcd", "a40 b32 c36 d40 e32 f24", SCALE_LARGE},
     };

@@ -91,7 +91,7 @@ void test_strided_batches(void)
         {"no rows", 0, 40, 8, SCALE_NORMAL, .batch = {3}},
         {"hundreds", 4, 4, 4, SCALE_NORMAL, CK_F32, .batch = {300}},
         {"f64", 37, 45, 51, SCALE_NORMAL, CK_F64, .batch = {3}},
-        {"split precision", 72, 72, 72, SCALE_NORMAL, CK_F32, .b = {.ones = AXIS_0},
+        {"split precision", 136, 136, 72, SCALE_NORMAL, CK_F32, .b = {.ones = AXIS_0},
          .batch = {2, 2}, .precision = CK_PRECISION_SPLIT},
         {"i8", 72, 80, 144, SCALE_NORMAL, CK_I8, .d = {.type = CK_I32}, .batch = {3}},
         {"a scale for each matrix", 72, 136, 144, SCALE_NORMAL, CK_E4M3, .b = {COLUMNS},

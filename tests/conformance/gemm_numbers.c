@@ -86,8 +86,8 @@ void test_type_table(void)
         {"", 131, 133, 203, SCALE_NORMAL, CK_E4M3},
         {"", 131, 133, 203, SCALE_NORMAL, CK_I8, .d = {.type = CK_I32}},
         {"", 131, 133, 203, SCALE_NORMAL, CK_BF16, .b = {.type = CK_I8}},
-        {"", 131, 133, 203, SCALE_NORMAL, CK_F32, .precision = CK_PRECISION_TF32},
-        {"", 131, 133, 203, SCALE_NORMAL, CK_F32, .precision = CK_PRECISION_SPLIT},
+        {"", 131, 133, 259, SCALE_NORMAL, CK_F32, .precision = CK_PRECISION_TF32},
+        {"", 131, 133, 259, SCALE_NORMAL, CK_F32, .precision = CK_PRECISION_SPLIT},
     };
     for (size_t i = 0; i < CK_COUNTOF(in_every_layout); i++)
         run_layouts(&in_every_layout[i]);
@@ -190,19 +190,21 @@ FORMULA(with_specials_transposed, with_specials(column, row))
 FORMULA(with_zeros,
         (row + column) % 3 == 0 ? (double)((row + column) % 2) : formula_noise(row + 1000, column))
 
+/* A GPU may keep to plain fp32 for small products, so most of these have 4 million multiply-adds.
+ */
 void test_precisions(void)
 {
     static const gemm_case cases[] = {
-        {"infinities and NaN in a", 72, 136, 72, .a = {.values = with_specials},
+        {"infinities and NaN in a", 168, 168, 152, .a = {.values = with_specials},
          .b = {.values = with_zeros}, .expects_nan = true},
-        {"infinities and NaN in b", 72, 136, 72, SCALE_NORMAL, .a = {.values = with_zeros},
+        {"infinities and NaN in b", 168, 168, 152, SCALE_NORMAL, .a = {.values = with_zeros},
          .b = {.values = with_specials_transposed}, .expects_nan = true},
-        {"infinities in both", 72, 136, 72, SCALE_NORMAL, .a = {.values = with_specials},
+        {"infinities in both", 168, 168, 152, SCALE_NORMAL, .a = {.values = with_specials},
          .b = {.values = with_specials_transposed}, .expects_nan = true},
-        {"huge a", 72, 136, 72, SCALE_NORMAL, .a = {.values = huge}, .b = {.values = tiny}},
-        {"huge b", 72, 136, 72, SCALE_NORMAL, .a = {.values = tiny}, .b = {.values = huge}},
-        {"tiny a", 72, 136, 72, SCALE_NORMAL, .a = {.values = tiny}, .b = {.values = large}},
-        {"short k", 136, 136, 3, SCALE_NORMAL},
+        {"huge a", 168, 168, 152, SCALE_NORMAL, .a = {.values = huge}, .b = {.values = tiny}},
+        {"huge b", 168, 168, 152, SCALE_NORMAL, .a = {.values = tiny}, .b = {.values = huge}},
+        {"tiny a", 168, 168, 152, SCALE_NORMAL, .a = {.values = tiny}, .b = {.values = large}},
+        {"short k", 1032, 1032, 5, SCALE_NORMAL},
         {"few rows", 3, 520, 1032, SCALE_NORMAL},
         {"long sums of one sign", 72, 72, 4104, SCALE_NORMAL, .a = {.values = positive},
          .b = {.values = positive}},
@@ -220,9 +222,9 @@ void test_precisions(void)
         }
     }
     static const gemm_case every_bit = {"every bit",
-                                        72,
-                                        64,
-                                        64,
+                                        264,
+                                        128,
+                                        128,
                                         SCALE_NORMAL,
                                         CK_F32,
                                         .a = {.values = just_under_two},

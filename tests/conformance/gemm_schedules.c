@@ -60,6 +60,7 @@ void test_schedules(void)
 void test_repacking(void)
 {
     static const gemm_case cases[] = {
+        {"all odd", 163, 165, 167, .b = {COLUMNS}},
         {"all odd, NT", 515, 517, 519, SCALE_NORMAL, .b = {COLUMNS}},
         {"all odd, TN", 515, 517, 519, SCALE_NORMAL, CK_BF16, .a = {COLUMNS}, .has_bias = true,
          .beta = 1},
