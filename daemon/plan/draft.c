@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #define FIRST_SLAB_BYTES ((size_t)64 << 10)
+#define KEPT_SLAB_BYTES ((size_t)16 << 20)
 #define FIRST_STEPS 128u
 
 typedef struct slab {
@@ -59,7 +60,7 @@ void draft_destroy(draft *self)
 void draft_restart(draft *self)
 {
     if (self->slabs)
-        free_slabs(&self->slabs->next);
+        free_slabs(self->slabs->bytes > KEPT_SLAB_BYTES ? &self->slabs : &self->slabs->next);
     self->slab_used = 0;
     self->tenancies = NULL;
     self->work = (batch){.steps = self->steps, .borrow = borrow};

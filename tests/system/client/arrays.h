@@ -5,6 +5,8 @@
 #include "proto/number.h"
 #include "tests/system/client/fixture.h"
 
+#include <assert.h>
+
 typedef struct array {
     ck_tensor tensor; /* absent if its buffer is 0 */
     void *data;
@@ -57,6 +59,7 @@ static inline void array_free(const array *self)
 static inline double array_at(const array *self, uint32_t rank, const int64_t *index)
 {
     const ck_tensor *tensor = &self->tensor;
+    assert(self->data);
     int64_t offset = 0;
     for (uint32_t axis = 0; axis < tensor->rank; axis++)
         if (tensor->shape[axis] > 1)

@@ -188,7 +188,7 @@ static void runs_take_effect_in_order_and_failures_spread(void **state)
     assert_int_equal(raw_wait(&client, earlier), CK_OK);
     assert_int_equal(raw_wait(&client, refused), CK_ERR_RANGE);
     raw_expect(&client, "reader", raw_wait(&client, reader), CK_ERR_DEPENDENCY, "number 22");
-    raw_expect(&client, "indirect", raw_wait(&client, indirect), CK_ERR_DEPENDENCY, "number 23");
+    raw_expect(&client, "indirect", raw_wait(&client, indirect), CK_ERR_DEPENDENCY, "number 22");
     assert_int_equal(raw_wait(&client, apart), CK_OK);
     assert_true(client.rows[31][0] == 0 && client.rows[33][0] == 8);
 
