@@ -33,7 +33,10 @@ foreach(header IN LISTS prelude)
   file(MD5 ${CMAKE_CURRENT_SOURCE_DIR}/${header} hash)
   string(APPEND prelude_hash ${hash})
 endforeach()
+set(objects ${CMAKE_CURRENT_BINARY_DIR}/objects)
+file(MAKE_DIRECTORY ${objects})
 target_compile_definitions(ckd-simt-compile PRIVATE SIMT_CLANG="${CKD_SIMT_CLANG}"
-  SIMT_SOURCE_ROOT="${PROJECT_SOURCE_DIR}" SIMT_PRELUDE_HASH="${prelude_hash}")
+  SIMT_SOURCE_ROOT="${PROJECT_SOURCE_DIR}" SIMT_PRELUDE_HASH="${prelude_hash}"
+  SIMT_OBJECTS="${objects}")
 
 add_subdirectory(cases)

@@ -6,11 +6,14 @@
 
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -18,6 +21,7 @@
 /* Each is a file in memory. */
 typedef struct program {
     int source, log, code;
+    XXH64_hash_t source_hash;
 } program;
 
 const char platform_target_option[] = "--offload-arch=";
@@ -57,12 +61,18 @@ const char *const platform_options[] = {
     NULL,
 };
 
+static XXH64_hash_t hash_with_prelude(const char *const *texts, XXH64_hash_t seed)
+{
+    XXH64_hash_t hash = XXH3_64bits_withSeed(SIMT_PRELUDE_HASH, sizeof SIMT_PRELUDE_HASH, seed);
+    for (; *texts; texts++)
+        hash = XXH3_64bits_withSeed(*texts, strlen(*texts), hash);
+    return hash;
+}
+
 /* Kernels that were compiled with another prelude or other options must not come from the cache. */
 bool platform_compiler_version(char *out, size_t size)
 {
-    XXH64_hash_t hash = XXH3_64bits(SIMT_PRELUDE_HASH, sizeof SIMT_PRELUDE_HASH);
-    for (const char *const *option = platform_options; *option; option++)
-        hash = XXH3_64bits_withSeed(*option, strlen(*option), hash);
+    const XXH64_hash_t hash = hash_with_prelude(platform_options, 0);
     snprintf(out, size, "simt %016llx", (unsigned long long)hash);
     return true;
 }
@@ -108,12 +118,13 @@ hiprtcResult hiprtcCreateProgram(hiprtcProgram *out, const char *source, const c
     program *self = malloc(sizeof *self);
     if (!self)
         err(EXIT_FAILURE, "creating a program");
-    *self = (program){create_file(), create_file(), create_file()};
+    *self = (program){create_file(), create_file(), create_file(), 0};
     const char *doomed = getenv("CKD_SIMT_FAIL_COMPILE");
     if (doomed && strstr(source, doomed))
         source = "#error injected compile failure";
     if (dprintf(self->source, "#line 1 \"%s\"\n%s\n", name, source) < 0)
         err(EXIT_FAILURE, "storing the source");
+    self->source_hash = XXH3_64bits(source, strlen(source));
     lseek(self->source, 0, SEEK_SET);
     *out = self;
     return HIPRTC_SUCCESS;
@@ -145,6 +156,36 @@ static hiprtcResult run_compiler(const program *self, const char **arguments)
     return status == 0 ? HIPRTC_SUCCESS : HIPRTC_ERROR_COMPILATION;
 }
 
+static void copy_file(int from, int to, const char *path)
+{
+    size_t bytes = 0;
+    measure_file(from, &bytes);
+    if (sendfile(to, from, &(off_t){0}, bytes) != (ssize_t)bytes)
+        err(EXIT_FAILURE, "copying %s", path);
+}
+
+/* Every test's daemon starts with an empty cache, and would compile the same kernels again. */
+static hiprtcResult compile_once(const program *self, const char **arguments, XXH64_hash_t key)
+{
+    char path[PATH_MAX], draft[] = SIMT_OBJECTS "/draft-XXXXXX";
+    snprintf(path, sizeof path, SIMT_OBJECTS "/%016llx.so", (unsigned long long)key);
+    int kept = open(path, O_RDONLY | O_CLOEXEC);
+    if (kept >= 0) {
+        copy_file(kept, self->code, path);
+        close(kept);
+        return HIPRTC_SUCCESS;
+    }
+    if (run_compiler(self, arguments) != HIPRTC_SUCCESS)
+        return HIPRTC_ERROR_COMPILATION;
+    kept = mkstemp(draft);
+    if (kept < 0) /* the folder was removed, or is another user's */
+        return HIPRTC_SUCCESS;
+    copy_file(self->code, kept, draft);
+    if (close(kept) != 0 || rename(draft, path) != 0)
+        err(EXIT_FAILURE, "%s", path);
+    return HIPRTC_SUCCESS;
+}
+
 /* The first option names the target. */
 hiprtcResult hiprtcCompileProgram(hiprtcProgram self, int count, const char **options)
 {
@@ -157,7 +198,7 @@ hiprtcResult hiprtcCompileProgram(hiprtcProgram self, int count, const char **op
     char name[64], output[64];
     snprintf(name, sizeof name, "-DSIMT_TARGET=\"%s\"", target);
     snprintf(output, sizeof output, "-o/proc/self/fd/%d", self->code);
-    const char *arguments[128] = {SIMT_CLANG, name, output, "-xc++", "-", "-lm", "-lgcc"};
+    const char *arguments[128] = {SIMT_CLANG, name, "-xc++", "-", "-lm", "-lgcc"};
     const char **end = arguments;
     while (*end)
         end++;
@@ -165,7 +206,9 @@ hiprtcResult hiprtcCompileProgram(hiprtcProgram self, int count, const char **op
         *end++ = *macro;
     for (int i = 1; i < count; i++)
         *end++ = options[i];
-    return run_compiler(self, arguments);
+    const XXH64_hash_t key = hash_with_prelude(arguments, self->source_hash);
+    *end = output;
+    return compile_once(self, arguments, key);
 }
 
 const char *hiprtcGetErrorString(hiprtcResult result)
