@@ -43,18 +43,28 @@ typedef struct abi_signal {
 /* ---- Copy ----
  *
  * An item is up to one chunk of elements along one axis, `run_axis`. Items are numbered with axis 0
- * the fastest. All parts have the same geometry, but for the length of their slowest axis. */
-typedef struct abi_copy {
-    unsigned element_bytes, rank, run_axis, blocks_per_part;
+ * the fastest. Parts of one shape differ only in the length of their slowest axis. */
+#define ABI_MAX_SHAPES 2
+
+typedef struct abi_copy_shape {
+    unsigned element_bytes, rank, run_axis;
     abi_size run_length;               /* elements along run_axis */
     abi_size from_element, to_element; /* bytes between them */
     struct {
         abi_size items, from_bytes, to_bytes;
     } axes[ABI_MAX_RANK];
-    struct {
-        abi_address from, to;
-        abi_size items;
-    } parts[ABI_MAX_PARTS];
+} abi_copy_shape;
+
+typedef struct abi_copy_part {
+    abi_address from, to;
+    abi_size items;
+    unsigned shape, blocks;
+} abi_copy_part;
+
+typedef struct abi_copy {
+    unsigned shape_count, part_count;
+    abi_copy_shape shapes[ABI_MAX_SHAPES];
+    abi_copy_part parts[ABI_MAX_PARTS]; /* which take the blocks in order */
     abi_signal signal;
 } abi_copy;
 
@@ -137,24 +147,33 @@ typedef struct abi_tensor_map {
 #endif
 } abi_tensor_map;
 
+/* In each type that an epilogue computes in. */
+typedef struct abi_factor {
+    double f64;
+    float f32;
+    int i32;
+} abi_factor;
+
 typedef struct abi_gemm {
-    abi_tensor_map a_map, b_map, d_map; /* for the Hopper pipeline */
+    /* For the Hopper pipeline. The second map of an operand is for its last, short tile. */
+    abi_tensor_map a_maps[2], b_maps[2], d_map;
     abi_size m, n, k;
     abi_matrix a, b; /* [m, k] and [n, k] */
     abi_matrix d;
     abi_matrix terms[ABI_MAX_TERMS];
     abi_scales b_scales; /* for the streaming pipeline */
-    double alpha, beta;
+    abi_factor alpha, beta;
     abi_fusion fusion;
     abi_schedule schedule;
 
-    int d_scattered; /* row i of d starts at d_rows[i] */
+    int follows_copy; /* the kernel before is short, and leaves memory idle */
+    int d_aligned; /* every row of d is contiguous, and starts on a chunk */
+    int d_scattered; /* row i starts at d_rows[i]; only if aligned */
     abi_address d_rows[ABI_MAX_PARTS];
     abi_signal signal;
 } abi_gemm;
 
-/* The streaming pipeline takes this much of k in a step, and needs scales that share runs of k. */
-#define ABI_STREAM_SPAN 512
+/* The streaming pipeline needs scales that each serve all of k, or a power of two of such runs. */
 #define ABI_STREAM_RUN 128
 #define ABI_STREAM_PAD 4 /* chunks, after each row of a in LDS */
 
@@ -164,5 +183,9 @@ typedef struct abi_gemm {
 /* The Hopper pipeline moves boxes whose rows are 128 bytes, and stores a wave's rows at once. */
 #define ABI_BOX_BYTES 128
 #define ABI_STORE_ROWS 16
+/* How its results leave: as any pipeline's do, or in boxes, by the copy engine or by the lanes. */
+enum { ABI_EXIT_STAGED, ABI_EXIT_ENGINE, ABI_EXIT_LANES };
 /* The boxes that make up a k-major operand's `rows`, when `sharers` blocks each load a part. */
 #define ABI_K_MAJOR_BOXES(rows, sharers) ((rows) > 256 ? 2 : (sharers))
+/* Their height in a tile that has only `rows` rows left. Two start on multiples of 8 rows. */
+#define ABI_BOX_ROWS(rows, boxes) ((boxes) == 1 ? (rows) : ((rows) + 15) / 16 * 8)

@@ -162,14 +162,6 @@ CKD_INLINE void await_previous_kernel()
 #endif
 }
 
-// Starts whole chunks on their way to L2, where the GPU can. It may come before the wait above.
-CKD_INLINE void prefetch([[maybe_unused]] const void *address, [[maybe_unused]] unsigned bytes)
-{
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-    ptx::bulk_prefetch(address, bytes);
-#endif
-}
-
 template <class T> CKD_INLINE T *at(abi_address address)
 {
 #if defined(__AMDGCN__) && !defined(CKD_SIMT)

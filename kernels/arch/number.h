@@ -138,14 +138,14 @@ template <class D, class Value> CKD_INLINE chunk narrow_chunk(const Value *value
     return packed;
 }
 
-// The first `count` elements that lie `stride` elements apart, then zeros.
+// The first `count` elements that lie `stride` elements apart, then the last of them again. With no
+// branch, the loads overlap.
 template <class T> CKD_INLINE chunk gather_chunk(const T *first, abi_size stride, int count)
 {
     chunk gathered{};
     CKD_UNROLL
-    for (int i = 0; i < chunk::holds<T>; ++i)
-        if (i < count)
-            gathered.put(i, first[i * stride]);
+    for (int i = 0; i < chunk::holds<T>; ++i, first += i < count ? stride : 0)
+        gathered.put(i, *first);
     return gathered;
 }
 
@@ -160,4 +160,42 @@ CKD_INLINE void store_chunk(void *address, const chunk &value)
     chunk &whole = *static_cast<chunk *>(address);
     whole = value;
 }
+
+// Up to a chunk of bytes from any address, as the one or two aligned chunks that hold them. Those
+// never leave a buffer's allocation.
+struct loose_chunk {
+    unsigned words[8];
+
+    loose_chunk() = default;
+    CKD_INLINE loose_chunk(const void *first, int bytes)
+    {
+        const unsigned behind = reinterpret_cast<abi_address>(first) % ABI_CHUNK_BYTES;
+        const unsigned char *const start = static_cast<const unsigned char *>(first) - behind;
+        const chunk low = load_chunk(start);
+        const chunk high =
+            behind + bytes > ABI_CHUNK_BYTES ? load_chunk(start + ABI_CHUNK_BYTES) : chunk{};
+        CKD_UNROLL
+        for (int i = 0; i < 4; ++i)
+            words[i] = low.words[i], words[4 + i] = high.words[i];
+    }
+
+    // Only the address's last four bits matter.
+    CKD_INLINE chunk aligned(unsigned address) const
+    {
+        unsigned by_eight[6], by_four[5];
+        CKD_UNROLL
+        for (int i = 0; i < 6; ++i)
+            by_eight[i] = address & 8 ? +words[i + 2] : +words[i];
+        CKD_UNROLL
+        for (int i = 0; i < 5; ++i)
+            by_four[i] = address & 4 ? +by_eight[i + 1] : +by_eight[i];
+        chunk shifted;
+        CKD_UNROLL
+        for (int i = 0; i < 4; ++i)
+            shifted.words[i] =
+                (static_cast<unsigned long long>(by_four[i + 1]) << 32 | by_four[i]) >>
+                address % 4 * 8;
+        return shifted;
+    }
+};
 } // namespace arch

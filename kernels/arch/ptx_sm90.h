@@ -67,11 +67,6 @@ CKD_PTX void tensor_map_prefetch(const void *map)
 {
     asm volatile("prefetch.tensormap [%0];" ::"l"(map));
 }
-// The address and the size are multiples of 16.
-CKD_PTX void bulk_prefetch(const void *address, unsigned bytes)
-{
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
-}
 CKD_PTX void tma_prefetch(const void *map, int x, int y, int z)
 {
     asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(map),

@@ -16,43 +16,40 @@ template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
     static constexpr int bytes = Rows * ABI_BOX_BYTES;
     static constexpr int line = ABI_BOX_BYTES / sizeof(T);
     static constexpr int slices = 4; // instructions along k
-    static_assert(Rows % (mn_major ? line : 8 * Sharers) == 0, "rows must fill whole boxes");
+    static_assert(Rows % (mn_major ? line : 8 * ABI_K_MAJOR_BOXES(Rows, Sharers)) == 0,
+                  "rows must fill whole boxes");
     static_assert(!mn_major || sizeof(T) == 2, "wgmma transposes only 16-bit types");
 
-    // Visits the boxes that the cluster's block `rank` fetches for all `Sharers` blocks.
-    template <class Visit> static CKD_INLINE void boxes(int row, int step, int rank, Visit visit)
+    // The copy engine is several times slower at making up rows past an operand's end than at
+    // loading real ones. So a short tile takes shorter or fewer boxes, and the rest of it in LDS is
+    // stale, which reaches only sums that are dropped.
+    CKD_INLINE boxed_operand(const abi_tensor_map (&maps)[2], int layer, int row, int all_rows,
+                             int rank)
+        : left(least(most(all_rows - row, 0), Rows)), map(&maps[!mn_major && left < Rows]),
+          layer(layer), row(row), rank(rank)
     {
-        if constexpr (mn_major) {
-            const int skipped = Sharers > 1 ? rank * (line / Sharers) : 0;
-            CKD_UNROLL
-            for (int first = 0; first < Rows; first += line)
-                visit((first + skipped) * ABI_BOX_BYTES, row + first, step * line + skipped);
-        } else {
-            constexpr int count = ABI_K_MAJOR_BOXES(Rows, Sharers);
-            CKD_UNROLL
-            for (int i = 0; i < count; i += Sharers) {
-                const int first = (i + (Sharers > 1 ? rank : 0)) * (Rows / count);
-                visit(first * ABI_BOX_BYTES, step * line, row + first);
-            }
-        }
     }
 
-    static CKD_INLINE void load(unsigned to, const abi_tensor_map &map, int layer, int row,
-                                int step, int rank, unsigned barrier)
+    // What arrives in one step, from all sharers.
+    CKD_INLINE int arriving() const
     {
-        boxes(row, step, rank, [&](int offset, int x, int y) {
+        return (mn_major ? (left + line - 1) / line * line : count * ABI_BOX_ROWS(left, count)) *
+               ABI_BOX_BYTES;
+    }
+
+    CKD_INLINE void load(unsigned to, int step, unsigned barrier) const
+    {
+        boxes(step, [&](int offset, int x, int y) {
             if constexpr (Sharers > 1)
-                ptx::tma_load_multicast(to + offset, &map, x, y, layer, barrier,
-                                        (1 << Sharers) - 1);
+                ptx::tma_load_multicast(to + offset, map, x, y, layer, barrier, (1 << Sharers) - 1);
             else
-                ptx::tma_load(to + offset, &map, x, y, layer, barrier);
+                ptx::tma_load(to + offset, map, x, y, layer, barrier);
         });
     }
 
-    static CKD_INLINE void prefetch(const abi_tensor_map &map, int layer, int row, int step,
-                                    int rank)
+    CKD_INLINE void prefetch(int step) const
     {
-        boxes(row, step, rank, [&](int, int x, int y) { ptx::tma_prefetch(&map, x, y, layer); });
+        boxes(step, [&](int, int x, int y) { ptx::tma_prefetch(map, x, y, layer); });
     }
 
     // `row` is a multiple of 64.
@@ -64,6 +61,31 @@ template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
         const unsigned low = ((address & 0x3ffff) >> 4 | between_boxes >> 4 << 16) +
                              ((row * ABI_BOX_BYTES + slice * slice_bytes) >> 4);
         return low | between_eights >> 4 << 32 | swizzle_128 << 62;
+    }
+
+  private:
+    static constexpr int count = ABI_K_MAJOR_BOXES(Rows, Sharers);
+    const int left;
+    const abi_tensor_map *const map;
+    const int layer, row, rank;
+
+    // Visits the boxes that the cluster's block `rank` fetches for all `Sharers` blocks.
+    template <class Visit> CKD_INLINE void boxes(int step, Visit visit) const
+    {
+        if constexpr (mn_major) {
+            const int skipped = Sharers > 1 ? rank * (line / Sharers) : 0;
+            CKD_UNROLL
+            for (int first = 0; first < Rows; first += line)
+                if (first < left)
+                    visit((first + skipped) * ABI_BOX_BYTES, row + first, step * line + skipped);
+        } else if (left > 0) {
+            CKD_UNROLL
+            for (int i = 0; i < count; i += Sharers) {
+                const int first = (i + (Sharers > 1 ? rank : 0)) *
+                                  ((left + 7) / 8 * 8 - ABI_BOX_ROWS(left, count));
+                visit(first * ABI_BOX_BYTES, step * line, row + first);
+            }
+        }
     }
 };
 
@@ -87,19 +109,22 @@ CKD_INLINE spot group_result_at(int thread, int i)
     return {thread / 32 * 16 + thread % 32 / 4 + i / 2 % 2 * 8, i / 4 * 8 + thread % 4 * 2 + i % 2};
 }
 
+// Where a byte of a row lies in a box.
+CKD_INLINE int box_place(unsigned row, unsigned byte)
+{
+    return row * ABI_BOX_BYTES + (byte ^ row % 8 * ABI_CHUNK_BYTES);
+}
+
 // Writes a wave's 16 rows of 128 bytes, from each lane's accumulators in order, into a swizzled box
 // for the copy engine.
 template <class D, class Value>
 CKD_INLINE void box_store(unsigned char *box, int lane, const Value *values)
 {
-    const auto place = [box](int row, int byte) {
-        return box + row * ABI_BOX_BYTES + (byte ^ row % 8 * ABI_CHUNK_BYTES);
-    };
     if constexpr (sizeof(D) == 2) {
         CKD_UNROLL
         for (int i = 0; i < 4; ++i)
             ptx::stmatrix_x4(
-                ptx::lds_address(place(lane % 16, (2 * i + lane / 16) * ABI_CHUNK_BYTES)),
+                ptx::lds_address(box + box_place(lane % 16, (2 * i + lane / 16) * ABI_CHUNK_BYTES)),
                 narrow_chunk<D>(values + 8 * i).words);
     } else {
         struct alignas(8) pair {
@@ -108,8 +133,8 @@ CKD_INLINE void box_store(unsigned char *box, int lane, const Value *values)
         CKD_UNROLL
         for (int i = 0; i < 16; i += 2) {
             const spot at = group_result_at(lane, i);
-            *reinterpret_cast<pair *>(place(at.row, at.col * sizeof(D))) = {values[i],
-                                                                            values[i + 1]};
+            *reinterpret_cast<pair *>(box + box_place(at.row, at.col * sizeof(D))) = {
+                values[i], values[i + 1]};
         }
     }
 }

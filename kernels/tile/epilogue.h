@@ -57,9 +57,11 @@ template <class Value, int Count, class Place> class epilogue
     }
 
   private:
-    static CKD_INLINE Value number(double given)
+    static CKD_INLINE Value number(const abi_factor &given)
     {
-        return arch::same<Value, int> ? Value(static_cast<long long>(given)) : Value(given);
+        return arch::same<Value, int>     ? Value(given.i32)
+               : arch::same<Value, float> ? Value(given.f32)
+                                          : Value(given.f64);
     }
 
     CKD_INLINE void activate_all(int activation) const
@@ -73,8 +75,7 @@ template <class Value, int Count, class Place> class epilogue
     static CKD_INLINE int inside(int offset, abi_size start, abi_size length)
     {
         const int last = arch::least<abi_size>(length - 1 - start, 1 << 20);
-        const int first = -arch::least<abi_size>(start, 1 << 20);
-        return arch::most(arch::least(offset, last), first);
+        return arch::least(offset, last);
     }
 
     CKD_INLINE void combine(const abi_matrix &term, int how, int type, int varies) const

@@ -26,6 +26,8 @@ template <class T, int Rows, int Depth, int Layout, int Threads> class loader
     static constexpr int count = (Rows * Depth + Threads - 1) / Threads;
     static constexpr int busy = Rows * Depth / count; // threads that have chunks to move
     static_assert(busy * count == Rows * Depth && busy % Depth == 0, "chunks must share evenly");
+    // Putting a chunk together at once would wait for its loads.
+    static constexpr bool defers = Layout == ABI_STRIDED && sizeof(T) == 2;
     static constexpr int turned_run = arch::least(count, width);
     static_assert(Layout != ABI_MN_MAJOR || (count % turned_run == 0 && width % turned_run == 0),
                   "a thread fills whole chunks, or part of one");
@@ -53,12 +55,16 @@ template <class T, int Rows, int Depth, int Layout, int Threads> class loader
                               ? arch::load_chunk(start + at.col * matrix.col_stride + at.row)
                               : chunk{};
             } else {
+                // A chunk past k is fetched from the step's start instead, and dropped.
+                const int col = at.col < left ? at.col : 0;
                 const T *const row = start + arch::least(at.row, last_row) * matrix.row_stride;
                 if constexpr (Layout == ABI_K_MAJOR)
-                    held[i] = at.col < left ? arch::load_chunk(row + at.col) : chunk{};
+                    held[i] = arch::load_chunk(row + col);
+                else if constexpr (!defers)
+                    held[i] = arch::gather_chunk(row + col * matrix.col_stride, matrix.col_stride,
+                                                 left - col);
                 else
-                    held[i] = arch::gather_chunk(row + at.col * matrix.col_stride,
-                                                 matrix.col_stride, left - at.col);
+                    fetch_raw(i, row + col * matrix.col_stride, arch::least(left - col, +width));
             }
         }
     }
@@ -88,10 +94,9 @@ template <class T, int Rows, int Depth, int Layout, int Threads> class loader
             CKD_UNROLL
             for (int i = 0; i < count; ++i) {
                 const arch::spot at = spot_of(i);
-                // An aligned chunk never leaves the buffer's allocation, but it can pass k.
-                const bool ragged = Layout == ABI_K_MAJOR && left % width != 0;
+                const chunk whole = defers ? assemble(i) : held[i];
                 arch::store_chunk(to.at(at.row, at.col / width),
-                                  ragged ? first_of(held[i], left - at.col) : held[i]);
+                                  left < span ? first_of(whole, left - at.col) : whole);
             }
         }
     }
@@ -101,13 +106,36 @@ template <class T, int Rows, int Depth, int Layout, int Threads> class loader
     // neighbours in memory.
     CKD_INLINE arch::spot spot_of(int i) const
     {
-        const int thread = arch::thread_index();
+        const int thread = unsigned(arch::thread_index()) % Threads;
         if constexpr (Layout == ABI_MN_MAJOR)
             return {thread / (span / count) * width, thread % (span / count) * count + i};
         const int index = thread + i * busy;
         if (Layout == ABI_STRIDED && matrix.row_stride < matrix.col_stride)
             return {index % Rows, index / Rows * width};
         return {index / Depth, index % Depth * width};
+    }
+
+    CKD_INLINE void fetch_raw(int i, const T *first, int elements)
+    {
+        if (matrix.col_stride == 1) {
+            raw[i] = arch::loose_chunk(first, elements * sizeof(T));
+            return;
+        }
+        CKD_UNROLL
+        for (int each = 0; each < 8; ++each, first += each < elements ? matrix.col_stride : 0)
+            raw[i].words[each] = *reinterpret_cast<const unsigned short *>(first);
+    }
+
+    CKD_INLINE chunk assemble(int i) const
+    {
+        if (matrix.col_stride == 1)
+            return raw[i].aligned(reinterpret_cast<abi_address>(
+                origin + arch::least(spot_of(i).row, last_row) * matrix.row_stride));
+        chunk whole{};
+        CKD_UNROLL
+        for (int each = 0; each < 4; ++each)
+            whole.words[each] = raw[i].words[2 * each] | raw[i].words[2 * each + 1] << 16;
+        return whole;
     }
 
     static CKD_INLINE chunk first_of(const chunk &whole, int elements)
@@ -125,5 +153,6 @@ template <class T, int Rows, int Depth, int Layout, int Threads> class loader
     const int last_row;
     int left; // of k, in the fetched step
     chunk held[count];
+    arch::loose_chunk raw[count];
 };
 } // namespace tile

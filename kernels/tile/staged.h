@@ -4,57 +4,46 @@
 
 namespace tile
 {
-// A thread takes a run of neighbours in a row. Runs start where d's row crosses a chunk, whatever
-// its address, so only the ends of a row need narrow stores.
-template <int Cols, class Value> class row_writer
+// A thread takes a run of neighbours: along a row if d's rows start on chunks, and otherwise down a
+// column, so that a wave's narrow stores lie side by side.
+template <int Rows, int Cols, class Value> class staged_writer
 {
-    static constexpr int width = sizeof(Value) == 8 ? 2 : 8;
+    static constexpr int width = sizeof(Value) == 8 ? 2 : 8, pitch = Cols + ABI_STAGING_PAD;
+    static_assert(Rows % width == 0 && Cols % width == 0, "runs must tile the sums");
 
   public:
-    template <class Team, class Sum>
-    static CKD_INLINE void write(const abi_gemm &args, Team team, const Sum *staged, corner start,
-                                 int rows, int cols)
+    CKD_INLINE staged_writer(const abi_gemm &args, corner start)
+        : args(args), start(start), rows(arch::least<abi_size>(Rows, args.m - start.row)),
+          cols(arch::least<abi_size>(Cols, args.n - start.col)), along(args.d_aligned),
+          down(1 - along)
     {
-        const int type = args.fusion.d;
-        const int size = type <= ABI_BF16                     ? 2
-                         : type == ABI_F32 || type == ABI_I32 ? 4
-                         : type == ABI_F64                    ? 8
-                                                              : 1;
-        constexpr int runs = Cols / width;
+    }
+
+    template <class Team, class Sum> CKD_INLINE void write(Team team, const Sum *staged) const
+    {
         CKD_NO_UNROLL
-        for (int run = team.rank(); run < rows * runs; run += Team::size) {
-            const int row = run / runs;
-            const abi_address first =
-                (args.d_scattered
-                     ? args.d_rows[start.row + row]
-                     : args.d.address + size * (start.layer * args.d.layer_stride +
-                                                (start.row + row) * args.d.row_stride)) +
-                size * start.col * args.d.col_stride;
-            // The first run is short by `behind`, and its thread also takes the short last one.
-            const int behind = int(first % ABI_CHUNK_BYTES) / size % width;
-            const int last = run % runs == 0 ? cols : 0;
-            int col = run % runs * width - behind;
-            CKD_NO_UNROLL
-            for (bool more = col < cols; more; col += Cols, more = col < last) {
-                Value values[width];
-                read(values, staged + row * (Cols + ABI_STAGING_PAD), col);
-                begin_epilogue(args, values, start.moved(row, col), [](int i) {
-                    return arch::spot{0, i};
-                }).finish();
-                store(args, values, first, col, cols);
-            }
+        for (unsigned run = team.rank(); run < Rows * Cols / width; run += Team::size) {
+            const int row = along ? run / (Cols / width) : run / Cols * width;
+            const int col = along ? run % (Cols / width) * width : run % Cols;
+            if (row >= rows || col >= cols)
+                continue;
+            Value values[width];
+            read(values, staged + row * pitch + col);
+            begin_epilogue(args, values, start.moved(row, col), [this](int i) {
+                return arch::spot{i * down, i * along};
+            }).finish();
+            store(values, row, col);
         }
     }
 
   private:
-    template <class Sum>
-    static CKD_INLINE void read(Value (&values)[width], const Sum *row, int col)
+    template <class Sum> CKD_INLINE void read(Value (&values)[width], const Sum *first) const
     {
         constexpr int held = arch::chunk::holds<Sum>;
-        if (col % width == 0) {
+        if (along) {
             CKD_UNROLL
             for (int i = 0; i < width; i += held) {
-                const arch::chunk sums = arch::load_chunk(row + col + i);
+                const arch::chunk sums = arch::load_chunk(first + i);
                 CKD_UNROLL
                 for (int j = 0; j < held; ++j)
                     values[i + j] = sums.get<Sum>(j);
@@ -62,50 +51,68 @@ template <int Cols, class Value> class row_writer
         } else {
             CKD_UNROLL
             for (int i = 0; i < width; ++i)
-                values[i] = row[(col + i + Cols) % unsigned(Cols)];
+                values[i] = first[i * pitch];
         }
     }
 
-    static CKD_INLINE void store(const abi_gemm &args, const Value (&values)[width],
-                                 abi_address first, int col, int cols)
+    template <class D> CKD_INLINE D *address(int row, int col) const
+    {
+        D *const line = args.d_scattered
+                            ? arch::at<D>(args.d_rows[start.row + row])
+                            : arch::at<D>(args.d.address) + start.layer * args.d.layer_stride +
+                                  (start.row + row) * args.d.row_stride;
+        return line + (start.col + col) * args.d.col_stride;
+    }
+
+    CKD_INLINE void store(const Value (&values)[width], int row, int col) const
     {
         const int type = args.fusion.d;
-        const abi_size stride = args.d.col_stride;
         if constexpr (!arch::same<Value, float>) {
-            store_as(arch::at<Value>(first), stride, values, col, cols);
+            store_as<Value>(values, row, col);
         } else if (type == ABI_F16) {
-            store_as(arch::at<arch::f16>(first), stride, values, col, cols);
+            store_as<arch::f16>(values, row, col);
         } else if (type == ABI_BF16) {
-            store_as(arch::at<arch::bf16>(first), stride, values, col, cols);
+            store_as<arch::bf16>(values, row, col);
         } else if (type == ABI_F32) {
-            store_as(arch::at<float>(first), stride, values, col, cols);
+            store_as<float>(values, row, col);
         } else {
-            CKD_UNROLL
-            for (int i = 0; i < width; ++i)
-                if (col + i >= 0 && col + i < cols)
-                    arch::at<unsigned char>(first)[(col + i) * stride] =
-                        arch::narrow_byte(type, values[i]);
+            store_each<unsigned char>(row, col,
+                                      [&](int i) { return arch::narrow_byte(type, values[i]); });
         }
     }
 
     template <class D>
-    static CKD_INLINE void store_as(D *first, abi_size stride, const Value (&values)[width],
-                                    int col, int cols)
+    CKD_INLINE void store_as(const Value (&values)[width], int row, int col) const
     {
         constexpr int held = arch::chunk::holds<D>;
+        arch::chunk packed[width / held];
         CKD_UNROLL
-        for (int i = 0; i < width; i += held, col += held) {
-            const arch::chunk packed = arch::narrow_chunk<D>(values + i);
-            if (stride == 1 && col >= 0 && col + held <= cols) {
-                arch::store_chunk(first + col, packed);
-                continue;
-            }
-            CKD_UNROLL
-            for (int j = 0; j < held; ++j)
-                if (col + j >= 0 && col + j < cols)
-                    first[(col + j) * stride] = packed.get<D>(j);
-        }
+        for (int i = 0; i < width / held; ++i)
+            packed[i] = arch::narrow_chunk<D>(values + i * held);
+        if (!along || col + width > cols)
+            return store_each<D>(row, col,
+                                 [&](int i) { return packed[i / held].template get<D>(i % held); });
+        CKD_UNROLL
+        for (int i = 0; i < width / held; ++i)
+            arch::store_chunk(address<D>(row, col) + i * held, packed[i]);
     }
+
+    // Scattered rows are always taken along.
+    template <class D, class Element>
+    CKD_INLINE void store_each(int row, int col, Element element) const
+    {
+        D *const first = address<D>(row, col);
+        const abi_size stride = along ? 1 : args.d.row_stride;
+        const int count = along ? cols - col : rows - row;
+        CKD_UNROLL
+        for (int i = 0; i < width; ++i)
+            if (i < count)
+                first[i * stride] = element(i);
+    }
+
+    const abi_gemm &args;
+    const corner start;
+    const int rows, cols, along, down;
 };
 
 template <int Rows, int Cols, class Team, class Sum>
@@ -113,11 +120,9 @@ CKD_INLINE void write_staged(const abi_gemm &args, Team team, const Sum *staged,
 {
     if (start.row >= args.m || start.col >= args.n)
         return;
-    const int rows = arch::least<abi_size>(Rows, args.m - start.row);
-    const int cols = arch::least<abi_size>(Cols, args.n - start.col);
     if constexpr (arch::same<Sum, int>)
         if (args.fusion.d != ABI_I32)
-            return row_writer<Cols, float>::write(args, team, staged, start, rows, cols);
-    row_writer<Cols, Sum>::write(args, team, staged, start, rows, cols);
+            return staged_writer<Rows, Cols, float>(args, start).write(team, staged);
+    staged_writer<Rows, Cols, Sum>(args, start).write(team, staged);
 }
 } // namespace tile

@@ -68,7 +68,7 @@ static void write_variants(const target *gpu)
             .a_layout = ABI_K_MAJOR,
             .b_layout = ABI_K_MAJOR,
             .fusion = variants[i].boxed ? *variants[i].boxed : plain,
-            .boxable_result = variants[i].boxed != NULL,
+            .exit = variants[i].boxed ? ABI_EXIT_ENGINE : ABI_EXIT_STAGED,
             .schedule =
                 variants[i].splits == ABI_NO_SPLITS ? CK_SCHEDULE_PERSISTENT : CK_SCHEDULE_STREAM_K,
             .reduction = variants[i].splits == ABI_ATOMIC ? CK_REDUCTION_ATOMIC : 0};

@@ -103,7 +103,7 @@ static ck_status check_copy(trial *data, const kernel *code, ck_error *err)
                  to = add_matrix(data, CK_F16, 45, 77, false);
     const view pair[] = {view_at(from, data->scratch), view_at(to, data->scratch)};
     CK_TRY(upload(data, data->used, err));
-    CK_TRY(copy_launch(data->launches, code, &pair[0], &pair[1], 1, err));
+    CK_TRY(copy_launch(data->launches, code, &pair[0], &pair[1], 1, false, err));
     CK_TRY(compute(data, &(ir_op){.kind = IR_COPY, .type = CK_F16}, (matrix[IR_MAX_OPERANDS]){from},
                    to, err));
     return compare(data, &to, err);
@@ -163,21 +163,22 @@ static ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
     const kernel_spec *spec = &code->spec;
     const tile_shape *tile = &spec->tile;
     const ck_type type = (ck_type)spec->type;
-    const ck_type wide = type == CK_F64 ? CK_F64
-                         : type == CK_I8 && (!spec->boxed_result || spec->fusion.d == CK_I32)
-                             ? CK_I32
-                             : CK_F32;
+    const ck_type wide =
+        type == CK_F64                                                                 ? CK_F64
+        : type == CK_I8 && (spec->exit == ABI_EXIT_STAGED || spec->fusion.d == CK_I32) ? CK_I32
+                                                                                       : CK_F32;
     const abi_fusion fusion =
-        spec->boxed_result ? spec->fusion
-                           : (abi_fusion){(unsigned char)(ck_type_size(type) == 2 ? type : wide),
-                                          ABI_RELU,
-                                          1,
-                                          1,
-                                          {{ABI_ADD, (unsigned char)wide, ABI_BY_COL}}};
+        spec->exit != ABI_EXIT_STAGED
+            ? spec->fusion
+            : (abi_fusion){(unsigned char)(ck_type_size(type) == 2 ? type : wide),
+                           ABI_RELU,
+                           1,
+                           1,
+                           {{ABI_ADD, (unsigned char)wide, ABI_BY_COL}}};
     /* Two ragged tiles each way, and enough steps to go round every stage. */
     const int64_t m = (int64_t)tile->rows * MAX(tile->cluster_down, 1) + 3;
-    const int64_t n =
-        (int64_t)tile->cols * MAX(tile->cluster_across, 1) + (spec->boxed_result ? 8 : 13);
+    const int64_t n = (int64_t)tile->cols * MAX(tile->cluster_across, 1) +
+                      (spec->exit == ABI_EXIT_ENGINE ? 8 : 13);
     const int64_t k = (int64_t)(tile->stages + 2) * tile_span(tile, type) +
                       (spec->scale_type ? ABI_STREAM_RUN : 3);
 

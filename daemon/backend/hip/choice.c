@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #define MAX_BLOCKS (1u << 20)
-#define MAX_TILES 16   /* of a family */
+#define MAX_TILES 32   /* of a family */
 #define MAX_PARTS 48   /* of a split tile, unless the caller asks for more */
 #define BAND_ROWS 2048 /* of d; keeps the tiles that run together near a square */
 /* Each boxed epilogue is a kernel of its own, so long ones take the staged path. */
@@ -26,55 +26,67 @@ bool choice_fits_hopper(const target *gpu, int64_t m, int64_t n, int64_t k)
     return gpu->hopper.tiles && k > 0 && MAX(MAX(m, n), k) < INT32_MAX - 1024;
 }
 
-static size_t list_hopper(const tile_family *family, const gemm_problem *problem, kernel_spec spec,
-                          kernel_spec *out)
+/* A kernel that can take the problem, and its multiply-adds in a nanosecond on one processor. */
+typedef struct option {
+    kernel_spec spec;
+    double rate;
+} option;
+
+static size_t list_hopper(const target *gpu, const gemm_problem *problem, kernel_spec spec,
+                          option *out)
 {
+    const bool plain = problem->method == METHOD_PLAIN;
+    const tile_family *family = problem->method == METHOD_PROMOTING   ? &gpu->promoting
+                                : problem->method == METHOD_STREAMING ? &gpu->hopper_i4
+                                : problem->type == CK_F64             ? &gpu->hopper_f64
+                                : problem->type == CK_F32 && plain    ? &gpu->hopper_f32
+                                                                      : &gpu->hopper;
+    spec.atom = (int)family->atom;
+    spec.promotes = problem->method == METHOD_PROMOTING;
     size_t count = 0;
     for (const tile_shape *tile = family->tiles; tile->rows; tile++) {
+        const bool boxed =
+            !tile->waves_down && !tile->swapped && problem->fusion.count <= MAX_BOXED_TERMS;
         spec.tile = *tile;
-        spec.promotes = problem->method == METHOD_PROMOTING;
-        spec.boxed_result =
-            problem->boxable_result && !tile->swapped && problem->fusion.count <= MAX_BOXED_TERMS;
-        spec.fusion = spec.boxed_result ? problem->fusion : (abi_fusion){0};
+        spec.exit = boxed ? problem->exit : ABI_EXIT_STAGED;
+        spec.fusion = spec.exit != ABI_EXIT_STAGED ? problem->fusion : (abi_fusion){0};
         spec_make_hopper(&spec);
+        /* wgmma takes as long over 32 bytes of k, whatever their type. */
+        const double narrowness =
+            tile->waves_down ? 1 : 2 / (double)ck_type_size((ck_type)spec.type);
         if (spec_hopper_accepts(&spec))
-            out[count++] = spec;
+            out[count++] = (option){spec, family->rate * narrowness};
     }
     return count;
 }
 
-/* The kernels that can take a problem, and their family's rate. */
-static size_t list_kernels(const target *gpu, const gemm_problem *p, kernel_spec out[MAX_TILES],
-                           double *rate)
+static size_t list_kernels(const target *gpu, const gemm_problem *p, option out[MAX_TILES])
 {
     const ck_type type = (ck_type)p->type;
-    const bool streams = p->method == METHOD_STREAMING;
-    const tile_family *family = streams ? &gpu->streaming : target_family(gpu, type);
-    *rate = family->rate;
     if (p->a_layout == ABI_STRIDED || p->b_layout == ABI_STRIDED) {
-        out[0] = target_general_gemm(gpu, type);
+        out[0] = (option){target_general_gemm(gpu, type), target_family(gpu, type)->rate};
         return 1;
     }
 
-    kernel_spec spec = {
-        .type = p->type, .b_type = p->b_type, .a_layout = p->a_layout, .b_layout = p->b_layout};
-    const bool has_wgmma = p->method == METHOD_PLAIN ? type != CK_F32 && type != CK_F64 : !streams;
-    size_t count = 0;
-    if (has_wgmma && !p->on_host && choice_fits_hopper(gpu, p->m, p->n, p->k)) {
-        const tile_family *hopper = p->method == METHOD_PROMOTING ? &gpu->promoting : &gpu->hopper;
-        count = list_hopper(hopper, p, spec, out);
-        if (count > 0) {
-            *rate = hopper->rate * 2 / (double)ck_type_size(type);
-            return count;
-        }
-    }
+    kernel_spec spec = {.type = p->type,
+                        .b_type = p->b_type,
+                        .a_layout = p->a_layout,
+                        .b_layout = p->b_layout,
+                        .scale_type = p->scale_type};
+    size_t count = !p->on_host && choice_fits_hopper(gpu, p->m, p->n, p->k)
+                       ? list_hopper(gpu, p, spec, out)
+                       : 0;
+    /* Hopper's tiles for fp32 and fp64 are all large. */
+    if (count > 0 && (p->method != METHOD_PLAIN || ck_type_size(type) < 4))
+        return count;
+    const bool streams = p->method == METHOD_STREAMING;
+    const tile_family *family = streams ? &gpu->streaming : target_family(gpu, type);
     spec.atom = (int)family->atom;
-    spec.scale_type = p->scale_type;
     /* Over the bus only the first tile will do: smaller ones would cross it more often. */
     for (const tile_shape *tile = family->tiles; tile->rows && !(p->on_host && count); tile++) {
         spec.tile = *tile;
         (streams ? spec_make_streaming : spec_make_portable)(&spec, gpu->wave_size);
-        out[count++] = spec;
+        out[count++] = (option){spec, family->rate};
     }
     return count;
 }
@@ -133,7 +145,8 @@ static void propose_splits(search *in, kernel_spec spec, ck_schedule kind)
             MAX(howmany(plan.split_tiles * plan.steps, workers), howmany(plan.steps, MAX_PARTS));
         plan.workers =
             tiles > workers ? workers : howmany(plan.split_tiles * plan.steps, plan.share);
-        if (plan.share < plan.steps)
+        if (plan.share < plan.steps &&
+            (plan.steps % plan.share != 0 || problem->schedule == (int)kind))
             propose(in, &spec, &plan, kind);
         return;
     }
@@ -171,13 +184,16 @@ size_t choice_candidates(const target *gpu, uint32_t processors, const gemm_prob
                          gemm_choice out[CHOICE_MAX_CANDIDATES])
 {
     search in = {problem, processors, .found = out};
-    kernel_spec specs[MAX_TILES];
-    const size_t count = list_kernels(gpu, problem, specs, &in.rate);
-    for (size_t i = 0; i < count; i++)
-        propose_schedules(&in, &specs[i], (ck_schedule)problem->schedule);
-    const bool cannot_split = in.count == 0;
-    for (size_t i = 0; i < count && cannot_split; i++)
-        propose_schedules(&in, &specs[i], CK_SCHEDULE_PERSISTENT);
+    option options[MAX_TILES];
+    const size_t count = list_kernels(gpu, problem, options);
+    /* Where a forced schedule finds nothing to split, whole tiles are what is left. */
+    for (ck_schedule asked = (ck_schedule)problem->schedule; in.count == 0;
+         asked = CK_SCHEDULE_PERSISTENT) {
+        for (size_t i = 0; i < count; i++) {
+            in.rate = options[i].rate;
+            propose_schedules(&in, &options[i].spec, asked);
+        }
+    }
     return in.count;
 }
 
@@ -214,9 +230,12 @@ static size_t list_defaults(const target *gpu, ck_type type, ck_type b_type, gem
                                   a_layout,
                                   b_layout,
                                   {.d = (unsigned char)d},
-                                  .boxable_result = true};
-    double unused;
-    return list_kernels(gpu, &problem, out, &unused);
+                                  .exit = ABI_EXIT_ENGINE};
+    option options[MAX_TILES];
+    const size_t count = list_kernels(gpu, &problem, options);
+    for (size_t i = 0; i < count; i++)
+        out[i] = options[i].spec;
+    return count;
 }
 
 size_t choice_default_kernels(const target *gpu, kernel_spec out[CHOICE_MAX_DEFAULTS])

@@ -20,7 +20,8 @@ typedef struct gemm_problem {
     int scale_type; /* for METHOD_STREAMING */
     int a_layout, b_layout;
     abi_fusion fusion;
-    int boxable_result;              /* the copy engine could write d */
+    int exit;                        /* the best of the Hopper pipeline's that d allows */
+    int a_ragged, b_ragged;          /* whether its rows start off the lines of the cache */
     int on_host;                     /* a or b is read over the bus */
     int schedule, reduction, splits; /* as the caller asked */
 } gemm_problem;
@@ -57,4 +58,4 @@ abi_schedule choice_whole_tiles(const kernel_spec *spec, const gemm_problem *pro
                                 uint32_t workers);
 
 /* The most counters that a schedule uses for each processor. */
-#define CHOICE_COUNTERS_PER_PROCESSOR 2
+#define CHOICE_COUNTERS_PER_PROCESSOR 3

@@ -51,7 +51,7 @@ static geometry simplified(const view *from, const view *to)
 /* Each thread writes a run along the destination's fastest axis. With `may_reorder`, its neighbours
  * lie along the source's fastest, so that a transposition reads whole lines too. Returns the items.
  */
-static int64_t describe(abi_copy *args, const geometry *shape, ck_type type, bool may_reorder)
+static int64_t describe(abi_copy_shape *args, const geometry *shape, ck_type type, bool may_reorder)
 {
     const int64_t size = (int64_t)ck_type_size(type), width = ABI_CHUNK_BYTES / size;
     uint32_t lead = 0;
@@ -75,18 +75,29 @@ static int64_t describe(abi_copy *args, const geometry *shape, ck_type type, boo
         args->axes[i].to_bytes = along->to * each * size;
         items *= args->axes[i].items;
     }
+    /* A few runs side by side come before all that, so that the writes fill whole sectors. */
+    const int64_t abreast = size >= 4 ? 4 : 2;
+    if (lead != 0 && shape->rank < CK_MAX_RANK && args->run_length % (abreast * width) == 0) {
+        memmove(&args->axes[1], &args->axes[0], shape->rank * sizeof args->axes[0]);
+        args->axes[0] = args->axes[2];
+        args->axes[0].items = abreast;
+        args->axes[2].items /= abreast;
+        args->axes[2].from_bytes *= abreast;
+        args->axes[2].to_bytes *= abreast;
+        args->run_axis = ++args->rank; /* no run is short */
+    }
     return items;
 }
 
-static void hold(queue *launches, const kernel *code, uint32_t parts)
+static void add_part(queue *launches, const kernel *code, uint64_t from, uint64_t to, int64_t items,
+                     uint32_t alike)
 {
     abi_copy *args = &launches->args.copy;
-    int64_t items = 1;
-    for (uint32_t i = 0; i < parts; i++)
-        items = MAX(items, args->parts[i].items);
     const int64_t most = (int64_t)launches->gpu->properties.processors * BLOCKS_PER_PROCESSOR;
-    args->blocks_per_part = (unsigned)MIN(howmany(items, code->spec.threads), howmany(most, parts));
-    queue_hold(launches, code, args->blocks_per_part * parts);
+    const unsigned blocks = (unsigned)MAX(MIN(howmany(items, code->spec.threads), most / alike), 1);
+    queue_hold(launches, code, (args->part_count ? launches->held_blocks : 0) + blocks);
+    args->parts[args->part_count++] =
+        (abi_copy_part){from, to, items, args->shape_count - 1, blocks};
 }
 
 static bool strides_match(const view *one, const view *other)
@@ -106,38 +117,36 @@ static uint32_t count_alike(const view *from, const view *to, uint32_t count)
 }
 
 ck_status copy_launch(queue *launches, const kernel *code, const view *from, const view *to,
-                      uint32_t count, ck_error *err)
+                      uint32_t count, bool joins, ck_error *err)
 {
     abi_copy *args = &launches->args.copy;
     for (uint32_t parts; count > 0; count -= parts, from += parts, to += parts) {
         parts = 1;
         if (is_empty(to))
             continue;
-        CK_TRY(queue_flush(launches, err));
         parts = count_alike(from, to, count);
-        if (parts == 1) {
-            const geometry shape = simplified(from, to);
-            args->parts[0].items = describe(args, &shape, to->type, true);
-        } else {
-            const geometry row = {2,
-                                  {{to->shape[1], from->strides[1], to->strides[1]},
-                                   {1, from->strides[0], to->strides[0]}}};
-            const int64_t row_items = describe(args, &row, to->type, false);
-            for (uint32_t i = 0; i < parts; i++)
-                args->parts[i].items = row_items * to[i].shape[0];
+        if (!joins || launches->held != code || args->shape_count == ABI_MAX_SHAPES ||
+            args->part_count + parts > ABI_MAX_PARTS) {
+            CK_TRY(queue_flush(launches, err));
+            args->shape_count = args->part_count = 0;
         }
-        for (uint32_t i = 0; i < parts; i++) {
-            args->parts[i].from = from[i].address;
-            args->parts[i].to = to[i].address;
-        }
-        hold(launches, code, parts);
+        joins = true;
+        const geometry row = {2,
+                              {{to->shape[1], from->strides[1], to->strides[1]},
+                               {1, from->strides[0], to->strides[0]}}};
+        const geometry shape = parts == 1 ? simplified(from, to) : row;
+        const int64_t items =
+            describe(&args->shapes[args->shape_count++], &shape, to->type, parts == 1);
+        for (uint32_t i = 0; i < parts; i++)
+            add_part(launches, code, from[i].address, to[i].address,
+                     parts == 1 ? items : items * to[i].shape[0], parts);
     }
     return CK_OK;
 }
 
 void copy_nothing(queue *launches, const kernel *code)
 {
-    launches->args.copy.element_bytes = 1;
-    launches->args.copy.parts[0].items = 0;
-    hold(launches, code, 1);
+    launches->args.copy.shape_count = 1;
+    launches->args.copy.part_count = 0;
+    add_part(launches, code, 0, 0, 0, 1);
 }

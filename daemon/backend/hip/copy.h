@@ -4,9 +4,10 @@
 #include "daemon/backend/hip/queue.h"
 
 /* Copies from[i] to to[i], which have one shape and type. Empty pairs launch nothing, and matrices
- * with like strides share a launch. */
+ * with like strides share a launch. With `joins`, so may a held copy, of which these are
+ * independent. */
 ck_status copy_launch(queue *launches, const kernel *code, const view *from, const view *to,
-                      uint32_t count, ck_error *err);
+                      uint32_t count, bool joins, ck_error *err);
 
 /* Holds a launch that copies nothing, to carry completions. Requires that none is held. */
 void copy_nothing(queue *launches, const kernel *code);

@@ -55,7 +55,7 @@ double cost_nanoseconds(const gemm_problem *problem, const kernel_spec *spec,
     const double step = step_time(spec, crowd, rate);
     const double ends = ceil(crowd / tile->resident) * TILE_START +
                         crowd * fmin(tile->rows, m) * fmin(tile->cols, n) * d_size /
-                            (spec->boxed_result ? BOXED_RATE : STAGED_RATE);
+                            (spec->exit == ABI_EXIT_ENGINE ? BOXED_RATE : STAGED_RATE);
 
     const double whole =
         (double)plan->tile_rows * plan->tile_cols * plan->layers - plan->split_tiles;

@@ -86,7 +86,7 @@ static ck_status launch_steps(hip_device *hip, batch *work, ck_error *err)
             CK_TRY(gemm_step(hip, work, each, err));
         else
             CK_TRY(copy_launch(&hip->queue, hip->copy, each->operands[IR_COPY_FROM].parts,
-                               each->result.parts, 1, err));
+                               each->result.parts, 1, false, err));
     }
     if (!hip->queue.held)
         copy_nothing(&hip->queue, hip->copy);

@@ -1,5 +1,6 @@
 #include "daemon/backend/hip/gemm_call.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #define TENSOR_MAP_MAX_STRIDE (1ll << 36) /* in chunks */
@@ -95,12 +96,25 @@ static abi_fusion describe_terms(const gemm_call *call, bool turned, uint64_t sc
     return fusion;
 }
 
-/* The copy engine writes whole chunks, even where one passes the end of a row. */
-static bool is_boxable(const matrix *d, abi_size *pitch)
+static int exit_for(const gemm_call *call, const matrix *d, bool aligned)
 {
     const int64_t size = (int64_t)ck_type_size(d->type);
-    return (size == 2 || size == 4) && d->residence != RESIDES_HOST &&
-           d->cols * size % ABI_CHUNK_BYTES == 0 && has_lines(d, pitch);
+    if (call->scattered || d->residence == RESIDES_HOST || (size != 2 && size != 4))
+        return ABI_EXIT_STAGED;
+    /* The copy engine writes whole chunks, even where one passes the end of a row. */
+    return aligned && d->cols * size % ABI_CHUNK_BYTES == 0 ? ABI_EXIT_ENGINE : ABI_EXIT_LANES;
+}
+
+static bool is_ragged(const abi_matrix *at, ck_type type)
+{
+    return MAX(at->row_stride, at->col_stride) %
+               (ABI_BOX_BYTES * 8 / (int64_t)ck_type_bits(type)) !=
+           0;
+}
+
+static abi_factor factor(double value)
+{
+    return (abi_factor){value, (float)value, fabs(value) < 0x1p63 ? (int)(int64_t)value : 0};
 }
 
 gemm_problem gemm_describe(const gemm_call *call, uint64_t scratch, abi_gemm *args)
@@ -111,7 +125,8 @@ gemm_problem gemm_describe(const gemm_call *call, uint64_t scratch, abi_gemm *ar
     const matrix *a = turned ? &call->b : &call->a, *b = turned ? &call->a : &call->b;
     const matrix d = turned ? matrix_transposed(call->d) : call->d;
     abi_size pitch = 0;
-    const gemm_problem problem = {
+    args->d_aligned = call->scattered || has_lines(&d, &pitch);
+    gemm_problem problem = {
         .m = a->rows,
         .n = b->rows,
         .k = a->cols,
@@ -123,21 +138,23 @@ gemm_problem gemm_describe(const gemm_call *call, uint64_t scratch, abi_gemm *ar
         .a_layout = describe_operand(a, scratch, &args->a),
         .b_layout = describe_operand(b, scratch, &args->b),
         .fusion = describe_terms(call, turned, scratch, args),
-        .boxable_result = !call->scattered && is_boxable(&d, &pitch),
+        .exit = exit_for(call, &d, args->d_aligned),
         .on_host = a->residence == RESIDES_HOST || b->residence == RESIDES_HOST,
         .schedule = (int)asked->schedule,
         .reduction = (int)asked->reduction,
         .splits = (int)MIN(asked->splits, INT32_MAX),
     };
+    problem.a_ragged = is_ragged(&args->a, a->type);
+    problem.b_ragged = is_ragged(&args->b, b->type);
     args->m = problem.m;
     args->n = problem.n;
     args->k = problem.k;
-    args->alpha = asked->alpha;
-    args->beta = asked->beta;
+    args->alpha = factor(asked->alpha);
+    args->beta = factor(asked->beta);
     args->fusion = problem.fusion;
     args->b_scales = gemm_scales_placed(&call->b_scales, scratch);
     args->d = matrix_placed(&d, scratch);
-    if (problem.boxable_result)
+    if (args->d_aligned)
         args->d.row_stride = pitch;
     args->d_scattered = call->scattered != NULL;
     if (call->scattered)

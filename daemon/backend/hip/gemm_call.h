@@ -25,7 +25,7 @@ typedef struct gemm_call {
     int64_t layers;
     matrix a, b; /* [m, k] and [n, k] */
     matrix d;
-    const operand *scattered; /* if not NULL, d's parts: ABI_MAX_PARTS contiguous rows at most */
+    const operand *scattered; /* if not NULL, d's parts: ABI_MAX_PARTS aligned rows at most */
     gemm_scales b_scales;     /* for METHOD_STREAMING */
     int early_terms, term_count;
     struct gemm_term {

@@ -9,8 +9,11 @@
  * a launch that copies. */
 #define IN_PLACE_SIDE 128
 #define IN_PLACE_DEPTH 256
-/* From this many multiply-adds on, repacking a misaligned operand pays for its launch. */
-#define REPACK_WORK 4e6
+/* Up to these, in k and in results times steps of 64, the general kernel takes a misaligned operand
+ * sooner than a second launch could repack it. */
+#define UNPACKED_DEPTH 128
+#define UNPACKED_STEPS 5e5
+#define TRANSPOSE_SIDE 512 /* from which transposing an fp32 or fp64 operand pays */
 /* From these sizes on, fp32 is limited by arithmetic, and gains from the matrix units. */
 #define TENSOR_SIDE 32
 #define TENSOR_WORK 4e6
@@ -136,7 +139,8 @@ static bool can_stream(const planner *self, const target *gpu, const matrix *b,
     return gpu->streaming.tiles && b->type == CK_I4 && self->m <= STREAMING_ROWS &&
            b->residence != RESIDES_HOST && matrix_layout(b) == ABI_K_MAJOR &&
            self->k % ABI_STREAM_RUN == 0 && scales->values.type && scales->block_rows == 1 &&
-           scales->block_k % ABI_STREAM_RUN == 0;
+           (scales->block_k == self->k ||
+            (scales->block_k >= ABI_STREAM_RUN && powerof2(scales->block_k)));
 }
 
 static gemm_method choose_method(const planner *self, const target *gpu,
@@ -198,9 +202,11 @@ static void stage_operand(planner *self, const target *gpu, bool is_b, ck_type t
         add_term(call, is_b ? matrix_transposed(scales->values) : scales->values, ABI_MULTIPLY);
 
     const bool converts = !waits || (source->type != type && ck_type_size(type) > 1);
-    /* Other methods have no kernels for other layouts; i8 has slower ones. */
-    const bool needs_rows = !converts && (call->method != METHOD_PLAIN ||
-                                          (type == CK_I8 && self->repacks && gpu->hopper.tiles));
+    /* Other methods have no kernels for other layouts, and on Hopper these types have slower ones.
+     */
+    const bool prefers_rows = gpu->hopper.tiles && self->repacks && ck_type_size(type) != 2 &&
+                              (type == CK_I8 || MIN(self->m, self->n) >= TRANSPOSE_SIDE);
+    const bool needs_rows = !converts && (call->method != METHOD_PLAIN || prefers_rows);
     const int layout = matrix_layout(source);
     if (is_out_of_reach(self, whole) ||
         (needs_rows && (layout != ABI_K_MAJOR || source->residence == RESIDES_HOST)) ||
@@ -233,8 +239,12 @@ static void stage_result(planner *self)
     gemm_plan *plan = self->plan;
     const operand *result = &self->gemm->result;
     bool fits = self->m <= ABI_MAX_PARTS;
-    for (uint32_t i = 0; i < result->count; i++)
-        fits &= result->parts[i].strides[1] == 1;
+    for (const view *part = result->parts;
+         part < result->parts + result->count && result->count > 1; part++) {
+        const uint64_t pitch =
+            part->shape[0] > 1 ? (uint64_t)part->strides[0] * ck_type_size(part->type) : 0;
+        fits &= part->strides[1] == 1 && (part->address | pitch) % ABI_CHUNK_BYTES == 0;
+    }
     plan->call.scattered = result->count > 1 && fits ? result : NULL;
     plan->scatters = result->count > 1 && !fits;
     if (!plan->scatters)
@@ -270,8 +280,8 @@ ck_status gemm_plan_make(const target *gpu, const step *gemm, gemm_effort effort
 
     self.stages_host = effort != GEMM_FRUGAL &&
                        (MAX(m, n) > IN_PLACE_SIDE || k > IN_PLACE_DEPTH || call->layers > 8);
-    self.repacks = effort != GEMM_FRUGAL &&
-                   (double)m * (double)n * (double)k * (double)call->layers >= REPACK_WORK;
+    const double stepped = (double)m * (double)n * (double)call->layers * (double)howmany(k, 64);
+    self.repacks = effort != GEMM_FRUGAL && (k > UNPACKED_DEPTH || stepped > UNPACKED_STEPS);
     gemm_scales scales[2] = {no_scales, no_scales};
     for (int i = 0; i < 2 && k > 0; i++)
         scales[i] = stage_scales(&self, i);
@@ -291,8 +301,8 @@ uint64_t gemm_scratch_bytes(const gemm_plan *plan, const kernel_spec *spec,
                             const abi_schedule *schedule)
 {
     const tile_shape *tile = &spec->tile;
-    const uint64_t sums =
-        (uint64_t)tile->rows * (uint64_t)tile->cols * (uint64_t)tile_cluster(tile);
+    const int copies = spec->scale_type ? tile->waves_down : tile_cluster(tile);
+    const uint64_t sums = (uint64_t)tile->rows * (uint64_t)tile->cols * (uint64_t)copies;
     return plan->scratch_bytes +
            (schedule->split_tiles ? 2 * sums * (uint64_t)spec_sum_bytes(spec) * schedule->workers
                                   : 0);

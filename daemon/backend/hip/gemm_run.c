@@ -31,7 +31,7 @@ static ck_status move(const gemm_tools *tools, const gemm_move *job, int64_t lay
         rest.address += (uint64_t)(outer[i].shape[0] * rest.strides[0]) * ck_type_size(rest.type);
     }
     return copy_launch(tools->queue, tools->copy, out ? slices : outer, out ? outer : slices, count,
-                       err);
+                       true, err);
 }
 
 ck_status gemm_convert(const gemm_tools *tools, const gemm_conversion *job, int64_t layers,
@@ -75,29 +75,43 @@ static ck_status encode(const queue *launches, abi_matrix at, abi_size rows, abi
     return launches->gpu->vendor.driver->encode_tensor_map(&map, out, err);
 }
 
-static ck_status encode_operand(const queue *launches, const kernel_spec *spec, abi_matrix at,
-                                abi_size rows, int layout, int tile_rows, int sharers,
-                                abi_tensor_map *out, ck_error *err)
+/* A map that no tile uses is a copy of the other, since kernels prefetch both. */
+static ck_status encode_operand(const queue *launches, const kernel_spec *spec, bool is_b,
+                                abi_tensor_map maps[2], ck_error *err)
 {
-    const abi_size k = launches->args.gemm.k;
-    if (layout == ABI_K_MAJOR)
-        return encode(launches, at, rows, k, spec->type,
-                      tile_rows / ABI_K_MAJOR_BOXES(tile_rows, sharers), out, err);
-    at.row_stride = at.col_stride;
-    // NOLINTNEXTLINE(readability-suspicious-call-argument): the operand lies transposed
-    return encode(launches, at, k, rows, spec->type,
-                  tile_span(&spec->tile, (ck_type)spec->type) / sharers, out, err);
+    const abi_gemm *args = &launches->args.gemm;
+    const int tile_rows = is_b ? spec->tile.cols : spec->tile.rows;
+    const int sharers = is_b ? spec->tile.cluster_down : spec->tile.cluster_across;
+    const abi_size outer = is_b ? args->n : args->m;
+    abi_matrix at = is_b ? args->b : args->a;
+    if ((is_b ? spec->b_layout : spec->a_layout) == ABI_MN_MAJOR) {
+        at.row_stride = at.col_stride;
+        CK_TRY(encode(launches, at, args->k, outer, spec->type,
+                      tile_span(&spec->tile, (ck_type)spec->type) / sharers, maps, err));
+        maps[1] = maps[0];
+        return CK_OK;
+    }
+    const bool nibbles = is_b && spec->b_type == CK_I4;
+    at.row_stride >>= nibbles;
+    at.layer_stride >>= nibbles;
+    const int boxes = ABI_K_MAJOR_BOXES(tile_rows, sharers);
+    const int first = (int)MIN(outer, tile_rows), last = (int)((outer - 1) % tile_rows + 1);
+    for (int i = 0; i < 2; i++) {
+        if (i == 1 && last == first)
+            maps[1] = maps[0];
+        else
+            CK_TRY(encode(launches, at, outer, args->k >> nibbles, nibbles ? CK_I8 : spec->type,
+                          ABI_BOX_ROWS(i ? last : first, boxes), &maps[i], err));
+    }
+    return CK_OK;
 }
 
 static ck_status encode_maps(queue *launches, const kernel_spec *spec, ck_error *err)
 {
     abi_gemm *args = &launches->args.gemm;
-    const tile_shape *tile = &spec->tile;
-    CK_TRY(encode_operand(launches, spec, args->a, args->m, spec->a_layout, tile->rows,
-                          tile->cluster_across, &args->a_map, err));
-    CK_TRY(encode_operand(launches, spec, args->b, args->n, spec->b_layout, tile->cols,
-                          tile->cluster_down, &args->b_map, err));
-    if (!spec->boxed_result)
+    CK_TRY(encode_operand(launches, spec, false, args->a_maps, err));
+    CK_TRY(encode_operand(launches, spec, true, args->b_maps, err));
+    if (spec->exit != ABI_EXIT_ENGINE)
         return CK_OK;
     return encode(launches, args->d, args->m, args->n, args->fusion.d, ABI_STORE_ROWS, &args->d_map,
                   err);
@@ -108,6 +122,7 @@ ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scra
 {
     queue *launches = tools->queue;
     const int64_t layers = plan->call.layers;
+    CK_TRY(queue_flush(launches, err)); /* what is held may write an operand */
     for (int i = 0; i < plan->move_count; i++)
         CK_TRY(move(tools, &plan->moves[i], layers, scratch, false, err));
     for (int i = 0; i < plan->conversion_count; i++)
@@ -116,6 +131,7 @@ ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scra
 
     abi_gemm *args = &launches->args.gemm;
     gemm_describe(&plan->call, scratch, args);
+    args->follows_copy = plan->move_count > 0 && plan->call.b.residence != RESIDES_SCRATCH;
     args->schedule = *schedule;
     args->schedule.partials = scratch + plan->scratch_bytes;
     args->schedule.arrivals = queue_schedule_counters(launches);

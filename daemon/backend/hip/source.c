@@ -29,7 +29,7 @@ static void write_fusion(FILE *out, const abi_fusion *fusion)
 
 static void write_hopper(FILE *out, const kernel_spec *spec)
 {
-    type(out, "b_element", spec->b_type);
+    type(out, "b_element", spec->b_type == CK_I4 ? CK_I8 : spec->b_type); /* moved as bytes */
     constant(out, "groups", spec->tile.groups);
     constant(out, "cluster_down", spec->tile.cluster_down);
     constant(out, "cluster_across", spec->tile.cluster_across);
@@ -37,21 +37,9 @@ static void write_hopper(FILE *out, const kernel_spec *spec)
     constant(out, "stages", spec->tile.stages);
     constant(out, "staging_bytes", spec->staging_bytes);
     constant(out, "promotes", spec->promotes);
-    constant(out, "boxed_result", spec->boxed_result);
-    if (spec->boxed_result)
+    constant(out, "exit", spec->exit);
+    if (spec->exit != ABI_EXIT_STAGED)
         write_fusion(out, &spec->fusion);
-}
-
-static void write_portable(FILE *out, const kernel_spec *spec)
-{
-    fprintf(out, "    using atom = arch::%s_atom<element>;\n",
-            spec_atom_name((spec_atom)spec->atom));
-    if (spec->kind == SPEC_STREAMING)
-        type(out, "scale", spec->scale_type);
-    constant(out, "threads", spec->threads);
-    constant(out, "depth", spec->tile.depth);
-    constant(out, "waves_down", spec->tile.waves_down);
-    constant(out, "waves_across", spec->tile.waves_across);
 }
 
 static void write_gemm(FILE *out, const kernel_spec *spec, const char *name)
@@ -66,10 +54,17 @@ static void write_gemm(FILE *out, const kernel_spec *spec, const char *name)
     constant(out, "b_layout", spec->b_layout);
     constant(out, "splits", spec->splits);
     constant(out, "lds_bytes", spec->lds_bytes);
+    constant(out, "threads", spec->threads);
+    constant(out, "depth", spec->tile.depth);
+    constant(out, "waves_down", spec->tile.waves_down);
+    constant(out, "waves_across", spec->tile.waves_across);
+    if (spec->tile.waves_down)
+        fprintf(out, "    using atom = arch::%s_atom<element>;\n",
+                spec_atom_name((spec_atom)spec->atom));
+    if (spec->scale_type)
+        type(out, "scale", spec->scale_type);
     if (spec->kind == SPEC_HOPPER)
         write_hopper(out, spec);
-    else
-        write_portable(out, spec);
     fprintf(
         out,
         "};\nCKD_KERNEL(%s, abi_gemm, %d, %d) { ops::gemm<tile::%s_pipeline<config>>(args); }\n",
@@ -88,8 +83,8 @@ char *source_generate(const kernel_spec *spec)
     if (spec_is_gemm(spec))
         write_gemm(out, spec, name);
     else
-        fprintf(out, "CKD_KERNEL(%s, abi_%s, %d, 1) { ops::%s<%d>(args); }\n", name, name,
-                spec->threads, name, spec->threads);
+        fprintf(out, "CKD_KERNEL(%s, abi_%s, %d, %d) { ops::%s<%d>(args); }\n", name, name,
+                spec->threads, spec->tile.resident, name, spec->threads);
     const bool failed = ferror(out);
     if (fclose(out) != 0 || failed) {
         free(text);

@@ -9,18 +9,21 @@ enum {
 
     GROUP_THREADS = 128,
     GROUP_ROWS = 64,
+    ATOM_STAGED_ROWS = 32,
 };
 
 kernel_spec spec_copy(void)
 {
-    return (kernel_spec){.kind = SPEC_COPY, .threads = 256, .lds_bytes = ABI_CHUNK_BYTES};
+    return (kernel_spec){
+        .kind = SPEC_COPY, .threads = 256, .lds_bytes = ABI_CHUNK_BYTES, .tile.resident = 4};
 }
 
 kernel_spec spec_convert(void)
 {
     return (kernel_spec){.kind = SPEC_CONVERT,
                          .threads = ABI_CONVERT_ROWS * ABI_CONVERT_SPAN / 8,
-                         .lds_bytes = ABI_CHUNK_BYTES};
+                         .lds_bytes = ABI_CHUNK_BYTES,
+                         .tile.resident = 4};
 }
 
 void spec_make_portable(kernel_spec *spec, int wave_size)
@@ -39,25 +42,29 @@ void spec_make_streaming(kernel_spec *spec, int wave_size)
     spec->lds_bytes = 2 * spec->tile.rows * (spec->tile.depth + ABI_STREAM_PAD) * ABI_CHUNK_BYTES;
 }
 
-static int hopper_staging_bytes(const tile_shape *tile, bool boxed)
+static int hopper_staging_bytes(const kernel_spec *spec)
 {
-    if (boxed) /* two boxes for each wave, so that it fills one while the other leaves */
+    const tile_shape *tile = &spec->tile;
+    if (tile->waves_down) /* for i4, that is room for the scales of 16 steps too */
+        return ATOM_STAGED_ROWS * (tile->cols + ABI_STAGING_PAD) * spec_sum_bytes(spec);
+    if (spec->exit !=
+        ABI_EXIT_STAGED) /* two boxes for each wave: it fills one while the other leaves */
         return tile->groups * 4 * 2 * ABI_STORE_ROWS * ABI_BOX_BYTES;
     const int rows = MIN(tile->rows, GROUP_ROWS), cols = MIN(tile->cols, GROUP_ROWS);
-    return tile->groups * rows * (cols + ABI_STAGING_PAD) * (int)sizeof(float);
+    return tile->groups * rows * (cols + ABI_STAGING_PAD) * spec_sum_bytes(spec);
 }
 
 void spec_make_hopper(kernel_spec *spec)
 {
     tile_shape *tile = &spec->tile;
     spec->kind = SPEC_HOPPER;
-    spec->staging_bytes = hopper_staging_bytes(tile, spec->boxed_result);
-    const int stage = (tile->rows + tile->cols) * ABI_BOX_BYTES;
+    spec->staging_bytes = hopper_staging_bytes(spec);
+    const int stage = tile->rows * tile->depth * ABI_CHUNK_BYTES + tile->cols * ABI_BOX_BYTES;
     const int fixed = spec->staging_bytes + HOPPER_BARRIER_BYTES;
     tile->stages = MIN((HOPPER_LDS_BYTES - fixed) / stage, tile->stages);
     spec->lds_bytes = tile->stages * stage + fixed;
     /* One more wave loads, and another signals. Registers move between whole groups, which matters
-     * only when two multiply. */
+     * only when several multiply. */
     spec->threads = tile->groups * GROUP_THREADS + (tile->groups > 1 ? GROUP_THREADS : 64);
 }
 
@@ -103,8 +110,10 @@ static void describe_hopper(const kernel_spec *spec, FILE *name)
         fprintf(name, "_cluster%dx%d", spec->tile.cluster_down, spec->tile.cluster_across);
     fprintf(name, "%s%s%s", spec->tile.swapped ? "_swapped" : "",
             spec->promotes ? "_promoting" : "", spec->splits == ABI_ORDERED ? "_split" : "");
-    if (spec->boxed_result)
+    if (spec->exit != ABI_EXIT_STAGED)
         describe_fusion(&spec->fusion, name);
+    if (spec->exit == ABI_EXIT_LANES)
+        fputs("_unaligned", name);
 }
 
 void spec_name(const kernel_spec *spec, char name[SPEC_NAME_SIZE])
@@ -115,13 +124,14 @@ void spec_name(const kernel_spec *spec, char name[SPEC_NAME_SIZE])
         return;
     const bool hopper = spec->kind == SPEC_HOPPER;
     fprintf(text, "gemm_%s_%s", hopper ? "hopper" : spec_atom_name((spec_atom)spec->atom),
-            hopper && spec->type == CK_F32 ? "tf32" : ck_type_name((ck_type)spec->type));
+            !spec->tile.waves_down && spec->type == CK_F32 ? "tf32"
+                                                           : ck_type_name((ck_type)spec->type));
     if (spec->b_type != spec->type)
         fprintf(text, "_%s", ck_type_name((ck_type)spec->b_type));
     fprintf(text, "_%dx%dx%d_", spec->tile.rows, spec->tile.cols,
             tile_span(&spec->tile, (ck_type)spec->type));
-    if (spec->kind == SPEC_STREAMING)
-        fprintf(text, "streaming_%s", ck_type_name((ck_type)spec->scale_type));
+    if (spec->scale_type)
+        fprintf(text, "scaled%s", ck_type_name((ck_type)spec->scale_type));
     else if (spec->a_layout == ABI_STRIDED)
         fputs("general", text);
     else /* whether a and b are transposed, in row-major terms */

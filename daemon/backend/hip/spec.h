@@ -20,8 +20,8 @@ typedef enum spec_atom { ATOM_FMA, ATOM_MMA, ATOM_MFMA, ATOM_WMMA, ATOM_DOT } sp
 typedef struct tile_shape {
     int rows, cols;
     int depth;    /* 16-byte chunks of k in one step */
-    int resident; /* blocks that must fit on a processor at once: 1 or 2 */
-    /* The portable and streaming pipelines. */
+    int resident; /* blocks that must fit on a processor at once */
+    /* Of waves that multiply with an atom; 0 for wgmma. */
     int waves_down, waves_across;
     /* The Hopper pipeline. */
     int groups; /* of four multiplying waves */
@@ -42,8 +42,8 @@ typedef struct kernel_spec {
     /* The Hopper pipeline. */
     int staging_bytes;
     int promotes;      /* whether each step's sums move on to ordinary adders */
-    int boxed_result;  /* whether the copy engine writes d */
-    abi_fusion fusion; /* compiled in, if so */
+    int exit;          /* ABI_EXIT_STAGED and so on */
+    abi_fusion fusion; /* compiled in, unless the exit is staged */
 } kernel_spec;
 
 #define SPEC_NAME_SIZE 192

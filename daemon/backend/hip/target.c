@@ -5,9 +5,11 @@
 /* clang-format off */
 #define PORTABLE(rows, cols, depth, resident, waves_down, waves_across) \
     {rows, cols, depth, resident, waves_down, waves_across}
-#define STREAMING(rows, cols) {rows, cols, ABI_STREAM_SPAN / 8, 2, 1, (cols) / 16}
+#define STREAMING(rows, cols) {rows, cols, 2 * ABI_STREAM_RUN / 8, 2, 1, (cols) / 16}
 #define HOPPER(rows, cols, groups, cluster_down, cluster_across, stages) \
     {rows, cols, 8, 1, 0, 0, groups, cluster_down, cluster_across, 0, stages}
+#define HOPPER_ATOMS(rows, cols, waves_down) {rows, cols, 8, 1, waves_down, 8 / (waves_down), 2, 1, 1, 0, 6}
+#define HOPPER_NIBBLES(rows) {rows, 128, 2 * ABI_STREAM_RUN / 8, 1, 2, 4, 2, 1, 1, 0, 10}
 #define HOPPER_SWAPPED(rows, cols, stages) {rows, cols, 8, 1, 0, 0, 1, 1, 1, 1, stages}
 
 static const tile_shape plain_32[] = {PORTABLE(64, 64, 4, 2, 4, 2), {0}};
@@ -16,19 +18,21 @@ static const tile_shape plain_64[] = {PORTABLE(64, 64, 4, 2, 2, 2), {0}};
 static const tile_shape nvidia_mma[] = {
     PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(128, 128, 4, 1, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
 static const tile_shape nvidia_fma[] = {
-    PORTABLE(64, 64, 4, 2, 4, 2), PORTABLE(128, 128, 4, 1, 4, 2), PORTABLE(16, 64, 8, 2, 2, 2),
-    PORTABLE(128, 128, 8, 1, 4, 2), PORTABLE(256, 128, 4, 1, 4, 2), PORTABLE(128, 256, 4, 1, 2, 4), PORTABLE(128, 64, 4, 2, 4, 1), {0}};
-static const tile_shape nvidia_f64[] = {
-    PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(128, 128, 8, 1, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), PORTABLE(128, 64, 8, 2, 2, 2), {0}};
-static const tile_shape nvidia_streaming[] = {STREAMING(16, 128), STREAMING(8, 128), STREAMING(8, 64), {0}};
+    PORTABLE(64, 64, 4, 2, 4, 2), PORTABLE(128, 128, 8, 1, 4, 2), PORTABLE(16, 64, 8, 2, 2, 2), {0}};
+static const tile_shape nvidia_f64[] = {PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
+static const tile_shape nvidia_streaming[] = {STREAMING(16, 128), {0}};
 static const tile_shape hopper[] = {
     HOPPER(128, 256, 2, 2, 1, 4), HOPPER(128, 320, 2, 2, 1, 3), HOPPER(128, 192, 2, 2, 1, 4),
-    HOPPER(128, 128, 2, 1, 1, 6), HOPPER(64, 128, 1, 1, 1, 8), HOPPER(64, 64, 1, 1, 1, 12),
-    HOPPER(64, 64, 1, 1, 1, 5), HOPPER(64, 256, 1, 1, 1, 5), HOPPER_SWAPPED(16, 64, 10),
-    HOPPER_SWAPPED(32, 64, 8), HOPPER_SWAPPED(16, 64, 16), {0}};
+    HOPPER(256, 128, 2, 1, 2, 4), HOPPER(192, 192, 3, 1, 2, 4), HOPPER(192, 128, 3, 1, 2, 4), HOPPER(192, 128, 3, 1, 1, 4), HOPPER(128, 192, 2, 1, 1, 4),
+    HOPPER(128, 128, 2, 1, 1, 6), HOPPER(128, 128, 2, 2, 1, 6), HOPPER(128, 64, 2, 1, 1, 8), HOPPER(128, 64, 2, 1, 2, 8),
+    HOPPER(64, 192, 1, 2, 1, 6), HOPPER(64, 128, 1, 1, 1, 8), HOPPER(64, 128, 1, 2, 1, 8), HOPPER(64, 64, 1, 1, 1, 12), HOPPER(64, 64, 1, 1, 2, 12),
+    HOPPER_SWAPPED(32, 64, 16), HOPPER_SWAPPED(16, 64, 16), {0}};
 static const tile_shape hopper_promoting[] = {
-    HOPPER(256, 128, 2, 1, 2, 4), HOPPER(128, 128, 2, 1, 1, 6), HOPPER(64, 64, 1, 1, 1, 12),
-    HOPPER_SWAPPED(16, 64, 10), {0}};
+    HOPPER(256, 128, 2, 1, 2, 4), HOPPER(128, 128, 2, 2, 1, 6), HOPPER(64, 64, 1, 1, 1, 12),
+    HOPPER_SWAPPED(16, 64, 16), {0}};
+static const tile_shape hopper_f32[] = {HOPPER_ATOMS(256, 128, 4),  HOPPER_ATOMS(128, 128, 4), {0}};
+static const tile_shape hopper_i4[] = {HOPPER_NIBBLES(16), HOPPER_NIBBLES(8), HOPPER_NIBBLES(32), {0}};
+static const tile_shape hopper_f64[] = {HOPPER_ATOMS(128, 128, 2), {0}};
 
 static const tile_shape ampere_fma[] = {
     PORTABLE(64, 64, 4, 2, 4, 2), PORTABLE(128, 128, 4, 1, 4, 2), PORTABLE(16, 64, 8, 2, 2, 2), {0}};
@@ -50,9 +54,11 @@ static const tile_shape rdna[] = {
 static const target targets[] = {
     {"sm_90a", 32, 227 << 10,
      .f16 = {ATOM_MMA, nvidia_mma, 1500}, .bf16 = {ATOM_MMA, nvidia_mma, 1500},
-     .f32 = {ATOM_FMA, nvidia_fma, 200}, .f64 = {ATOM_MMA, nvidia_f64, 250},
+     .f32 = {ATOM_FMA, nvidia_fma, 150}, .f64 = {ATOM_MMA, nvidia_f64, 170},
      .i8 = {ATOM_MMA, nvidia_mma, 3000}, .streaming = {ATOM_MMA, nvidia_streaming, 2000},
-     .hopper = {.tiles = hopper, .rate = 3700}, .promoting = {.tiles = hopper_promoting, .rate = 3300}},
+     .hopper = {.tiles = hopper, .rate = 3700}, .promoting = {.tiles = hopper_promoting, .rate = 3300},
+     .hopper_f32 = {ATOM_FMA, hopper_f32, 220}, .hopper_f64 = {ATOM_MMA, hopper_f64, 255},
+     .hopper_i4 = {ATOM_MMA, hopper_i4, 2000}},
     {"sm_80", 32, 163 << 10,
      .f16 = {ATOM_MMA, nvidia_mma, 800}, .bf16 = {ATOM_MMA, nvidia_mma, 800},
      .f32 = {ATOM_FMA, ampere_fma, 60}, .f64 = {ATOM_MMA, ampere_f64, 80},

@@ -19,6 +19,7 @@ typedef struct target {
     tile_family streaming; /* 16-bit types by i4 */
     tile_family hopper;    /* 16-bit types, i8 and TF32; its rate is that of the first */
     tile_family promoting; /* the same pipeline, for fp8 and split precision */
+    tile_family hopper_f32, hopper_f64, hopper_i4; /* the same pipeline, with atoms */
 } target;
 
 /* NULL for an architecture that we do not know. */

@@ -49,7 +49,6 @@ void simt_grid_dependency_wait(void);
 void simt_tma_load(simt_u32 to, const void *map, const int at[3], simt_u32 mbarrier,
                    simt_u32 ranks);
 void simt_tma_prefetch(const void *map);
-void simt_bulk_prefetch(const void *address, simt_u32 bytes);
 void simt_tma_store(const void *map, const int at[3], simt_u32 from);
 void simt_tma_commit(void);
 void simt_tma_wait(simt_u32 pending_groups, int only_reads);

@@ -70,10 +70,3 @@ simt_u32 simt_fma_pair(simt_type type, simt_u32 a, simt_u32 b, simt_u32 c)
     }
     return pair;
 }
-
-void simt_bulk_prefetch(const void *address, simt_u32 bytes)
-{
-    if ((uintptr_t)address % 16 || bytes % 16)
-        simt_fault("a bulk prefetch of %u bytes at %p: both must be multiples of 16", bytes,
-                   address);
-}

@@ -79,7 +79,7 @@ inline void mbarrier_wait(unsigned barrier, unsigned parity) { simt_mbarrier_wai
 inline void fence_async_proxy() {}
 
 inline void tensor_map_prefetch(const void *map) { simt_tma_prefetch(map); }
-inline void bulk_prefetch(const void *address, unsigned bytes) { simt_bulk_prefetch(address, bytes); }
+
 inline void tma_prefetch(const void *map, int, int, int) { simt_tma_prefetch(map); }
 inline void tma_load_multicast(unsigned to, const void *map, int x, int y, int z, unsigned barrier,
                                unsigned short blocks)

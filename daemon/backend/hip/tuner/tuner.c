@@ -149,7 +149,7 @@ static void offer(tuner *self, const step *gemm, const gemm_problem *problem)
 /* A later problem may take an earlier one's place, since choosing again is cheap. */
 const gemm_choice *tuner_choose(tuner *self, const step *gemm, const gemm_problem *problem)
 {
-    _Static_assert(sizeof *problem == 4 * sizeof(int64_t) + 11 * sizeof(int) + sizeof(abi_fusion),
+    _Static_assert(sizeof *problem == 4 * sizeof(int64_t) + 13 * sizeof(int) + sizeof(abi_fusion),
                    "no padding");
     struct remembered *slot =
         &self->choices[XXH3_64bits(problem, sizeof *problem) % REMEMBERED_CHOICES];

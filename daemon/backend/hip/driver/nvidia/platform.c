@@ -99,7 +99,7 @@ hipError_t platform_encode_tensor_map(const driver_tensor_map *map, void *out)
     CU_TRY(cuTensorMapEncodeTiled(&encoded, type, CK_COUNTOF(map->shape), address, map->shape,
                                   map->stride_bytes, map->box, every_element,
                                   CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                                  CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                                  CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                                   CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE /* which is zeros */));
     memcpy(out, &encoded, sizeof encoded);
     return CUDA_SUCCESS;

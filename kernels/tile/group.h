@@ -1,0 +1,234 @@
+// The Hopper pipeline's consumer for wgmma: each group of four waves multiplies bands of 64 rows.
+//
+// The "left" operand gives those rows. That is a, unless the configuration is swapped, which suits
+// a d of few rows.
+#pragma once
+#include "tile/ring.h"
+#include "tile/staged.h"
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+namespace tile
+{
+template <class Cfg> class group_consumer
+{
+    using ring = stage_ring<Cfg>;
+    using a_operand = typename ring::a_operand;
+    using b_operand = typename ring::b_operand;
+    using sum = arch::sum_of<typename Cfg::element>;
+    static constexpr int rows = Cfg::swapped ? Cfg::cols : Cfg::rows;
+    static constexpr int cols = Cfg::swapped ? Cfg::rows : Cfg::cols;
+    static constexpr int bands = rows / (Cfg::groups * arch::group_rows); // of each group
+    static_assert(bands * Cfg::groups * arch::group_rows == rows, "groups must tile the block");
+    using sums = sum[bands * cols / 2];
+    static constexpr int staging_bytes = Cfg::staging_bytes / Cfg::groups;
+
+  public:
+    CKD_INLINE group_consumer(const abi_gemm &args, int group)
+        : args(args), group(group), team{group + 1, group * arch::group_threads}
+    {
+    }
+
+    CKD_INLINE void consume(const piece &work)
+    {
+        sums acc = {};
+        if constexpr (Cfg::promotes)
+            accumulate_promoting(acc, work.end - work.begin);
+        else
+            accumulate(acc, work.end - work.begin);
+        if (!combine<Cfg::splits, ring::cluster * Cfg::groups>(
+                acc, args.schedule, work, ring::worker(), team, ring::rank() * Cfg::groups + group,
+                &ring::lds().verdicts[group]))
+            return;
+        if constexpr (Cfg::exit == ABI_EXIT_STAGED)
+            write_slabs(acc, ring::origin(work));
+        else
+            write_boxes(acc, ring::origin(work));
+    }
+
+  private:
+    const abi_gemm &args;
+    const int group;
+    const named_team<arch::group_threads> team;
+    ring at;
+    unsigned boxes_used = 0;
+
+    CKD_INLINE unsigned char *staging() const
+    {
+        return ring::lds().staging + group * staging_bytes;
+    }
+
+    template <int Count> static CKD_INLINE void pin(sum (&values)[Count])
+    {
+        CKD_UNROLL
+        for (sum &value : values)
+            ptx::pin(value);
+    }
+
+    // Starts one band's product over one slice of the current stage.
+    CKD_INLINE void multiply(sum *d, int band, int slice, bool keep) const
+    {
+        const unsigned a = ptx::lds_address(ring::lds().stages[at.stage]), b = a + a_operand::bytes;
+        const int row = (group * bands + band) * arch::group_rows;
+        if constexpr (Cfg::swapped)
+            arch::group_multiply<cols, b_operand, a_operand>(d, b, row, a, slice, keep);
+        else
+            arch::group_multiply<cols, a_operand, b_operand>(d, a, row, b, slice, keep);
+    }
+
+    CKD_INLINE void accumulate(sums &acc, unsigned steps)
+    {
+        unsigned previous = 0;
+        pin(acc);
+        CKD_NO_UNROLL
+        for (unsigned step = 0; step < steps; ++step, at.advance()) {
+            at.await_full();
+            ptx::wgmma_fence();
+            CKD_UNROLL
+            for (int slice = 0; slice < a_operand::slices; ++slice) {
+                CKD_UNROLL
+                for (int band = 0; band < bands; ++band)
+                    multiply(acc + band * cols / 2, band, slice, slice > 0 || step > 0);
+            }
+            ptx::wgmma_commit();
+            // This step stays in flight, which keeps the tensor cores fed across the barriers.
+            ptx::wgmma_wait<1>();
+            if (step > 0)
+                ring::release(previous);
+            previous = at.stage;
+        }
+        ptx::wgmma_wait<0>();
+        pin(acc);
+
+        ring::release(previous);
+    }
+
+    // The tensor cores cut their sums short, to some 14 bits for fp8. So they add up only one step,
+    // and ordinary adders take it from there, while the other group has the tensor cores.
+    CKD_INLINE void accumulate_promoting(sums &acc, unsigned steps)
+    {
+        sum fresh[cols / 2] = {};
+        CKD_NO_UNROLL
+        for (unsigned step = 0; step < steps; ++step, at.advance()) {
+            at.await_full();
+            CKD_UNROLL
+            for (int band = 0; band < bands; ++band) {
+                pin(fresh);
+                ptx::wgmma_fence();
+                CKD_UNROLL
+                for (int slice = 0; slice < a_operand::slices; ++slice)
+                    multiply(fresh, band, slice, slice > 0);
+                ptx::wgmma_commit();
+                ptx::wgmma_wait<0>();
+                pin(fresh);
+                if (band == bands - 1)
+                    ring::release(at.stage);
+                CKD_UNROLL
+                for (int i = 0; i < cols / 2; ++i)
+                    acc[band * cols / 2 + i] += fresh[i];
+            }
+        }
+    }
+
+    // Each wave finishes its sums in registers, and lays them out in boxes of 128-byte rows.
+    CKD_INLINE void write_boxes(const sums &acc, corner start)
+    {
+        using D = typename Cfg::result;
+        constexpr int box_bytes = ABI_STORE_ROWS * ABI_BOX_BYTES,
+                      boxes = staging_bytes / (4 * box_bytes);
+        constexpr int box_cols = ABI_BOX_BYTES / sizeof(D), count = box_cols / 2;
+        static_assert(!Cfg::swapped && cols % box_cols == 0 && boxes > 0,
+                      "sums must fill whole boxes");
+        const int lane = team.rank() % arch::wave_size, wave = team.rank() / arch::wave_size;
+        const arch::spot mine = arch::group_result_at(team.rank(), 0);
+        CKD_UNROLL
+        for (int slab = 0; slab < bands * cols / box_cols; ++slab) {
+            const corner first =
+                start.moved((group * bands + slab / (cols / box_cols)) * arch::group_rows,
+                            slab % (cols / box_cols) * box_cols);
+            arch::either<arch::same<D, int>, int, float> values[count];
+            CKD_UNROLL
+            for (int i = 0; i < count; ++i)
+                values[i] = acc[slab * count + i];
+            begin_epilogue(args, values, first.moved(mine.row, mine.col), [](int i) {
+                return arch::group_result_at(0, i);
+            }).template finish_as<Cfg>();
+
+            unsigned char *const box =
+                staging() + (wave * boxes + boxes_used++ % boxes) * box_bytes;
+            if (Cfg::exit == ABI_EXIT_ENGINE && lane == 0)
+                ptx::bulk_wait_read<boxes - 1>();
+            ptx::warp_barrier();
+            arch::box_store<D>(box, lane, values);
+            send_box<D>(box, lane, first.moved(wave * ABI_STORE_ROWS, 0));
+        }
+    }
+
+    // The copy engine writes a box while the next tile is multiplied. Where d does not suit it, the
+    // lanes do, side by side.
+    template <class D> CKD_INLINE void send_box(unsigned char *box, int lane, corner first) const
+    {
+        if constexpr (Cfg::exit == ABI_EXIT_ENGINE) {
+            ptx::fence_async_proxy();
+            ptx::warp_barrier();
+            if (lane == 0) {
+                ptx::tma_store(&args.d_map, first.col, first.row, first.layer,
+                               ptx::lds_address(box));
+                ptx::bulk_commit();
+            }
+        } else {
+            ptx::warp_barrier();
+            const int lines = arch::least<abi_size>(ABI_STORE_ROWS, args.m - first.row);
+            CKD_UNROLL
+            for (int part = 0; part < int(ABI_BOX_BYTES / sizeof(D)); part += arch::wave_size) {
+                const abi_size col = first.col + part + lane;
+                D *to = arch::at<D>(args.d.address) + first.layer * args.d.layer_stride +
+                        first.row * args.d.row_stride + col * args.d.col_stride;
+                D column[ABI_STORE_ROWS];
+                CKD_UNROLL
+                for (int row = 0; row < ABI_STORE_ROWS; ++row)
+                    column[row] = *reinterpret_cast<D *>(
+                        box + arch::box_place(row, (part + lane) * sizeof(D)));
+                CKD_UNROLL
+                for (int row = 0; row < ABI_STORE_ROWS; ++row, to += args.d.row_stride)
+                    if (row < lines && col < args.n)
+                        *to = column[row];
+            }
+        }
+    }
+
+    // For any epilogue: the group stages up to 64 x 64 sums at a time, turned if they are swapped.
+    CKD_INLINE void write_slabs(const sums &acc, corner start) const
+    {
+        constexpr int slab_cols = cols < 64 ? cols : 64;
+        constexpr int staged_rows = Cfg::swapped ? slab_cols : arch::group_rows;
+        constexpr int staged_cols = Cfg::swapped ? arch::group_rows : slab_cols;
+        constexpr int pitch = staged_cols + ABI_STAGING_PAD;
+        constexpr int per_band = cols / slab_cols, per_slab = slab_cols / 2;
+        static_assert(staged_rows * pitch * sizeof(sum) <= staging_bytes, "a slab must fit");
+        sum *const staged = reinterpret_cast<sum *>(staging());
+        // Rolled, so that the epilogue's code appears once; the test keeps `acc` in registers.
+        CKD_NO_UNROLL
+        for (int pass = 0; pass < bands * per_band; ++pass) {
+            team.sync();
+            CKD_UNROLL
+            for (int slab = 0; slab < bands * per_band; ++slab) {
+                if (slab != pass)
+                    continue;
+                CKD_UNROLL
+                for (int i = 0; i < per_slab; ++i) {
+                    const arch::spot to = arch::group_result_at(team.rank(), i);
+                    staged[Cfg::swapped ? to.col * pitch + to.row : to.row * pitch + to.col] =
+                        acc[slab * per_slab + i];
+                }
+            }
+            team.sync();
+            const int left = (group * bands + pass / per_band) * arch::group_rows;
+            const int right = pass % per_band * slab_cols;
+            write_staged<staged_rows, staged_cols>(args, team, staged,
+                                                   Cfg::swapped ? start.moved(right, left)
+                                                                : start.moved(left, right));
+        }
+    }
+};
+} // namespace tile
+#endif
