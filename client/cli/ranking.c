@@ -36,7 +36,7 @@ void ranking_print(const ck_tuning *ranking)
         if (each->measured_us > 0)
             printf("%4u %12.2f", i + 1, each->measured_us);
         else
-            printf("%4s %12s", "-", *each->rejection ? "rejected" : "no time");
+            printf("%4s %12s", "-", *each->rejection ? "rejected" : "not tried");
         printf(" %12.2f  %s  %s%s%s%s\n", each->predicted_us, each->kernel, each->schedule,
                each->incumbent ? "  (in use)" : "", *each->rejection ? ": " : "", each->rejection);
     }

@@ -29,12 +29,6 @@ ck_status answer_adopt(channel_reply *reply, size_t bytes, void **out, ck_error 
     return CK_OK;
 }
 
-ck_status answer_refuse(channel_reply *reply, const char *what, ck_error *err)
-{
-    frame_reset(&reply->frame);
-    return ck_fail(err, CK_ERR_PROTOCOL, "the daemon's reply lacks %s", what);
-}
-
 void answer_free(void *answer)
 {
     if (!answer)

@@ -12,7 +12,11 @@ ck_status answer_ask(ck_client *client, const Wire__Request *request, channel_re
 ck_status answer_adopt(channel_reply *reply, size_t bytes, void **out, ck_error *err);
 
 /* Frees a reply that lacks `what`. */
-ck_status answer_refuse(channel_reply *reply, const char *what, ck_error *err);
+static inline ck_status answer_refuse(channel_reply *reply, const char *what, ck_error *err)
+{
+    frame_reset(&reply->frame);
+    return ck_fail(err, CK_ERR_PROTOCOL, "the daemon's reply lacks %s", what);
+}
 
 /* NULL is allowed. */
 void answer_free(void *answer);

@@ -127,28 +127,28 @@ static void a_choice_holds_only_if_it_names_a_candidate(void **state)
     while (!(*atomic)->atomic)
         assert_true(++atomic < field->candidates + field->candidate_count);
 
-    /* With no budget it settles on the incumbent, which gives us a choice to edit. */
     options = thorough(true);
-    options.budget_ms = 0;
+    options.budget_ms = 0; /* which is too little to settle anything */
     REQUIRE(tune(client, N, options, NULL));
+    assert_int_equal(count_choices(client), 0);
+    REQUIRE(tune(client, N, thorough(true), NULL));
     ck_choices *exported;
     REQUIRE(ck_choices_export(client, &exported, &err));
     assert_int_equal(exported->count, 1);
     ck_choice good = exported->items[0];
-    assert_string_equal(good.kernel, usual);
     good.kernel = (*other)->kernel;
     good.schedule = (*other)->schedule;
 
     ck_choice bad[] = {good, good, good, good, good, good};
-    bad[0].device = "another GPU";
-    bad[1].compiler = "another compiler";
-    bad[2].library = "another release";
-    bad[3].schedule = "split-k workers=4000000000 band=0";
-    bad[4].kernel = "copy";
-    bad[5].kernel = (*atomic)->kernel;
-    bad[5].schedule = (*atomic)->schedule;
+    bad[0].schedule = "split-k workers=4000000000 band=0";
+    bad[1].kernel = "copy";
+    bad[2].kernel = (*atomic)->kernel;
+    bad[2].schedule = (*atomic)->schedule;
+    bad[3].device = "another GPU";
+    bad[4].compiler = "another compiler";
+    bad[5].library = "another release";
     for (size_t i = 0; i < CK_COUNTOF(bad); i++) {
-        assert_int_equal(import(client, bad[i]), i >= 3);
+        assert_int_equal(import(client, bad[i]), i < 3);
         assert_string_equal(kernel_in_use(client, CK_REDUCTION_ORDERED), usual);
     }
     assert_int_equal(import(client, good), 1);
@@ -172,9 +172,7 @@ static void a_fleets_choices_cross_the_socket(void **state)
     static ck_choice items[COUNT];
     static char names[COUNT][16];
     ck_client *client = rig_start(*state, NULL, POSE);
-    ck_tune_options options = thorough(true);
-    options.budget_ms = 0;
-    REQUIRE(tune(client, N, options, NULL));
+    REQUIRE(tune(client, N, thorough(true), NULL));
     ck_choices *one, *all;
     REQUIRE(ck_choices_export(client, &one, &err));
     for (size_t i = 0; i < COUNT; i++) {
@@ -236,9 +234,12 @@ static void ckctl_carries_choices_to_another_daemon(void **state)
 {
     ck_client *client = rig_start(*state, NULL, POSE);
     assert_int_equal(
-        ckctl(*state, "gemm -m 24 -n 64 -k 320 --flush 0 --repeats 1 --candidates", "(in use)"), 0);
+        ckctl(*state, "gemm -m 24 -n 64 -k 320 --flush 0 --repeats 1 --candidates --budget 600",
+              "(in use)"),
+        0);
     assert_int_equal(count_choices(client), 0);
-    assert_int_equal(ckctl(*state, "tune -m 24 -n 64 -k 320 --deterministic --export c.json",
+    assert_int_equal(ckctl(*state,
+                           "tune -m 24 -n 64 -k 320 --budget 600 --deterministic --export c.json",
                            "exported 1 choices"),
                      0);
     char tuned[256], cache[128];

@@ -95,10 +95,13 @@ ck_status job_enter_candidates(job *self, const hip_device *hip, ledger *book, c
 
 static void record_winners(const job *self, ledger *book)
 {
+    /* An incumbent that has met few rivals stays open to the background tuner. */
+    const bool thorough =
+        self->background || self->contest.tried >= MIN(self->contest.count, BACKGROUND_ENTRANTS);
     for (int i = 0; i < CONTEST_DIVISIONS; i++) {
         const struct division *division = &self->contest.divisions[i];
         const entrant *winner = division->winner;
-        if (!winner)
+        if (!winner || (winner->incumbent[i] && !thorough))
             continue;
         ledger_record(book, &division->problem, &winner->choice);
         if (!winner->incumbent[i])
