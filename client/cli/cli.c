@@ -45,7 +45,8 @@ ck_status cli_read_number(const char *option, const char *text, int64_t least, i
     char *end;
     errno = 0;
     *out = strtoll(text, &end, 10);
-    if (errno || end == text || *end || *out < least || *out > most)
+    /* Tables from pandas have "64.0". Longer fractions are refused: "1.000" may be a thousand. */
+    if (errno || end == text || (*end && strcmp(end, ".0") != 0) || *out < least || *out > most)
         return ck_fail(err, CK_ERR_INVALID,
                        "%s takes a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"",
                        option, least, most, text);
