@@ -137,7 +137,7 @@ static void start(const einsum_case *is)
 void test_einsum(void)
 {
     static const einsum_case cases[] = {
-        {"bik,bjk->bij", "b2 i24 j40 k32"},
+        {"bik,bjk->bij", "b2 i24 j40 k32", SCALE_NORMAL},
         {"akbl,lckd->cadb", "a3 b5 c4 d6 k7 l2"},
         {"ik,kj->ji", "i72 j136 k40", SCALE_NORMAL},
         {"jk,ki", "i24 j40 k32", SCALE_NORMAL, .spelled = "jk,ki->ij"},

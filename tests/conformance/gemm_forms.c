@@ -36,7 +36,7 @@ void test_extras(void)
 void test_gates(void)
 {
     static const gemm_case cases[] = {
-        {"swiglu", 72, 136, 40, .b = {COLUMNS}, .activation = CK_SILU},
+        {"swiglu", 72, 136, 40, SCALE_NORMAL, .b = {COLUMNS}, .activation = CK_SILU},
         {"everything", 131, 133, 72, SCALE_NORMAL, CK_BF16, .b = {COLUMNS}, .has_bias = true,
          .alpha = 0.5, .beta = 1, .activation = CK_GELU, .extras = "+*"},
         {"the gate stays wide", 72, 136, 72, SCALE_NORMAL, .d = {.type = CK_F32},
@@ -61,8 +61,9 @@ void test_gates(void)
 void test_strided_batches(void)
 {
     static const gemm_case cases[] = {
-        {"dense", 72, 136, 72, .b = {COLUMNS}, .batch = {3}},
-        {"each broadcasts on one axis", 24, 40, 32, .a = {.ones = AXIS_0},
+        {"b broadcasts on one axis", 72, 72, 40, .b = {COLUMNS, .ones = AXIS_0}, .batch = {2, 2}},
+        {"dense", 72, 136, 72, SCALE_NORMAL, .b = {COLUMNS}, .batch = {3}},
+        {"each broadcasts on one axis", 24, 40, 32, SCALE_NORMAL, .a = {.ones = AXIS_0},
          .b = {COLUMNS, .ones = AXIS_1}, .batch = {2, 3}},
         {"of one", 72, 72, 40, SCALE_NORMAL, .b = {COLUMNS}, .batch = {1, 1}},
         {"one weight", 37, 136, 72, SCALE_NORMAL,

@@ -39,9 +39,8 @@ static void run_f64_activations(void)
         /* The alphas reach where series stand in, and where exp() overflows. */
         static const double alphas[] = {1, 1e-3, 4, 1000};
         for (size_t i = 0; i < CK_COUNTOF(alphas); i++)
-            gemm_run_cases(&(gemm_case){names[each], 40, 72, 24, i ? SCALE_NORMAL : SCALE_SMALL,
-                                        CK_F64, .b = {COLUMNS}, .alpha = alphas[i],
-                                        .activation = each},
+            gemm_run_cases(&(gemm_case){names[each], 40, 72, 24, SCALE_NORMAL, CK_F64,
+                                        .b = {COLUMNS}, .alpha = alphas[i], .activation = each},
                            1);
     }
 }
@@ -54,8 +53,9 @@ void test_type_table(void)
 {
     static const gemm_case cases[] = {
         {"everything", 67, 75, 43, .type = CK_F64, .b = {COLUMNS}, .has_bias = true, .alpha = 0.1,
-         .beta = -1.0 / 3},
-        {"mixed fp8", 136, 136, 272, .type = CK_E4M3, .b = {COLUMNS, .type = CK_E5M2}},
+         .beta = -1.0 / 3, .activation = CK_GELU},
+        {"mixed fp8", 72, 136, 272, .type = CK_E4M3, .b = {COLUMNS, .type = CK_E5M2},
+         .a_scale = {1, WHOLE}, .b_scale = {WHOLE, 1}},
         {"every bit", 72, 64, 64, SCALE_NORMAL, CK_F64, .a = {.values = needs_53_bits},
          .b = {COLUMNS, .values = identity}, .answer = needs_53_bits},
         {"few rows", 3, 520, 1032, SCALE_NORMAL, CK_F64, .b = {COLUMNS}},
@@ -112,7 +112,7 @@ void test_narrow_results(void)
     static const ck_type narrow[] = {CK_E4M3, CK_I8, CK_E5M2, CK_E4M3_FNUZ, CK_E5M2_FNUZ};
     for (size_t i = 0; i < CK_COUNTOF(narrow); i++) {
         const gemm_case cases[] = {
-            {"rounding and saturation", 44, 80, 16, i < 2 ? SCALE_SMALL : SCALE_NORMAL,
+            {"rounding and saturation", 44, 80, 16, i == 0 ? SCALE_SMALL : SCALE_NORMAL,
              .a = {.values = zeros}, .b = {COLUMNS},
              .c = {.type = CK_F32, .values = hard_to_narrow}, .d = {.type = narrow[i]}, .beta = 1,
              .expects_nan = true},
@@ -218,6 +218,8 @@ void test_precisions(void)
             each.type = CK_F32;
             each.b.layout = COLUMNS;
             each.precision = precision;
+            if (each.from == SCALE_SMALL && precision != CK_PRECISION_SPLIT)
+                each.from = SCALE_NORMAL;
             gemm_run_cases(&each, 1);
         }
     }

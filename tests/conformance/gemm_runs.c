@@ -8,8 +8,9 @@ enum { REPEATS = 4 };
 
 void gemm_trial_attempt(gemm_trial *trial)
 {
+    const int runs = !trial->is.repeated ? 1 : suite.scale == SCALE_SMALL ? 2 : REPEATS;
     const char *previous = NULL;
-    for (int run = 0; run < (trial->is.repeated ? REPEATS : 1); run++) {
+    for (int run = 0; run < runs; run++) {
         ck_ticket ticket = 0;
         if (!suite_ran(trial->client, gemm_trial_submit(trial, &ticket), &ticket))
             return;

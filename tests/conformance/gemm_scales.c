@@ -30,7 +30,7 @@ static void run_row_counts(void)
                                     .b_scale = {128, 1, {.type = CK_F16}}};
     static const int64_t all_rows[] = {1,  72, 2,  3,  4,  5,  6,  7,  8, 9,
                                        10, 11, 12, 13, 14, 15, 16, 17, 33};
-    run_weights(&usual, 1, all_rows, suite.scale == SCALE_SMALL ? 2 : CK_COUNTOF(all_rows));
+    run_weights(&usual, 1, all_rows, suite.scale == SCALE_SMALL ? 1 : CK_COUNTOF(all_rows));
 
     static const gemm_case others[] = {
         {"groups of 32", 0, 264, 1056, SCALE_NORMAL, CK_BF16, .b = {COLUMNS, .type = CK_I4},
@@ -109,7 +109,7 @@ void test_scales(void)
     for (size_t i = 0; i < CK_COUNTOF(types); i++) {
         for (size_t j = 0; j < CK_COUNTOF(kinds); j++) {
             gemm_case each = kinds[j];
-            each.from = i == 0 && j % 2 ? SCALE_SMALL : SCALE_NORMAL;
+            each.from = i == 0 && j == 3 ? SCALE_SMALL : SCALE_NORMAL;
             each.type = types[i];
             each.b.layout = COLUMNS;
             gemm_run_cases(&each, 1);

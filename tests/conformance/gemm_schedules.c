@@ -8,7 +8,7 @@ void test_schedules(void)
         {.schedule = CK_SCHEDULE_PERSISTENT},
         {.schedule = CK_SCHEDULE_SPLIT_K, .splits = 3},
         {.schedule = CK_SCHEDULE_STREAM_K},
-        {.schedule = CK_SCHEDULE_SPLIT_K, .reduction = CK_REDUCTION_ATOMIC},
+        {.from = SCALE_NORMAL, .schedule = CK_SCHEDULE_SPLIT_K, .reduction = CK_REDUCTION_ATOMIC},
         {.schedule = CK_SCHEDULE_STREAM_K, .reduction = CK_REDUCTION_ATOMIC},
         /* The rest are for the first problem alone. */
         {.from = SCALE_NORMAL, .schedule = CK_SCHEDULE_AUTO},
@@ -26,7 +26,7 @@ void test_schedules(void)
     enum { USUAL_WAYS = 6 };
     /* A wide result shows any change in the order of the sums. */
     static const gemm_case problems[] = {
-        {"wide result", 136, 136, 392, .d = {.type = CK_F32}},
+        {"wide result", 136, 72, 264, .d = {.type = CK_F32}},
         {"the epilogue applies once", 264, 392, 1032, SCALE_NORMAL, CK_BF16, .has_bias = true,
          .alpha = 0.125, .beta = 1, .activation = CK_SILU, .aliasing = D_IS_C, .extras = "*"},
         {"one step of k", 264, 392, 8, SCALE_NORMAL, .d = {.type = CK_F32}},

@@ -74,10 +74,12 @@ static void on_every_schedule(gemm_case is)
 {
     for (is.schedule = CK_SCHEDULE_AUTO; is.schedule <= CK_SCHEDULE_STREAM_K; is.schedule++) {
         is.splits = is.schedule == CK_SCHEDULE_SPLIT_K ? SLICES : 0;
+        is.from = is.splits || is.k == 0 ? SCALE_SMALL : SCALE_NORMAL;
         is.reduction = CK_REDUCTION_ORDERED;
         gemm_run_cases(&is, 1);
+        is.from = SCALE_NORMAL;
         is.reduction = CK_REDUCTION_ATOMIC;
-        if (is.schedule >= CK_SCHEDULE_SPLIT_K && suite.scale > SCALE_SMALL)
+        if (is.schedule >= CK_SCHEDULE_SPLIT_K)
             gemm_run_cases(&is, 1);
     }
 }

@@ -74,8 +74,7 @@ void test_xgemm(void)
                                         "row-major TT",    "column-major TT", "column-major NT",
                                         "column-major TN", "column-major NN"};
     for (size_t i = 0; i < CK_COUNTOF(names); i++)
-        start((gemm_case){names[i], 37, 45, 51, i == 2 ? SCALE_SMALL : SCALE_NORMAL,
-                          .a = {i & 1 ? ODD_COLUMNS : ODD_ROWS},
+        start((gemm_case){names[i], 37, 45, 51, SCALE_NORMAL, .a = {i & 1 ? ODD_COLUMNS : ODD_ROWS},
                           .b = {i & 2 ? PADDED_COLUMNS : PADDED_ROWS},
                           .c = {i & 4 ? ODD_COLUMNS : ODD_ROWS}, .alpha = 0.7, .beta = 1.3},
               attempt);
