@@ -23,7 +23,7 @@ static unsigned allocate_and_compute(ck_client *client)
     return failed;
 }
 
-/* The pool tries twice, so two failures in a row reach the client. */
+/* An allocation is tried four times, so four failures in a row reach the client. */
 static void a_failed_allocation_fails_one_request(void **state)
 {
     test_daemon *daemon = *state;
@@ -31,7 +31,7 @@ static void a_failed_allocation_fails_one_request(void **state)
     for (unsigned nth = 1;; nth++) {
         char setting[64];
         snprintf(setting, sizeof setting, "CKD_SIMT_FAIL_ALLOCATION=%u", nth);
-        if (!rig_launch(daemon, NULL, RIG_LIST(setting, "CKD_SIMT_ALLOCATION_FAILURES=2"))) {
+        if (!rig_launch(daemon, NULL, RIG_LIST(setting, "CKD_SIMT_ALLOCATION_FAILURES=4"))) {
             assert_int_equal(daemon->exit_status, 1);
             rig_expect_text(test_daemon_log(daemon), "device memory: injected allocation failure");
             continue;
