@@ -37,7 +37,7 @@ write_batch() {
     while read -r name _; do
         echo "namespace of_$name {"
         sed -n "/^#line 1 \"$name\"/,\$p" "$name.hip"
-        [[ $name != gemm* || $name == *hopper* || $name == *streaming* ]] || cat "$here/banks.h"
+        [[ $name != gemm* || $name == *hopper* || $name == *_i4_* ]] || cat "$here/banks.h"
         echo "}"
     done
 }
@@ -92,9 +92,15 @@ check_instructions() {
     local pipeline type b_type
     IFS=_ read -r _ pipeline type b_type _ <<<"$name"
     if [[ $pipeline == hopper ]]; then
-        [[ $b_type == e?m? ]] || b_type=$type
-        expect "wgmma\.mma_async.*\.[fs]32\.${type/i8/s8}\.${b_type/i8/s8}"
         expect 'cp\.async\.bulk\.tensor'
+        if [[ $type == f32 || $type == f64 || $b_type == i4 ]]; then
+            expect "${multiplies[$type]}"
+            return
+        fi
+        [[ $b_type == e?m? ]] || b_type=$type
+        local pair=$type.$b_type
+        [[ $name != *swapped* ]] || pair=$b_type.$type
+        expect "wgmma\.mma_async.*\.[fs]32\.${pair//i8/s8}"
         return
     fi
     [[ $name == convert ]] || expect "$wide_global" # which reads single elements

@@ -24,6 +24,13 @@ static void write_kernel(const target *gpu, const kernel_spec *spec)
     printf("%s %d %d\n", name, spec->lds_bytes, gpu->wave_size);
 }
 
+/* With wgmma, layouts differ only in their descriptors, and f16 stands for the other types. */
+static bool is_redundant(const kernel_spec *spec)
+{
+    return spec->kind == SPEC_HOPPER && !spec->tile.waves_down && spec->type != CK_F16 &&
+           (spec->a_layout != ABI_K_MAJOR || spec->b_layout != ABI_K_MAJOR);
+}
+
 static int area(const kernel_spec *spec)
 {
     return spec->tile.rows * spec->tile.cols;
@@ -48,13 +55,17 @@ static void write_variants(const target *gpu)
         {{ABI_MULTIPLY, CK_F32, ABI_BY_ROW}, {ABI_MULTIPLY, CK_F32, ABI_BY_COL}}};
     static const struct {
         ck_type type;
-        const abi_fusion *boxed; /* NULL for a staged result */
-        int splits;
+        const abi_fusion *fusion;
+        int exit, splits;
     } variants[] = {
-        {CK_BF16, &plain, ABI_ATOMIC}, /* the only one on other pipelines than Hopper's */
-        {CK_BF16, &plain, ABI_ORDERED},   {CK_BF16, NULL, ABI_NO_SPLITS},
-        {CK_BF16, &layer, ABI_NO_SPLITS}, {CK_I8, &scaled, ABI_NO_SPLITS},
-        {CK_I8, NULL, ABI_ORDERED},       {CK_E4M3, &scaled, ABI_NO_SPLITS},
+        {CK_BF16, &plain, ABI_EXIT_ENGINE, ABI_ATOMIC}, /* the only one on other GPUs than Hopper */
+        {CK_BF16, &plain, ABI_EXIT_ENGINE, ABI_ORDERED},
+        {CK_BF16, &plain, ABI_EXIT_STAGED, ABI_NO_SPLITS},
+        {CK_BF16, &plain, ABI_EXIT_LANES, ABI_NO_SPLITS},
+        {CK_BF16, &layer, ABI_EXIT_ENGINE, ABI_NO_SPLITS},
+        {CK_I8, &scaled, ABI_EXIT_ENGINE, ABI_NO_SPLITS},
+        {CK_I8, &plain, ABI_EXIT_STAGED, ABI_ORDERED},
+        {CK_E4M3, &scaled, ABI_EXIT_ENGINE, ABI_NO_SPLITS},
     };
     for (size_t i = 0; i < (gpu->hopper.tiles ? CK_COUNTOF(variants) : 1); i++) {
         const gemm_problem problem = {
@@ -67,8 +78,8 @@ static void write_variants(const target *gpu)
             .method = variants[i].type == CK_E4M3 ? METHOD_PROMOTING : METHOD_PLAIN,
             .a_layout = ABI_K_MAJOR,
             .b_layout = ABI_K_MAJOR,
-            .fusion = variants[i].boxed ? *variants[i].boxed : plain,
-            .exit = variants[i].boxed ? ABI_EXIT_ENGINE : ABI_EXIT_STAGED,
+            .fusion = *variants[i].fusion,
+            .exit = variants[i].exit,
             .schedule =
                 variants[i].splits == ABI_NO_SPLITS ? CK_SCHEDULE_PERSISTENT : CK_SCHEDULE_STREAM_K,
             .reduction = variants[i].splits == ABI_ATOMIC ? CK_REDUCTION_ATOMIC : 0};
@@ -97,7 +108,8 @@ int main(int argc, char **argv)
     static kernel_spec specs[CHOICE_MAX_DEFAULTS];
     const size_t count = choice_default_kernels(gpu, specs);
     for (size_t i = 0; i < count; i++)
-        write_kernel(gpu, &specs[i]);
+        if (!is_redundant(&specs[i]))
+            write_kernel(gpu, &specs[i]);
     write_variants(gpu);
     return EXIT_SUCCESS;
 }
