@@ -179,16 +179,19 @@ struct loose_chunk {
             words[i] = low.words[i], words[4 + i] = high.words[i];
     }
 
+    // Both are read first, or clang would pick an address, and keep the array in memory.
+    static CKD_INLINE unsigned pick(bool first, unsigned a, unsigned b) { return first ? a : b; }
+
     // Only the address's last four bits matter.
     CKD_INLINE chunk aligned(unsigned address) const
     {
         unsigned by_eight[6], by_four[5];
         CKD_UNROLL
         for (int i = 0; i < 6; ++i)
-            by_eight[i] = address & 8 ? +words[i + 2] : +words[i];
+            by_eight[i] = pick(address & 8, words[i + 2], words[i]);
         CKD_UNROLL
         for (int i = 0; i < 5; ++i)
-            by_four[i] = address & 4 ? +by_eight[i + 1] : +by_eight[i];
+            by_four[i] = pick(address & 4, by_eight[i + 1], by_eight[i]);
         chunk shifted;
         CKD_UNROLL
         for (int i = 0; i < 4; ++i)

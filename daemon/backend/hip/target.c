@@ -39,11 +39,9 @@ static const tile_shape ampere_fma[] = {
 static const tile_shape ampere_f64[] = {PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
 
 /* A CDNA compute unit has 64 KiB of LDS in all. The large tiles leave each SIMD two waves, which
- * gfx908's 256 registers do only if the tile is shared among eight. */
-static const tile_shape cdna1[] = {
-    PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(128, 128, 8, 1, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
+ * its registers allow only if the tile is shared among eight. */
 static const tile_shape cdna[] = {
-    PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(128, 128, 4, 2, 2, 2), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
+    PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(128, 128, 8, 1, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
 static const tile_shape cdna_f64[] = {PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
 static const tile_shape cdna_streaming[] = {STREAMING(16, 64), {0}};
 static const tile_shape rdna_wmma[] = {
@@ -68,9 +66,9 @@ static const target targets[] = {
      .f32 = {ATOM_FMA, ampere_fma, 130}, .f64 = {ATOM_FMA, plain_32, 4},
      .i8 = {ATOM_MMA, nvidia_mma, 1600}, .streaming = {ATOM_MMA, nvidia_streaming, 700}},
     {"gfx908", 64, 64 << 10,
-     .f16 = {ATOM_MFMA, cdna1, 400}, .bf16 = {ATOM_MFMA, cdna1, 250},
-     .f32 = {ATOM_MFMA, cdna1, 120}, .f64 = {ATOM_FMA, plain_64, 30},
-     .i8 = {ATOM_MFMA, cdna1, 400}, .streaming = {ATOM_MFMA, cdna_streaming, 300}},
+     .f16 = {ATOM_MFMA, cdna, 400}, .bf16 = {ATOM_MFMA, cdna, 250},
+     .f32 = {ATOM_MFMA, cdna, 120}, .f64 = {ATOM_FMA, plain_64, 30},
+     .i8 = {ATOM_MFMA, cdna, 400}, .streaming = {ATOM_MFMA, cdna_streaming, 300}},
     {"gfx90a", 64, 64 << 10,
      .f16 = {ATOM_MFMA, cdna, 450}, .bf16 = {ATOM_MFMA, cdna, 450},
      .f32 = {ATOM_MFMA, cdna, 130}, .f64 = {ATOM_MFMA, cdna_f64, 110},
