@@ -4,7 +4,6 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <utlist.h>
 
 uint64_t channel_deadline(int timeout_ms)
 {
@@ -60,7 +59,7 @@ static ck_status deliver_reply(channel *self, ck_error *err)
     if (!reply)
         return ck_fail(err, CK_ERR_PROTOCOL, "%s",
                        message->status ? message->message : "it sent a reply to no request");
-    DL_DELETE(self->awaited, reply);
+    self->awaited = NULL;
     reply->message = message;
     reply->frame = self->reader;
     self->reader = (frame_reader){0};
@@ -123,7 +122,7 @@ static ck_status await_reply(ck_client *client, channel_reply *reply, uint64_t d
                              ck_error *err)
 {
     channel *self = &client->channel;
-    DL_APPEND(self->awaited, reply);
+    self->awaited = reply;
     do
         channel_sleep(client, deadline);
     while (!reply->message && !self->ended && clock_ns() < deadline);
@@ -132,7 +131,7 @@ static ck_status await_reply(ck_client *client, channel_reply *reply, uint64_t d
                    ? ck_fail(err, (ck_status)reply->message->status, "%s", reply->message->message)
                    : CK_OK;
 
-    DL_DELETE(self->awaited, reply);
+    self->awaited = NULL;
     if (self->ended)
         return channel_health(client, err);
     /* A late reply would be taken for the next request's. */
@@ -143,6 +142,9 @@ static ck_status await_reply(ck_client *client, channel_reply *reply, uint64_t d
 ck_status channel_ask(ck_client *client, const Wire__Request *request, int fd, uint64_t deadline,
                       channel_reply *out, ck_error *err)
 {
+    /* The daemon reads nothing past a request that must wait its turn, not even a Wake. */
+    while (client->channel.awaited && !client->channel.ended)
+        channel_sleep(client, CHANNEL_NEVER);
     CK_TRY(channel_health(client, err));
     CK_TRY(send_request(&client->channel, request, fd, err));
     /* Even if the daemon has hung up, it may have said why. */

@@ -16,7 +16,7 @@ typedef struct channel {
     uint64_t last_handle, last_dead_handle;
 
     frame_reader reader;
-    struct channel_reply *awaited; /* in the order of their requests */
+    struct channel_reply *awaited; /* one request is out at a time */
     bool polling;                  /* a thread sleeps on the socket, and only it may read */
     bool ended;                    /* nothing more will arrive */
     ck_error failure;              /* why nothing more can be sent; CK_OK until then */
@@ -25,7 +25,6 @@ typedef struct channel {
 typedef struct channel_reply {
     const Wire__Reply *message;
     frame_reader frame; /* owns the message and its descriptors */
-    struct channel_reply *prev, *next;
 } channel_reply;
 
 /* A shared buffer that the daemon has made already. `fd` is -1 if there is none. */

@@ -125,10 +125,12 @@ static ck_status start_request(connection *self, Wire__Request *message, ck_erro
     return send_reply(self, err);
 }
 
+/* What has no reply need not wait its turn. */
 static bool can_handle_waiting(const connection *self)
 {
-    return self->state == IDLE ||
-           (self->welcomed && self->waiting->kind_case == WIRE__REQUEST__KIND_WAKE);
+    const Wire__Request__KindCase kind = self->waiting->kind_case;
+    return self->state == IDLE || (self->welcomed && (kind == WIRE__REQUEST__KIND_WAKE ||
+                                                      kind == WIRE__REQUEST__KIND_RELEASE));
 }
 
 static ck_status handle_waiting(connection *self, ck_error *err)

@@ -7,6 +7,7 @@ endforeach()
 target_link_libraries(client_ckctl PRIVATE PkgConfig::JANSSON)
 add_dependencies(client_ckctl ckctl)
 ckd_test(client_forms ckd_client ckd_proto ckd_check ckd_test_support)
+ckd_test(client_uploads ckd_client ckd_proto ckd_check ckd_test_samples ckd_test_support)
 
 set(CKD_BLAS_TESTERS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas
     CACHE PATH "The folder of Netlib's xblat3s and xblat3d")
