@@ -3,6 +3,7 @@
 #include "daemon/server/server.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,11 @@
 
 static void prepare_process(void)
 {
+    /* Or a socket could take a closed stream's number, and receive the log. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDWR);
+
     signal(SIGPIPE, SIG_IGN);
     /* libuv's four workers are too few: a handful of uploads would hold up every other request. */
     setenv("UV_THREADPOOL_SIZE", "32", false);

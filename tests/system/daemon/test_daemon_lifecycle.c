@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -121,6 +123,52 @@ static void an_unusable_cache_folder_is_a_warning(void **state)
     raw_expect_newcomer_served(daemon->socket);
 }
 
+/* With no paths on its command line and no standard streams. Root's default socket is the
+ * system's, so root starts it as another user. */
+static void launch_bare(test_daemon *daemon, const char *runtime, const char *cache)
+{
+    enum { NOBODY = 65534 };
+    char variables[3][160], *program = test_program_path("ckd");
+    snprintf(variables[0], sizeof variables[0], "NOTIFY_SOCKET=%s/notify", daemon->folder);
+    snprintf(variables[1], sizeof variables[1], "XDG_RUNTIME_DIR=%s", runtime);
+    snprintf(variables[2], sizeof variables[2], "XDG_CACHE_HOME=%s", cache);
+    const int file = open(program, O_RDONLY | O_CLOEXEC); /* that user may not reach its folder */
+    free(program);
+    daemon->pid = fork();
+    assert_true(daemon->pid >= 0);
+    if (daemon->pid == 0) {
+        if (geteuid() == 0 &&
+            (chown(daemon->folder, NOBODY, NOBODY) != 0 ||
+             chown(strchr(variables[0], '/'), NOBODY, NOBODY) != 0 || setuid(NOBODY) != 0))
+            _exit(126);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (int fd = 0; fd <= STDERR_FILENO; fd++)
+            close(fd);
+        fexecve(file, (char *[]){"ckd", "--backend", "cpu", NULL},
+                (char *[]){variables[0], variables[1], variables[2], NULL});
+        _exit(127);
+    }
+    close(file);
+    assert_true(test_daemon_await(daemon, "READY=1"));
+}
+
+static void it_runs_on_the_default_paths_without_standard_streams(void **state)
+{
+    (void)state;
+    test_daemon daemon;
+    test_daemon_init(&daemon);
+    char cache[96], made[128];
+    snprintf(cache, sizeof cache, "%s/new/caches", daemon.folder);
+    snprintf(made, sizeof made, "%s/ckd", cache);
+    launch_bare(&daemon, daemon.folder, cache);
+    raw_expect_newcomer_served(daemon.socket);
+    struct stat folder;
+    assert_int_equal(stat(made, &folder), 0);
+    assert_int_equal(folder.st_mode, S_IFDIR | 0700);
+    assert_int_equal(test_daemon_stop(&daemon), 0);
+    test_daemon_cleanup(&daemon);
+}
+
 static void a_stop_signal_lets_submitted_runs_finish(void **state)
 {
     static const int signals[] = {SIGTERM, SIGINT};
@@ -177,6 +225,7 @@ int main(void)
         RAW_TEST(what_is_not_its_own_is_never_deleted),
         RAW_TEST(an_activating_socket_is_served_and_left_in_place),
         RAW_TEST(an_unusable_cache_folder_is_a_warning),
+        cmocka_unit_test(it_runs_on_the_default_paths_without_standard_streams),
         RAW_TEST(a_stop_signal_lets_submitted_runs_finish),
         RAW_TEST(the_descriptor_limit_is_raised_and_reaching_it_is_survived),
     };
