@@ -34,7 +34,7 @@ static ck_status lock_until_exit(const listener *self, ck_error *err)
     snprintf(lock_path, sizeof lock_path, "%s.lock", path);
     const int lock = open(lock_path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (lock < 0)
-        return fail_errno(err, "cannot listen at %s: %s", path, lock_path);
+        return fail_errno(err, "cannot listen at %s (--socket chooses another path)", path);
     if (flock(lock, LOCK_EX | LOCK_NB) == 0)
         return CK_OK;
     const ck_status status =

@@ -46,6 +46,7 @@ static void options_are_checked(void **state)
         {{"--pool-cap", "0"}, 2, "not a size"},
         {{"--pool-cap", "3Gb"}, 2, "'3Gb', not a size"},
         {{"--pool-cap", "16777216T"}, 2, "not a size"},
+        {{"--socket", "/dev/null/ckd.sock"}, 1, "(--socket chooses another path): Not a directory"},
         {{"--socket", ""}, 1, "1 to 107 bytes"},
     };
     (void)state;
