@@ -79,12 +79,16 @@ static ck_status explain_permission(const address *where, ck_error *err)
         obstacle = dirname(obstacle);
 
     const address_name user = address_user_name(geteuid()), group = address_group_name(file.st_gid);
-    return ck_fail(
-        err, CK_ERR_PERMISSION,
-        "user %s may not open %s: %s has mode %04o and group %s. Join the group, then log "
-        "in again:\n  sudo usermod -aG %s %s",
-        user.text, where->socket.sun_path, S_ISDIR(file.st_mode) ? obstacle : "it",
-        file.st_mode & 07777, group.text, group.text, user.text);
+    const mode_t needed = S_ISDIR(file.st_mode) ? S_IXGRP : S_IWGRP;
+    char advice[CK_MESSAGE_SIZE] = "Use the system service, or run a ckd of your own";
+    if (file.st_gid != 0 && (file.st_mode & needed)) /* root's group opens far more than this */
+        snprintf(advice, sizeof advice,
+                 "Join the group, then log in again:\n  sudo usermod -aG %s %s", group.text,
+                 user.text);
+    return ck_fail(err, CK_ERR_PERMISSION,
+                   "user %s may not open %s: %s has mode %04o and group %s. %s", user.text,
+                   where->socket.sun_path, S_ISDIR(file.st_mode) ? obstacle : "it",
+                   file.st_mode & 07777, group.text, advice);
 }
 
 ck_status address_explain(const address *where, int cause, ck_error *err)

@@ -156,7 +156,7 @@ static void refused_connection_leaves_the_daemon_serving(void **state)
     assert_int_equal(root ? seteuid(65534) : 0, 0);
     const ck_status status = connect_client(&other, &last_error);
     assert_int_equal(root ? seteuid(0) : 0, 0);
-    EXPECT(status, CK_ERR_PERMISSION, "sudo usermod -aG ");
+    EXPECT(status, CK_ERR_PERMISSION, "may not open");
     assert_int_equal(chmod(server.socket, 0660), 0);
     EXPECT_OK(connect_client(&other, &last_error));
     ck_disconnect(other);

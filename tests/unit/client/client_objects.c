@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void free_tensor(const ck_tensor *tensor)
@@ -164,12 +165,30 @@ static void socket_is_chosen_in_order(void **state)
     EXPECT_OK(address_choose(NULL, &where, &last_error));
     assert_string_equal(where.socket.sun_path, server.path);
 
-    snprintf(line, sizeof line, "log in again:\n  sudo usermod -aG %s %s",
-             address_group_name(getegid()).text, address_user_name(geteuid()).text);
-    EXPECT(address_explain(&where, EACCES, &last_error), CK_ERR_PERMISSION, line);
     memset(line, 'x', 108);
     line[108] = 0;
     EXPECT(address_choose(line, &where, &last_error), CK_ERR_INVALID, "has 108");
+    mock_stop(&server);
+}
+
+static void joining_a_group_is_advised_only_where_it_is_right(void **state)
+{
+    (void)state;
+    mock_listen(&server);
+    address where;
+    EXPECT_OK(address_choose(server.path, &where, &last_error));
+    assert_int_equal(chmod(server.path, 0660), 0);
+    if (chown(server.path, (uid_t)-1, 0) == 0)
+        EXPECT(address_explain(&where, EACCES, &last_error), CK_ERR_PERMISSION, "of your own");
+
+    const gid_t group = getegid() ? getegid() : 65534;
+    char line[200];
+    snprintf(line, sizeof line, "log in again:\n  sudo usermod -aG %s %s",
+             address_group_name(group).text, address_user_name(geteuid()).text);
+    assert_int_equal(chown(server.path, (uid_t)-1, group), 0);
+    EXPECT(address_explain(&where, EACCES, &last_error), CK_ERR_PERMISSION, line);
+    assert_int_equal(chmod(server.path, 0600), 0);
+    EXPECT(address_explain(&where, EACCES, &last_error), CK_ERR_PERMISSION, "of your own");
     mock_stop(&server);
 }
 
@@ -183,6 +202,7 @@ int main(void)
         MOCK_TEST(shared_sizes_have_64_bits),
         cmocka_unit_test(failed_connection_says_why),
         cmocka_unit_test(socket_is_chosen_in_order),
+        cmocka_unit_test(joining_a_group_is_advised_only_where_it_is_right),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
