@@ -9,7 +9,8 @@ done
 
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
-DESTDIR='' "$1" --install "$2" --prefix "$root/usr" >/dev/null
+# Naming the default component spares the manifest of a real installation.
+DESTDIR='' "$1" --install "$2" --prefix "$root/usr" --component Unspecified >/dev/null
 
 # It only warns of a misspelt setting, so any mention of our units is a failure.
 said=$(systemd-analyze verify "$root"/usr/lib/systemd/system/ckd.{service,socket} 2>&1) ||
