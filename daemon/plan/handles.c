@@ -4,15 +4,12 @@
 #include "daemon/memory/constant.h"
 
 #include <inttypes.h>
-#include <utlist.h>
 
 typedef struct handle {
     uint64_t id;
     buffer *buffer;
     program *program;
     UT_hash_handle hh;
-    uint64_t valid_before; /* a ring position, once it is released */
-    struct handle *prev, *next;
 } handle;
 
 void handles_init(handle_table *table)
@@ -20,49 +17,37 @@ void handles_init(handle_table *table)
     *table = (handle_table){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-static handle *find(handle_table *table, uint64_t id, handle_source source)
+static handle *find(handle_table *table, uint64_t id)
 {
     handle *found = NULL;
-    if (source == NAMED_BY_RING)
-        DL_SEARCH_SCALAR(table->released, found, id, id);
-    if (!found)
-        HASH_FIND(hh, table->live, &id, sizeof id, found);
+    HASH_FIND(hh, table->live, &id, sizeof id, found);
     return found;
 }
 
-static void retire(handle_table *table, handle *entry, uint64_t valid_before)
+static void drop(handle *entry)
 {
-    HASH_DEL(table->live, entry);
-    entry->valid_before = valid_before;
-    DL_APPEND(table->released, entry);
-}
-
-static void drop_expired(handle_table *table)
-{
-    while (table->released && table->released->valid_before <= table->ring_position) {
-        handle *entry = table->released;
-        DL_DELETE(table->released, entry);
-        if (entry->buffer)
-            constant_handle_removed(entry->buffer);
-        buffer_release(entry->buffer);
-        program_release(entry->program);
-        free(entry);
-        table->count--;
-    }
+    if (entry->buffer)
+        constant_handle_removed(entry->buffer);
+    buffer_release(entry->buffer);
+    program_release(entry->program);
+    free(entry);
 }
 
 void handles_destroy(handle_table *table)
 {
-    while (table->live)
-        retire(table, table->live, 0);
-    handles_advance(table, UINT64_MAX);
+    handle *entry = table->live;
+    HASH_CLEAR(hh, table->live);
+    for (handle *next; entry; entry = next) {
+        next = entry->hh.next;
+        drop(entry);
+    }
 }
 
 ck_status handles_check_new(handle_table *table, uint64_t id, ck_error *err)
 {
     pthread_mutex_lock(&table->lock);
-    const bool taken = find(table, id, NAMED_BY_REQUEST) != NULL;
-    const size_t count = table->count;
+    const bool taken = find(table, id) != NULL;
+    const size_t count = HASH_COUNT(table->live);
     pthread_mutex_unlock(&table->lock);
     if (id == 0)
         return ck_fail(err, CK_ERR_HANDLE, "0 cannot be a handle");
@@ -88,34 +73,26 @@ ck_status handles_add(handle_table *table, uint64_t id, buffer *a_buffer, progra
         constant_handle_added(a_buffer);
     pthread_mutex_lock(&table->lock);
     HASH_ADD(hh, table->live, id, sizeof id, entry);
-    table->count++;
     pthread_mutex_unlock(&table->lock);
     return CK_OK;
 }
 
-void handles_release(handle_table *table, uint64_t id, uint64_t ring_tail)
+void handles_release(handle_table *table, uint64_t id)
 {
     pthread_mutex_lock(&table->lock);
-    handle *entry = find(table, id, NAMED_BY_REQUEST);
-    if (entry)
-        retire(table, entry, ring_tail);
-    drop_expired(table);
+    handle *entry = find(table, id);
+    if (entry) {
+        HASH_DEL(table->live, entry);
+        drop(entry);
+    }
     pthread_mutex_unlock(&table->lock);
 }
 
-void handles_advance(handle_table *table, uint64_t ring_position)
+ck_status handles_find_buffer(handle_table *table, uint64_t id, const char *name, buffer **out,
+                              ck_error *err)
 {
     pthread_mutex_lock(&table->lock);
-    table->ring_position = ring_position;
-    drop_expired(table);
-    pthread_mutex_unlock(&table->lock);
-}
-
-ck_status handles_find_buffer(handle_table *table, uint64_t id, handle_source source,
-                              const char *name, buffer **out, ck_error *err)
-{
-    pthread_mutex_lock(&table->lock);
-    const handle *entry = find(table, id, source);
+    const handle *entry = find(table, id);
     *out = entry && entry->buffer ? buffer_retain(entry->buffer) : NULL;
     pthread_mutex_unlock(&table->lock);
     if (!*out)
@@ -126,7 +103,7 @@ ck_status handles_find_buffer(handle_table *table, uint64_t id, handle_source so
 ck_status handles_find_program(handle_table *table, uint64_t id, program **out, ck_error *err)
 {
     pthread_mutex_lock(&table->lock);
-    const handle *entry = find(table, id, NAMED_BY_RING);
+    const handle *entry = find(table, id);
     *out = entry && entry->program ? program_retain(entry->program) : NULL;
     pthread_mutex_unlock(&table->lock);
     if (!*out)

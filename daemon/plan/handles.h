@@ -1,7 +1,4 @@
-/* One client's names for its buffers and programs. Any thread may use the table.
- *
- * A release travels by socket and can overtake runs that were put in the ring before it. So a
- * released handle stays valid for entries until the ring has been read to where it then ended. */
+/* One client's names for its buffers and programs. Any thread may use the table. */
 #pragma once
 
 #include "daemon/plan/program.h"
@@ -10,12 +7,8 @@
 
 typedef struct handle_table {
     pthread_mutex_t lock;
-    struct handle *live, *released;
-    size_t count;
-    uint64_t ring_position;
+    struct handle *live;
 } handle_table;
-
-typedef enum handle_source { NAMED_BY_REQUEST, NAMED_BY_RING } handle_source;
 
 void handles_init(handle_table *table);
 void handles_destroy(handle_table *table);
@@ -29,12 +22,9 @@ ck_status handles_add(handle_table *table, uint64_t id, buffer *a_buffer, progra
                       ck_error *err);
 
 /* Ignores an unknown handle. */
-void handles_release(handle_table *table, uint64_t id, uint64_t ring_tail);
-
-/* Says that every entry before this position has been looked up. */
-void handles_advance(handle_table *table, uint64_t ring_position);
+void handles_release(handle_table *table, uint64_t id);
 
 /* These give a reference. `name` is the operand's, for the message. */
-ck_status handles_find_buffer(handle_table *table, uint64_t id, handle_source source,
-                              const char *name, buffer **out, ck_error *err);
+ck_status handles_find_buffer(handle_table *table, uint64_t id, const char *name, buffer **out,
+                              ck_error *err);
 ck_status handles_find_program(handle_table *table, uint64_t id, program **out, ck_error *err);

@@ -61,8 +61,7 @@ static ck_status resolve_constants(program *self, handle_table *handles, ck_erro
         program_constant *resolved = &self->constants[i];
         char name[32];
         snprintf(name, sizeof name, "constant %u", i);
-        CK_TRY(handles_find_buffer(handles, tensor->buffer, NAMED_BY_REQUEST, name,
-                                   &resolved->buffer, err));
+        CK_TRY(handles_find_buffer(handles, tensor->buffer, name, &resolved->buffer, err));
         if (resolved->buffer->residence != RESIDES_CONSTANT)
             return ck_fail(err, CK_ERR_INVALID, "%s: its buffer is not a constant one", name);
         uint64_t extent = 0;

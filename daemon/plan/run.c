@@ -72,7 +72,7 @@ static ck_status resolve_tensor(run *self, uint32_t index, const ck_tensor *give
     const char *name = tensor_name(self, index);
     tensor->span = (span){0};
     tensor->staged = false;
-    CK_TRY(handles_find_buffer(handles, given->buffer, NAMED_BY_RING, name, &tensor->buffer, err));
+    CK_TRY(handles_find_buffer(handles, given->buffer, name, &tensor->buffer, err));
 
     uint64_t extent = 0;
     const ck_status status = buffer_view(tensor->buffer, given, name, &tensor->view, &extent, err);

@@ -101,7 +101,6 @@ static ck_status read_entry(client *self, run_cache *cache, ck_error *err)
     job->status = run_check(job, &entry, &self->handles, err);
     if (job->status != CK_OK)
         write_message(self, job->ticket, err);
-    handles_advance(&self->handles, self->head);
     DL_APPEND(self->queue, job);
     self->queued++;
     return CK_OK;

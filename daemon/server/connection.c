@@ -142,7 +142,7 @@ static ck_status handle_waiting(connection *self, ck_error *err)
     if (asking && message->kind_case == WIRE__REQUEST__KIND_WAKE)
         scheduler_notify(&self->caller.service->scheduler, asking, CLIENT_STAYS);
     else if (asking && message->kind_case == WIRE__REQUEST__KIND_RELEASE)
-        handles_release(&asking->handles, message->release->handle, asking->session->ring->tail);
+        handles_release(&asking->handles, message->release->handle);
     else
         return start_request(self, message, err);
     frame_reset(&self->reader);

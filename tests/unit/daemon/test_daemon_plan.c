@@ -130,13 +130,14 @@ static void the_cache_of_bindings_is_capped(void **state)
     program_release(chain);
 }
 
-static void a_release_does_not_overtake_the_ring(void **state)
+static void a_released_buffer_outlives_only_its_launched_runs(void **state)
 {
     rig *r = *state;
     rig_client *who = rig_join(r, 1);
     ck_tensor tensors[] = {ROWS(0, 1), ROWS(1, 1)};
     const ck_ticket before = rig_submit(r, who, SAMPLE_GEMM, tensors, 2);
-    handles_release(&who->inner->handles, RIG_DATA, who->ring->tail);
+    rig_settle(r);
+    handles_release(&who->inner->handles, RIG_DATA);
     const ck_ticket after = rig_submit(r, who, SAMPLE_GEMM, tensors, 2);
     rig_drain(r);
     assert_int_equal(rig_outcome(who, before), CK_OK);
@@ -155,7 +156,7 @@ int main(void)
         RIG_TEST(a_constant_left_operand_is_repeated_for_each_run),
         RIG_TEST(overlapping_outputs_are_refused),
         RIG_TEST(the_cache_of_bindings_is_capped),
-        RIG_TEST(a_release_does_not_overtake_the_ring),
+        RIG_TEST(a_released_buffer_outlives_only_its_launched_runs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

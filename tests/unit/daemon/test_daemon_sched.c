@@ -172,7 +172,7 @@ static void an_allocation_waits_for_a_finished_run_to_be_retired(void **state)
                (ck_tensor[]){sample_rows(LARGE, 0, 1), sample_rows(LARGE, 1, 1)}, 2);
     rig_settle(r);
     fake_device_finish(r->dev);
-    handles_release(&who->inner->handles, LARGE, who->ring->tail);
+    handles_release(&who->inner->handles, LARGE);
 
     /* Each refusal by the pool posts a job, so retire only once there has been one. */
     reaper *releases = &r->memory.reaper;
