@@ -1,8 +1,8 @@
 /* Copies between a buffer and the user's own memory. */
 #include "client/lib/buffer.h"
 #include "client/lib/memfd.h"
-#include "client/lib/strided.h"
 #include "proto/ir/tensor.h"
+#include "proto/strided.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "client/lib/strided.h"
+#include "proto/strided.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
