@@ -36,7 +36,8 @@ static const tile_shape hopper_f64[] = {HOPPER_ATOMS(128, 128, 2), {0}};
 
 static const tile_shape ampere_fma[] = {
     PORTABLE(64, 64, 4, 2, 4, 2), PORTABLE(128, 128, 4, 1, 4, 2), PORTABLE(16, 64, 8, 2, 2, 2), {0}};
-static const tile_shape ampere_f64[] = {PORTABLE(64, 64, 8, 2, 2, 4), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
+static const tile_shape ampere_f64[] = {PORTABLE(64, 64, 8, 2, 2, 2), PORTABLE(16, 64, 8, 2, 1, 4), {0}};
+static const tile_shape ampere_streaming[] = {STREAMING(16, 64), {0}};
 
 /* A CDNA compute unit has 64 KiB of LDS in all. The large tiles leave each SIMD two waves, which
  * its registers allow only if the tile is shared among eight. */
@@ -60,11 +61,11 @@ static const target targets[] = {
     {"sm_80", 32, 163 << 10,
      .f16 = {ATOM_MMA, nvidia_mma, 800}, .bf16 = {ATOM_MMA, nvidia_mma, 800},
      .f32 = {ATOM_FMA, ampere_fma, 60}, .f64 = {ATOM_MMA, ampere_f64, 80},
-     .i8 = {ATOM_MMA, nvidia_mma, 1600}, .streaming = {ATOM_MMA, nvidia_streaming, 1000}},
+     .i8 = {ATOM_MMA, nvidia_mma, 1600}, .streaming = {ATOM_MMA, ampere_streaming, 1000}},
     {"sm_86 sm_87 sm_89", 32, 99 << 10,
      .f16 = {ATOM_MMA, nvidia_mma, 500}, .bf16 = {ATOM_MMA, nvidia_mma, 500},
      .f32 = {ATOM_FMA, ampere_fma, 130}, .f64 = {ATOM_FMA, plain_32, 4},
-     .i8 = {ATOM_MMA, nvidia_mma, 1600}, .streaming = {ATOM_MMA, nvidia_streaming, 700}},
+     .i8 = {ATOM_MMA, nvidia_mma, 1600}, .streaming = {ATOM_MMA, ampere_streaming, 700}},
     {"gfx908", 64, 64 << 10,
      .f16 = {ATOM_MFMA, cdna, 400}, .bf16 = {ATOM_MFMA, cdna, 250},
      .f32 = {ATOM_MFMA, cdna, 120}, .f64 = {ATOM_FMA, plain_64, 30},
