@@ -1,7 +1,7 @@
 #include "daemon/backend/hip/device.h"
 
 #include "daemon/backend/hip/copy.h"
-#include "daemon/backend/hip/gemm_step.h"
+#include "daemon/backend/hip/steps.h"
 #include "daemon/backend/hip/tuner/tuner.h"
 #include "daemon/fail.h"
 #include "daemon/log.h"
@@ -77,17 +77,10 @@ static device_state state(device *dev)
     return now;
 }
 
-static ck_status launch_steps(hip_device *hip, batch *work, ck_error *err)
+static ck_status launch_batch(hip_device *hip, batch *work, ck_error *err)
 {
     CK_TRY(gpu_use(&hip->gpu, err));
-    work->kernel = hip->copy->name;
-    for (const step *each = work->steps; each < work->steps + work->step_count; each++) {
-        if (each->op->kind == IR_GEMM)
-            CK_TRY(gemm_step(hip, work, each, err));
-        else
-            CK_TRY(copy_launch(&hip->queue, hip->copy, each->operands[IR_COPY_FROM].parts,
-                               each->result.parts, 1, false, err));
-    }
+    CK_TRY(steps_launch(hip, work, err));
     if (!hip->queue.held)
         copy_nothing(&hip->queue, hip->copy);
     const completion counted = {hip->finished_address, hip->launched + 1};
@@ -101,7 +94,7 @@ static ck_status launch_steps(hip_device *hip, batch *work, ck_error *err)
 static ck_status launch(device *dev, batch *work, ck_error *err)
 {
     hip_device *hip = hip_of(dev);
-    const ck_status status = launch_steps(hip, work, err);
+    const ck_status status = launch_batch(hip, work, err);
     if (status == CK_OK) {
         hip->launched++;
     } else {

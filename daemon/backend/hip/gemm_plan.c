@@ -294,6 +294,8 @@ ck_status gemm_plan_make(const target *gpu, const step *gemm, gemm_effort effort
     stage_result(&self);
     abi_gemm unused;
     plan->problem = gemm_describe(call, 0, &unused);
+    if (effort == GEMM_FRUGAL) /* split tiles need memory for their parts */
+        plan->problem.schedule = CK_SCHEDULE_DATA_PARALLEL;
     return CK_OK;
 }
 
