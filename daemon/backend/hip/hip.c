@@ -105,7 +105,8 @@ static ck_status take_census(census *seen, ck_error *err)
         /* Beside working GPUs of the other make, this is typically a CPU's built-in graphics. */
         log_line(LOG_WARNING, "not using the %s GPU: %s", maker->title, why.message);
     }
-    return seen->count > 0 ? CK_OK : failure;
+    /* Built-in graphics must not quietly stand in for a card that failed to open. */
+    return seen->discrete > 0 ? CK_OK : failure;
 }
 
 static bool is_wanted(const census *seen, const backend_options *options, size_t index)
