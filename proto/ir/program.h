@@ -9,6 +9,9 @@
 #define IR_MAX_CONSTANTS 16384
 #define IR_NAME_SIZE 128
 
+/* In multiply-adds. Without it, a dot product that fits the limit on cost could run for days. */
+#define IR_READ_COST 128
+
 typedef struct ir_size {
     char name[IR_NAME_SIZE];
     int64_t max;
@@ -67,7 +70,8 @@ ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, siz
                         int64_t *sizes, ck_error *err);
 
 /* Infers and checks every value's shape for one binding of the sizes: value v's goes to
- * shapes[v - 1]. *cost is the run's multiply-adds plus the elements that it writes, saturating.
+ * shapes[v - 1]. *cost is the run's multiply-adds, plus the elements that it writes, plus
+ * IR_READ_COST for each element of its ops' operands, saturating.
  * With NULL for `sizes`, named sizes stay negative and match any other, and *cost is 0. */
 ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,
                    uint64_t *cost, ck_error *err);

@@ -61,9 +61,11 @@ ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, siz
     return CK_OK;
 }
 
-static uint64_t add_saturating(uint64_t one, uint64_t other)
+/* It saturates. */
+static uint64_t add_times(uint64_t sum, uint64_t count, uint64_t each)
 {
-    return one + other < one ? UINT64_MAX : one + other;
+    uint64_t more;
+    return __builtin_mul_overflow(count, each, &more) || sum + more < sum ? UINT64_MAX : sum + more;
 }
 
 static ck_status infer_op(const ir_op *op, bool bound, ir_shape *shapes, uint64_t *cost,
@@ -80,8 +82,12 @@ static ck_status infer_op(const ir_op *op, bool bound, ir_shape *shapes, uint64_
 
     uint64_t bytes;
     CK_TRY(tensor_dense_bytes(result->type, result->rank, result->dims, "the result", &bytes, err));
-    const int64_t work[] = {(int64_t)tensor_elements(result->rank, result->dims), depth};
-    *cost = add_saturating(*cost, add_saturating((uint64_t)work[0], tensor_elements(2, work)));
+    const uint64_t written = tensor_elements(result->rank, result->dims);
+    *cost = add_times(add_times(*cost, written, 1), written, (uint64_t)depth);
+    for (unsigned i = 0; written && i < IR_MAX_OPERANDS; i++)
+        if (operands[i])
+            *cost = add_times(*cost, tensor_elements(operands[i]->rank, operands[i]->dims),
+                              IR_READ_COST);
     return CK_OK;
 }
 

@@ -233,7 +233,7 @@ static void bad_runs_are_refused(void **state)
 
 static void a_tiny_buffer_cannot_ask_for_endless_work(void **state)
 {
-    const int64_t depth = INT64_C(1) << 44;
+    const int64_t depth = INT64_C(1) << 40; /* its multiply-adds alone would pass */
     raw client;
     raw_open(&client, ((test_daemon *)*state)->socket);
     Wire__CreateProgram *message = sample_program(SAMPLE_GEMM, RAW_FREE_HANDLE, RAW_WEIGHT);

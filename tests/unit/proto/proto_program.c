@@ -135,8 +135,9 @@ static void runs_are_checked_against_the_program(void **state)
                                  y};
         uint64_t cost = 0;
         EXPECT(check_run(program, run, &cost), cases[i].want, cases[i].says);
+        const int64_t rows = cases[i].x_rows, read = rows ? rows * (4 + 3 + 3) + 12 : 0;
         if (cases[i].want == CK_OK)
-            assert_int_equal(cost, cases[i].x_rows * 3 * (4 + 1 + 1));
+            assert_int_equal(cost, rows * 3 * (4 + 1 + 1) + read * IR_READ_COST);
     }
     EXPECT(ir_check_count(program, 3, &last_error), CK_ERR_INVALID, "2 inputs and 2 outputs");
 
