@@ -23,7 +23,7 @@ typedef struct ring {
     /* A sleeper sets its flag, fences, and looks again before it blocks. The other side publishes
      * its work, fences, and sends a wake-up over the socket if it can exchange the flag for 0. */
     alignas(128) _Atomic uint32_t daemon_asleep;
-    alignas(128) _Atomic uint32_t client_asleep;
+    alignas(128) _Atomic ck_ticket client_asleep; /* the first ticket that is worth a wake-up */
 
     alignas(128) _Atomic uint64_t words[RING_WORDS];
     char messages[RING_DEPTH][CK_MESSAGE_SIZE]; /* written before a failing completion */

@@ -196,9 +196,13 @@ void channel_wake_daemon(ck_client *client)
     send_request(&client->channel, &request, -1, NULL);
 }
 
-void channel_ask_for_wake_up(ck_client *client)
+void channel_ask_for_wake_up(ck_client *client, ck_ticket number)
 {
-    atomic_store_explicit(&client->channel.ring->client_asleep, 1, memory_order_relaxed);
+    _Atomic ck_ticket *asleep = &client->channel.ring->client_asleep;
+    /* Another thread may wait for an earlier run. Its wake-up wakes this one too. */
+    const ck_ticket asked = atomic_load_explicit(asleep, memory_order_relaxed);
+    if (!asked || number < asked)
+        atomic_store_explicit(asleep, number, memory_order_relaxed);
     /* Pairs with the daemon's fence between a completion and its look at the flag. */
     atomic_thread_fence(memory_order_seq_cst);
 }

@@ -59,8 +59,9 @@ void channel_release(ck_client *client, uint64_t handle);
 /* Call after ring_push(). */
 void channel_wake_daemon(ck_client *client);
 
-/* Asks for a message when a run next finishes. Look at the completion again before sleeping. */
-void channel_ask_for_wake_up(ck_client *client);
+/* Asks for a message once the run of this number on the ring has finished, if not before. Look at
+ * the completion again before sleeping. */
+void channel_ask_for_wake_up(ck_client *client, ck_ticket number);
 
 /* Takes in what has arrived, unless another thread is about to. */
 void channel_receive(ck_client *client);

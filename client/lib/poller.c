@@ -42,7 +42,7 @@ void poller_refresh(ck_client *client)
     for (watch *each = self->watches; each < self->watches + RING_DEPTH; each++) {
         if (each->ticket && !each->finished_at) {
             if (!asked && !ticket_finished(client, each->ticket)) {
-                channel_ask_for_wake_up(client);
+                channel_ask_for_wake_up(client, 1); /* for any run */
                 asked = true;
             }
             if (ticket_finished(client, each->ticket))

@@ -157,7 +157,7 @@ static ck_status await(ck_client *client, ck_ticket ticket, int timeout_ms, ck_e
     while (!ticket_finished(client, ticket)) {
         if (client->channel.ended || clock_ns() >= deadline)
             return unfinished(client, ticket, err);
-        channel_ask_for_wake_up(client);
+        channel_ask_for_wake_up(client, ticket_on_ring(client, ticket));
         if (!ticket_finished(client, ticket))
             channel_sleep(client, deadline);
     }

@@ -3,6 +3,7 @@
 #include "daemon/fail.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -72,7 +73,7 @@ static void complete_failed(client *self, run *failed, ck_status status, ck_tick
     run_free(cache, failed);
     atomic_store_explicit(&self->session->ring->completions[ticket % RING_DEPTH],
                           ring_completion(ticket, status), memory_order_release);
-    client_wake(self);
+    client_wake(self, failed->ticket);
 }
 
 void client_fail(client *self, run *failed, const ck_error *cause, run_cache *cache)
@@ -152,13 +153,15 @@ bool client_collect(client *self, run_cache *cache)
     return handled > 0;
 }
 
-void client_wake(client *self)
+void client_wake(client *self, ck_ticket finished)
 {
-    _Atomic uint32_t *asleep = &self->session->ring->client_asleep;
+    self->last_answered = MAX(self->last_answered, finished);
+    _Atomic ck_ticket *asleep = &self->session->ring->client_asleep;
     self->answered = true;
     atomic_thread_fence(memory_order_seq_cst); /* pairs with the client's, after it sets the flag */
-    /* If the socket is full, the client has something to wake up for already. */
-    if (atomic_load_explicit(asleep, memory_order_relaxed) && atomic_exchange(asleep, 0))
+    /* A wake-up costs as much as a launch, so one who waits for the last of many runs gets one. */
+    const ck_ticket awaited = atomic_load_explicit(asleep, memory_order_relaxed);
+    if (awaited && awaited <= self->last_answered && atomic_exchange(asleep, 0))
         peer_wake(self->peer);
 }
 

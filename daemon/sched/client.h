@@ -27,7 +27,7 @@ typedef struct client {
     client_fate fate;
     uint64_t head;
     uint64_t read_limit; /* the ring position at which reading stops */
-    ck_ticket last_ticket;
+    ck_ticket last_ticket, last_answered;
     run *queue; /* read, and not launched yet */
     uint32_t queued, launched;
     run *candidate; /* the first of the queue that the batch being gathered has not taken */
@@ -66,7 +66,7 @@ run *client_dequeue(client *self);
 void client_fail(client *self, run *failed, const ck_error *cause, run_cache *cache);
 
 /* Call it after completions have been stored. */
-void client_wake(client *self);
+void client_wake(client *self, ck_ticket finished);
 
 /* Asks for a wake-up with the next entry. False if one has arrived meanwhile. */
 bool client_doze(client *self);

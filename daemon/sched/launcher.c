@@ -50,15 +50,17 @@ static void land_oldest(launcher *self)
     /* Runs go before their clients wake, who may free a buffer and ask for its memory again. */
     program *code = program_retain(oldest->runs[0]->program);
     client *owners[BATCH_MAX_RUNS];
+    ck_ticket tickets[BATCH_MAX_RUNS];
     const uint32_t count = oldest->count;
     for (uint32_t i = 0; i < count; i++) {
         owners[i] = oldest->runs[i]->client;
+        tickets[i] = oldest->runs[i]->ticket;
         owners[i]->launched--;
         run_free(self->cache, oldest->runs[i]);
     }
     self->home->batches_retired++;
     for (uint32_t i = 0; i < count; i++)
-        client_wake(owners[i]);
+        client_wake(owners[i], tickets[i]);
     /* Waking takes time, which should not count against those who are to return. */
     batcher_finished(self->batcher, code, run_ns, self->clock());
     program_release(code);
