@@ -14,11 +14,18 @@
 static const struct vendor {
     const char *name, *title;
     const char *device_file;
-    const char *pci_vendor; /* if its cards on the bus count as GPUs even without a driver */
+    /* Cards that count as GPUs even without a driver. For AMD those are its accelerators only: its
+     * display adapters are in many machines that will never compute on them. */
+    const char *pci_vendor, *pci_classes[3];
     const char *visibility[3];
 } vendors[] = {
-    {"nvidia", "NVIDIA", "/dev/nvidiactl", "0x10de", {"CUDA_VISIBLE_DEVICES"}},
-    {"amd", "AMD", "/dev/kfd", NULL, {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}},
+    {"nvidia", "NVIDIA", "/dev/nvidiactl", "0x10de", {"0x03"}, {"CUDA_VISIBLE_DEVICES"}},
+    {"amd",
+     "AMD",
+     "/dev/kfd",
+     "0x1002",
+     {"0x0380", "0x12"},
+     {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}},
 };
 
 /* GPUs are numbered through all platforms, in the order of `vendors`. */
@@ -47,14 +54,15 @@ static bool attribute_starts_with(const char *folder, const char *name, const ch
 }
 
 /* At boot, a card is on the bus before its driver has made a device file. */
-static bool is_on_bus(const char *pci_vendor)
+static bool is_on_bus(const struct vendor *maker)
 {
     glob_t devices = {0};
     bool found = false;
     glob("/sys/bus/pci/devices/*", GLOB_NOSORT, NULL, &devices);
-    for (size_t i = 0; i < devices.gl_pathc && !found; i++)
-        found = attribute_starts_with(devices.gl_pathv[i], "vendor", pci_vendor) &&
-                attribute_starts_with(devices.gl_pathv[i], "class", "0x03");
+    for (size_t i = 0; i < devices.gl_pathc; i++)
+        for (const char *const *class = maker->pci_classes; *class && !found; class ++)
+            found = attribute_starts_with(devices.gl_pathv[i], "vendor", maker->pci_vendor) &&
+                    attribute_starts_with(devices.gl_pathv[i], "class", *class);
     globfree(&devices);
     return found;
 }
@@ -66,8 +74,7 @@ static bool has_gpu(const struct vendor *maker)
         if (visible && (!*visible || strcmp(visible, "-1") == 0))
             return false;
     }
-    return access(maker->device_file, F_OK) == 0 ||
-           (maker->pci_vendor && is_on_bus(maker->pci_vendor));
+    return access(maker->device_file, F_OK) == 0 || is_on_bus(maker);
 }
 
 static ck_status add_platform(census *seen, const char *name, ck_error *err)
