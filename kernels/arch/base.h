@@ -56,9 +56,10 @@ CKD_INLINE void barrier()
 {
     ptx::block_barrier();
 }
-CKD_INLINE void fence_device()
+// Adds 1, releasing and acquiring across the device.
+CKD_INLINE unsigned count_arrival(unsigned *counter)
 {
-    ptx::fence_device();
+    return ptx::count_arrival(counter);
 }
 CKD_INLINE void fence_system()
 {
@@ -122,9 +123,12 @@ CKD_INLINE void barrier()
     __builtin_amdgcn_s_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
-CKD_INLINE void fence_device()
+CKD_INLINE unsigned count_arrival(unsigned *counter)
 {
-    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent");
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+    const unsigned before = __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
+    return before;
 }
 CKD_INLINE void fence_system()
 {

@@ -44,10 +44,6 @@ CKD_PTX unsigned from_lane(unsigned value, unsigned lane)
 {
     return __shfl_sync(~0u, value, lane);
 }
-CKD_PTX void fence_device()
-{
-    asm volatile("fence.acq_rel.gpu;" ::: "memory");
-}
 CKD_PTX void fence_system()
 {
     asm volatile("fence.acq_rel.sys;" ::: "memory");
@@ -55,6 +51,16 @@ CKD_PTX void fence_system()
 template <class T> CKD_PTX T atomic_add(T *sum, T value)
 {
     return atomicAdd(sum, value);
+}
+
+CKD_PTX unsigned count_arrival(unsigned *counter)
+{
+    unsigned before;
+    asm volatile("atom.add.acq_rel.gpu.global.u32 %0, [%1], 1;"
+                 : "=r"(before)
+                 : "l"(counter)
+                 : "memory");
+    return before;
 }
 
 CKD_PTX float exp2(float x)

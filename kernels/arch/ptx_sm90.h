@@ -79,6 +79,15 @@ CKD_PTX void tma_load(unsigned to, const void *map, int x, int y, int z, unsigne
                  "l"(map), "r"(x), "r"(y), "r"(z), "r"(barrier)
                  : "memory");
 }
+// The same, for lines that L2 should drop first.
+CKD_PTX void tma_load_passing(unsigned to, const void *map, int x, int y, int z, unsigned barrier)
+{
+    asm volatile("{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;"
+                 "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], policy;}" ::"r"(to),
+                 "l"(map), "r"(x), "r"(y), "r"(z), "r"(barrier)
+                 : "memory");
+}
 CKD_PTX void tma_load_multicast(unsigned to, const void *map, int x, int y, int z, unsigned barrier,
                                 unsigned short blocks)
 {

@@ -37,11 +37,13 @@ template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
                ABI_BOX_BYTES;
     }
 
-    CKD_INLINE void load(unsigned to, int step, unsigned barrier) const
+    CKD_INLINE void load(unsigned to, int step, unsigned barrier, bool passing = false) const
     {
         boxes(step, [&](int offset, int x, int y) {
             if constexpr (Sharers > 1)
                 ptx::tma_load_multicast(to + offset, map, x, y, layer, barrier, (1 << Sharers) - 1);
+            else if (passing)
+                ptx::tma_load_passing(to + offset, map, x, y, layer, barrier);
             else
                 ptx::tma_load(to + offset, map, x, y, layer, barrier);
         });

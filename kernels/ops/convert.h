@@ -84,17 +84,14 @@ CKD_INLINE void convert_one_run(const abi_convert &args, abi_size layer, abi_siz
     }
 }
 
-// A block takes patches of rows and runs, which suit a source that lies either way.
+// A block takes patches of rows and runs, so that it reads whole sectors of a source that lies
+// either way.
 template <int Threads> CKD_INLINE void convert(const abi_convert &args)
 {
     constexpr int patch_runs = ABI_CONVERT_SPAN / convert_run;
     static_assert(patch_runs * ABI_CONVERT_ROWS == Threads, "a thread for each run");
     tile::run_block<Threads>(args.signal, [&](unsigned block) {
-        const int thread = arch::thread_index();
-        const bool along_k = args.from.col_stride <= args.from.row_stride;
-        const int row = along_k ? thread / patch_runs : thread / 2 % ABI_CONVERT_ROWS;
-        const int run =
-            along_k ? thread % patch_runs : thread / (2 * ABI_CONVERT_ROWS) * 2 + thread % 2;
+        const int row = arch::thread_index() / patch_runs, run = arch::thread_index() % patch_runs;
         const abi_size across = (args.k + ABI_CONVERT_SPAN - 1) / ABI_CONVERT_SPAN;
         const abi_size down = (args.rows + ABI_CONVERT_ROWS - 1) / ABI_CONVERT_ROWS;
         arch::await_previous_kernel();

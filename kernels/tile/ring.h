@@ -116,7 +116,7 @@ template <class Cfg> class stage_ring
                 const unsigned to = ptx::lds_address(lds().stages[stage]);
                 await_empty();
                 ptx::mbarrier_arrive_expect(full(stage), a_boxes * a.arriving() + b.arriving());
-                b.load(to + a_bytes, step, full(stage));
+                b.load(to + a_bytes, step, full(stage), Cfg::swapped && step < args.passing_steps);
                 CKD_UNROLL
                 for (int box = 0; box < a_boxes; ++box)
                     a.load(to + box * a_operand::bytes, step * a_boxes + box, full(stage));

@@ -81,14 +81,14 @@ template <class Sum, int Count, int Threads> struct partial {
                              sums[i]);
     }
 
-    CKD_INLINE void add_to(Sum (&sums)[Count]) const
+    template <class Use> CKD_INLINE void read(Use use) const
     {
         CKD_UNROLL
         for (int i = 0; i < chunks; ++i) {
             const arch::chunk values = arch::load_chunk(mine + i * Threads);
             CKD_UNROLL
             for (int j = 0; j < width; ++j)
-                sums[i * width + j] = arch::plus(sums[i * width + j], values.get<Sum>(j));
+                use(i * width + j, values.get<Sum>(j));
         }
     }
 };
@@ -124,10 +124,28 @@ CKD_INLINE bool combine(Sum (&sums)[Count], const abi_schedule &plan, const piec
         for (Sum &sum : sums)
             sum = -Sum(0);
     }
+    const unsigned end = Splits == ABI_ATOMIC ? first : last;
+    // Where registers allow, several parts are on their way at once.
+    constexpr int together = sizeof sums <= 64 ? 4 : 1;
     CKD_NO_UNROLL
-    for (unsigned owner = first; owner <= (Splits == ABI_ATOMIC ? first : last); ++owner)
-        if (owner != held)
-            part_of(owner).add_to(sums);
+    for (unsigned owner = first; owner <= end; owner += together) {
+        if constexpr (together == 1) {
+            if (owner != held)
+                part_of(owner).read(
+                    [&](int n, Sum value) { sums[n] = arch::plus(sums[n], value); });
+        } else {
+            Sum parts[together][Count];
+            CKD_UNROLL
+            for (int i = 0; i < together; ++i)
+                part_of(arch::least(owner + i, end)).read([&](int n, Sum value) {
+                    parts[i][n] = value;
+                });
+            CKD_UNROLL
+            for (int n = 0; n < together * Count; ++n)
+                if (const unsigned from = owner + n / Count; from <= end && from != held)
+                    sums[n % Count] = arch::plus(sums[n % Count], parts[n / Count][n % Count]);
+        }
+    }
     return true;
 }
 } // namespace tile

@@ -18,12 +18,9 @@ CKD_INLINE bool arrives_last(Team team, unsigned *counter, unsigned expected, un
 {
     team.sync();
     if (team.rank() == 0) {
-        arch::fence_device();
-        *verdict = arch::atomic_add(counter, 1u) + 1 == expected;
-        if (*verdict) {
+        *verdict = arch::count_arrival(counter) + 1 == expected;
+        if (*verdict)
             *counter = 0;
-            arch::fence_device();
-        }
     }
     team.sync();
     return *verdict;

@@ -54,7 +54,10 @@ static size_t list_hopper(const target *gpu, const gemm_problem *problem, kernel
         /* wgmma takes as long over 32 bytes of k, whatever their type. */
         const double narrowness =
             tile->waves_down ? 1 : 2 / (double)ck_type_size((ck_type)spec.type);
-        if (spec_hopper_accepts(&spec))
+        /* The widest tile leaves no registers for a long epilogue. */
+        const bool spills =
+            tile->cols > 256 && (problem->fusion.count > 1 || spec.exit == ABI_EXIT_STAGED);
+        if (!spills && spec_hopper_accepts(&spec))
             out[count++] = (option){spec, family->rate * narrowness};
     }
     return count;
@@ -133,7 +136,7 @@ static void propose_splits(search *in, kernel_spec spec, ck_schedule kind)
     abi_schedule plan = choice_whole_tiles(&spec, problem, workers);
     const unsigned tiles = plan.tile_rows * plan.tile_cols * plan.layers;
     plan.split_tiles = tiles % workers;
-    if (plan.split_tiles == 0 || (uint64_t)plan.split_tiles * plan.steps > INT32_MAX / 2)
+    if (plan.split_tiles == 0 || (uint64_t)workers * plan.steps > INT32_MAX / 2)
         return;
     const bool is_general = spec.a_layout == ABI_STRIDED; /* which comes in one form */
     spec.splits =

@@ -20,9 +20,9 @@ typedef struct gemm_problem {
     int scale_type; /* for METHOD_STREAMING */
     int a_layout, b_layout;
     abi_fusion fusion;
-    int exit;                        /* the best of the Hopper pipeline's that d allows */
-    int a_ragged, b_ragged;          /* whether its rows start off the lines of the cache */
-    int on_host;                     /* a or b is read over the bus */
+    int exit;               /* the best of the Hopper pipeline's that d allows */
+    int a_ragged, b_ragged; /* whether its rows start off the lines of the cache */
+    short on_host, to_host; /* whether a or b is read over the bus, and d written over it */
     int schedule, reduction, splits; /* as the caller asked */
 } gemm_problem;
 

@@ -75,8 +75,8 @@ static int64_t describe(abi_copy_shape *args, const geometry *shape, ck_type typ
         args->axes[i].to_bytes = along->to * each * size;
         items *= args->axes[i].items;
     }
-    /* A few runs side by side come before all that, so that the writes fill whole sectors. */
-    const int64_t abreast = size >= 4 ? 4 : 2;
+    /* A few runs side by side come before all that, so that the writes fill whole lines. */
+    const int64_t abreast = size >= 4 ? 8 : 4;
     if (lead != 0 && shape->rank < CK_MAX_RANK && args->run_length % (abreast * width) == 0) {
         memmove(&args->axes[1], &args->axes[0], shape->rank * sizeof args->axes[0]);
         args->axes[0] = args->axes[2];

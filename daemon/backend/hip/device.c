@@ -97,6 +97,7 @@ static ck_status launch(device *dev, batch *work, ck_error *err)
     const ck_status status = launch_batch(hip, work, err);
     if (status == CK_OK) {
         hip->launched++;
+        hip->just_launched = true;
     } else {
         queue_drain(&hip->queue, NULL);
         hip->suspect = true;
@@ -108,8 +109,11 @@ static ck_status poll_finished(device *dev, uint64_t *finished, ck_error *err)
 {
     hip_device *hip = hip_of(dev);
     *finished = atomic_load_explicit(hip->finished, memory_order_acquire);
-    /* The last batch is running, and no other has come that could inherit its completions. */
-    if (hip->queue.owed.count && *finished + 1 >= hip->launched) {
+    /* The last batch is running, and the scheduler has had its chance to launch another, which
+     * would have inherited the completions. */
+    const bool may_follow = hip->just_launched;
+    hip->just_launched = false;
+    if (hip->queue.owed.count && !may_follow && *finished + 1 >= hip->launched) {
         copy_nothing(&hip->queue, hip->copy);
         CK_TRY(queue_flush(&hip->queue, err));
     }

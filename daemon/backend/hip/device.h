@@ -23,7 +23,8 @@ typedef struct hip_device {
     queue queue;
     uint64_t launched;
     uint64_t seen_finished, waiting_since_ns;
-    bool suspect; /* a launch has failed, perhaps from a fault */
+    bool just_launched; /* since the last poll */
+    bool suspect;       /* a launch has failed, perhaps from a fault */
 } hip_device;
 
 /* Returns once the general kernels are loaded and known to be right. */

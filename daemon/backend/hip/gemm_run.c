@@ -6,6 +6,11 @@
 #include <sys/param.h>
 
 #define CONVERT_BLOCKS_PER_PROCESSOR 64 /* past which blocks take several patches */
+#define KEPT_BYTES 24e6                 /* half of Hopper's L2 */
+
+typedef struct scratch_range {
+    uint64_t start, bytes;
+} scratch_range;
 
 static view view_of(const matrix *source, int64_t layers, uint64_t scratch)
 {
@@ -77,7 +82,7 @@ static ck_status encode(const queue *launches, abi_matrix at, abi_size rows, abi
 
 /* A map that no tile uses is a copy of the other, since kernels prefetch both. */
 static ck_status encode_operand(const queue *launches, const kernel_spec *spec, bool is_b,
-                                abi_tensor_map maps[2], ck_error *err)
+                                const scratch_range *scratch, abi_tensor_map maps[2], ck_error *err)
 {
     const abi_gemm *args = &launches->args.gemm;
     const int tile_rows = is_b ? spec->tile.cols : spec->tile.rows;
@@ -86,8 +91,12 @@ static ck_status encode_operand(const queue *launches, const kernel_spec *spec, 
     abi_matrix at = is_b ? args->b : args->a;
     if ((is_b ? spec->b_layout : spec->a_layout) == ABI_MN_MAJOR) {
         at.row_stride = at.col_stride;
-        CK_TRY(encode(launches, at, args->k, outer, spec->type,
-                      tile_span(&spec->tile, (ck_type)spec->type) / sharers, maps, err));
+        /* The copy engine is slow to make up the ends of lines, and our own padding does as well.
+         */
+        const int line = tile_span(&spec->tile, (ck_type)spec->type);
+        const bool ours = at.address - scratch->start < scratch->bytes;
+        const abi_size length = ours ? MIN(roundup(outer, line), at.row_stride) : outer;
+        CK_TRY(encode(launches, at, args->k, length, spec->type, line / sharers, maps, err));
         maps[1] = maps[0];
         return CK_OK;
     }
@@ -106,15 +115,27 @@ static ck_status encode_operand(const queue *launches, const kernel_spec *spec, 
     return CK_OK;
 }
 
-static ck_status encode_maps(queue *launches, const kernel_spec *spec, ck_error *err)
+static ck_status encode_maps(queue *launches, const kernel_spec *spec, const scratch_range *scratch,
+                             ck_error *err)
 {
     abi_gemm *args = &launches->args.gemm;
-    CK_TRY(encode_operand(launches, spec, false, args->a_maps, err));
-    CK_TRY(encode_operand(launches, spec, true, args->b_maps, err));
+    CK_TRY(encode_operand(launches, spec, false, scratch, args->a_maps, err));
+    CK_TRY(encode_operand(launches, spec, true, scratch, args->b_maps, err));
     if (spec->exit != ABI_EXIT_ENGINE)
         return CK_OK;
     return encode(launches, args->d, args->m, args->n, args->fusion.d, ABI_STORE_ROWS, &args->d_map,
                   err);
+}
+
+/* A constant weight too large for L2 will be read again by the next batch. If most of it passes
+ * through without displacing anything, the rest is still there then. */
+static unsigned passing_steps(const gemm_plan *plan, const abi_schedule *schedule)
+{
+    const matrix *b = &plan->call.b;
+    const double bytes = (double)b->rows * (double)b->cols * (double)ck_type_bits(b->type) / 8;
+    const bool streams =
+        b->residence == RESIDES_CONSTANT && schedule->tile_rows == 1 && bytes > KEPT_BYTES;
+    return streams ? (unsigned)(schedule->steps * (1 - KEPT_BYTES / bytes)) : 0;
 }
 
 ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scratch,
@@ -132,6 +153,7 @@ ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scra
     abi_gemm *args = &launches->args.gemm;
     gemm_describe(&plan->call, scratch, args);
     args->follows_copy = plan->move_count > 0 && plan->call.b.residence != RESIDES_SCRATCH;
+    args->passing_steps = passing_steps(plan, schedule);
     args->schedule = *schedule;
     args->schedule.partials = scratch + plan->scratch_bytes;
     args->schedule.arrivals = queue_schedule_counters(launches);
@@ -140,7 +162,8 @@ ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scra
         CK_TRY(launches->gpu->vendor.driver->zero(launches->stream, args->schedule.partials,
                                                   partials, err));
     if (code->spec.kind == SPEC_HOPPER)
-        CK_TRY(encode_maps(launches, &code->spec, err));
+        CK_TRY(encode_maps(launches, &code->spec, &(scratch_range){scratch, plan->scratch_bytes},
+                           err));
     queue_hold(launches, code, schedule->workers * (uint32_t)tile_cluster(&code->spec.tile));
     return plan->scatters ? move(tools, &plan->result, 1, scratch, true, err) : CK_OK;
 }

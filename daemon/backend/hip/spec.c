@@ -46,7 +46,8 @@ static int hopper_staging_bytes(const kernel_spec *spec)
 {
     const tile_shape *tile = &spec->tile;
     if (tile->waves_down) /* for i4, that is room for the scales of 16 steps too */
-        return ATOM_STAGED_ROWS * (tile->cols + ABI_STAGING_PAD) * spec_sum_bytes(spec);
+        return MAX(ATOM_STAGED_ROWS, tile->waves_down * 16 * (spec->type == CK_F64)) *
+               (tile->cols + ABI_STAGING_PAD) * spec_sum_bytes(spec);
     if (spec->exit !=
         ABI_EXIT_STAGED) /* two boxes for each wave: it fills one while the other leaves */
         return tile->groups * 4 * 2 * ABI_STORE_ROWS * ABI_BOX_BYTES;

@@ -14,7 +14,7 @@ inline void block_barrier() { simt_barrier(0, 0); }
 inline void named_barrier(unsigned name, unsigned threads) { simt_barrier(name, threads); }
 inline void warp_barrier() { simt_wave_barrier(); }
 inline unsigned from_lane(unsigned value, unsigned lane) { return simt_shuffle(value, lane); }
-inline void fence_device() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
+inline unsigned count_arrival(unsigned *counter) { return __atomic_fetch_add(counter, 1, __ATOMIC_ACQ_REL); }
 inline void fence_system() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
 template <class T> T atomic_add(T *sum, T value)
 {
@@ -91,6 +91,7 @@ inline void tma_load(unsigned to, const void *map, int x, int y, int z, unsigned
 {
     tma_load_multicast(to, map, x, y, z, barrier, 0);
 }
+constexpr auto tma_load_passing = tma_load;
 inline void tma_store(const void *map, int x, int y, int z, unsigned from)
 {
     const int at[] = {x, y, z};

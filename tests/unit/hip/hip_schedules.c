@@ -120,8 +120,11 @@ static void ordinary_problems_are_covered_once(void **state)
 
 static void extreme_problems_fit_in_32_bits(void **state)
 {
-    static const int64_t sizes[][4] = {
-        {1, 1, 1LL << 34, 1}, {1, 1, 1, 1LL << 30}, {1LL << 33, 1, 1, 1}, {1, 1LL << 33, 64, 1}};
+    static const int64_t sizes[][4] = {{1, 1, 1LL << 34, 1},
+                                       {1, 1, 1LL << 34, 609},
+                                       {1, 1, 1, 1LL << 30},
+                                       {1LL << 33, 1, 1, 1},
+                                       {1, 1LL << 33, 64, 1}};
     (void)state;
     for (size_t i = 0; i < 300 * CK_COUNTOF(sizes); i++)
         check_sizes(sizes[i % CK_COUNTOF(sizes)], 304);
