@@ -11,8 +11,8 @@
 #define IN_PLACE_DEPTH 256
 /* Up to these, in k and in results times steps of 64, the general kernel takes a misaligned operand
  * sooner than a second launch could repack it. */
-#define UNPACKED_DEPTH 128
-#define UNPACKED_STEPS 5e5
+#define UNPACKED_DEPTH 256
+#define UNPACKED_STEPS 1.4e6
 #define TRANSPOSE_SIDE 512 /* from which transposing an fp32 or fp64 operand pays */
 /* From these sizes on, fp32 is limited by arithmetic, and gains from the matrix units. */
 #define TENSOR_SIDE 32
