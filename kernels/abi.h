@@ -166,10 +166,10 @@ typedef struct abi_gemm {
     abi_fusion fusion;
     abi_schedule schedule;
 
-    int follows_copy; /* the kernel before is short, and leaves memory idle */
-    unsigned passing_steps; /* in a swapped tile, those before this one are not worth keeping in L2 */
-    int d_aligned; /* every row of d is contiguous, and starts on a chunk */
-    int d_scattered; /* row i starts at d_rows[i]; only if aligned */
+    int follows_copy;       /* the kernel before is short, and leaves memory idle */
+    unsigned passing_steps; /* so many of a swapped tile are not worth keeping in L2 */
+    int d_aligned;          /* every row of d is contiguous, and starts on a chunk */
+    int d_scattered;        /* row i starts at d_rows[i]; only if aligned */
     abi_address d_rows[ABI_MAX_PARTS];
     abi_signal signal;
 } abi_gemm;

@@ -12,5 +12,5 @@ endfunction()
 
 ckd_example(gemm "4 5" "10 11")
 ckd_example(program "0 xor 0 = 0" "0 xor 1 = 1" "1 xor 0 = 1" "1 xor 1 = 0")
-ckd_example(demo "Running on the" "mean batch size" "agree with fp64")
+ckd_example(demo "Running on the" "mean batch size" "checked in fp64")
 target_link_libraries(example_demo PRIVATE ckd_check)

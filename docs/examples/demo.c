@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CLIENTS = 8, ROWS = 2, CHECKED_PER_RESULT = 1, CHECKED_AT_THE_END = 500 };
+enum { CLIENTS = 8, ROWS = 2, CHECKED = 200, COMPARED = 8 };
 
 static const double warm_up_seconds = 0.25, timed_seconds = 2;
 
@@ -55,6 +55,7 @@ static ck_info *info_of(ck_client *ck)
 typedef struct worker {
     ck_client *ck;
     uint16_t *weight;
+    uint16_t *checked[ROWS];    /* each row's last result that was held against fp64 */
     ck_tensor w, rows[ROWS], y; /* the rows take turns, so that a stale result is a wrong one */
 } worker;
 
@@ -74,12 +75,27 @@ static void load(worker *self, uint64_t seed)
         must(
             ck_tensor_create(ck, CK_SHARED, CK_BF16, 2, (int64_t[]){1, k}, &self->rows[i], &error));
         check_fill(ck_tensor_data(ck, &self->rows[i]), CK_BF16, (size_t)k, seed * ROWS + i);
+        self->checked[i] = calloc((size_t)n, sizeof *self->checked[i]);
+        if (!self->checked[i])
+            err(1, "a result");
     }
     must(ck_tensor_create(ck, CK_SHARED, CK_BF16, 2, (int64_t[]){1, n}, &self->y, &error));
 }
 
-static void check(const worker *self, const ck_tensor *x, uint64_t samples, uint64_t seed)
+/* fp64 takes longer than a GPU's request, so a result that repeats a checked one is spared it. */
+static void check(const worker *self, uint64_t request)
 {
+    const ck_tensor *x = &self->rows[request % ROWS];
+    const uint16_t *y = ck_tensor_data(self->ck, &self->y);
+    uint16_t *checked = self->checked[request % ROWS];
+    bool repeats = request >= ROWS;
+    for (uint64_t i = 0; i < COMPARED; i++) {
+        const uint64_t at = (request + i * (uint64_t)n / COMPARED) % (uint64_t)n;
+        repeats &= y[at] == checked[at];
+    }
+    if (repeats)
+        return;
+    memcpy(checked, y, (size_t)n * sizeof *y);
     const check_gemm gemm = {
         .m = 1,
         .n = n,
@@ -88,8 +104,8 @@ static void check(const worker *self, const ck_tensor *x, uint64_t samples, uint
         .b = check_matrix_of(&self->w, self->weight),
         .d = check_matrix_of(&self->y, ck_tensor_data(self->ck, &self->y)),
         .alpha = 1,
-        .samples = samples,
-        .seed = seed,
+        .samples = CHECKED,
+        .seed = request,
     };
     if (!check_gemm_result(&gemm, NULL, &error))
         errx(1, "wrong result: %s", error.message);
@@ -100,12 +116,11 @@ static tally work(const worker *self, double seconds)
     tally done = {0};
     const uint64_t start = clock_ns();
     while (done.seconds < seconds) {
-        const ck_tensor *x = &self->rows[done.requests++ % ROWS];
+        const ck_tensor *x = &self->rows[done.requests % ROWS];
         const ck_gemm_desc product = ck_gemm_of(x, &self->w, &self->y);
         must(ck_gemm(self->ck, &product, &error));
         done.seconds = (double)(clock_ns() - start) / 1e9;
-        check(self, x, done.seconds < seconds ? CHECKED_PER_RESULT : CHECKED_AT_THE_END,
-              done.requests);
+        check(self, done.requests++);
     }
     ck_info *info = info_of(self->ck);
     snprintf(done.kernel, sizeof done.kernel, "%s", info->last_kernel);
@@ -126,6 +141,8 @@ static _Noreturn void be_client(int parent, uint64_t seed)
     }
     ck_disconnect(self.ck);
     free(self.weight);
+    for (int i = 0; i < ROWS; i++)
+        free(self.checked[i]);
     exit(0);
 }
 
@@ -231,7 +248,8 @@ int main(void)
            (double)(is->runs - was->runs) / (double)(is->batches - was->batches));
     printf("memory saved     %" PRIu64 " MiB (%" PRIu64 " MiB stored)\n", is->constant_saved >> 20,
            is->constant_bytes >> 20);
-    printf("results          all %" PRIu64 " agree with fp64 at sampled elements\n",
+    printf("results          all %" PRIu64
+           " agree, at sampled elements, with results checked in fp64\n",
            alone.requests + together.requests);
     ck_info_free(before);
     ck_info_free(after);
