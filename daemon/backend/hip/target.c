@@ -24,9 +24,10 @@ static const tile_shape nvidia_streaming[] = {STREAMING(16, 128), {0}};
 static const tile_shape hopper[] = {
     HOPPER(128, 256, 2, 2, 1, 4), HOPPER(128, 320, 2, 2, 1, 3), HOPPER(256, 128, 2, 1, 2, 4),
     HOPPER(128, 192, 2, 2, 1, 4), HOPPER(128, 192, 2, 1, 1, 4), HOPPER(192, 128, 3, 1, 2, 4),
-    HOPPER(128, 128, 2, 2, 1, 6), HOPPER(128, 128, 2, 1, 1, 6), HOPPER(128, 64, 2, 1, 2, 8),
-    HOPPER(64, 192, 1, 2, 1, 6), HOPPER(64, 128, 1, 2, 1, 8), HOPPER(64, 64, 1, 1, 2, 12),
-    HOPPER(64, 64, 1, 1, 1, 12), HOPPER_SWAPPED(32, 64, 16), HOPPER_SWAPPED(16, 64, 16), {0}};
+    HOPPER(128, 128, 2, 2, 1, 6), HOPPER(128, 128, 2, 1, 2, 6), HOPPER(128, 128, 2, 1, 1, 6),
+    HOPPER(192, 64, 1, 1, 2, 6), HOPPER(64, 192, 1, 2, 1, 6), HOPPER(128, 64, 2, 1, 2, 8),
+    HOPPER(64, 128, 1, 2, 1, 8), HOPPER(64, 64, 1, 1, 2, 12), HOPPER(64, 64, 1, 1, 1, 12),
+    HOPPER_SWAPPED(32, 64, 16), HOPPER_SWAPPED(16, 64, 16), {0}};
 static const tile_shape hopper_promoting[] = {
     HOPPER(256, 128, 2, 1, 2, 4), HOPPER(128, 128, 2, 2, 1, 6), HOPPER(64, 64, 1, 1, 1, 12),
     HOPPER_SWAPPED(16, 64, 16), {0}};
