@@ -76,7 +76,7 @@ static ck_status compare(const trial *data, const matrix *result, ck_error *err)
     queue *launches = data->launches;
     CK_TRY(queue_flush(launches, err));
     const uint64_t start = result->at.address, bytes = data->used - start;
-    void *found = malloc(bytes);
+    void *found = malloc(CHECK_SCRATCH_BYTES);
     if (!found)
         return fail_no_host_memory(err);
     ck_status status = launches->gpu->vendor.driver->download(launches->stream, found,

@@ -100,11 +100,12 @@ static ck_status identify_compiler(platform *vendor, ck_error *err)
 {
     char *line = NULL;
     size_t bytes;
-    CK_TRY(run(vendor->compiler_path, "--version", "", &line, &bytes, err));
-    snprintf(vendor->compiler_version, sizeof vendor->compiler_version, "%.*s",
-             (int)strcspn(line, "\n"), line);
+    const ck_status status = run(vendor->compiler_path, "--version", "", &line, &bytes, err);
+    if (line)
+        snprintf(vendor->compiler_version, sizeof vendor->compiler_version, "%.*s",
+                 (int)strcspn(line, "\n"), line);
     free(line);
-    return CK_OK;
+    return status;
 }
 
 static ck_status module_path(const char *name, const char *suffix, char *path, ck_error *err)

@@ -36,8 +36,8 @@ static check_gemm compute(ck_type type, int64_t k, flaw planted)
     for (int64_t at = 0; at < M * N; at++) {
         float sum = 0;
         for (int64_t i = planted == LOST_PRODUCT; i < k; i++)
-            sum = add(sum, number_load(a, type, (size_t)(at / N * k + i)),
-                      number_load(b, type, (size_t)(at % N * k + i)), planted);
+            sum = add(sum, (float)number_load(a, type, (size_t)(at / N * k + i)),
+                      (float)number_load(b, type, (size_t)(at % N * k + i)), planted);
         const float value = fmaxf(sum / 2 + 2 * c[at] + bias[at % N], 0);
         number_store(d, type, (size_t)at, keep_bits(value, planted == TRUNCATED_RESULT ? 8 : 24));
     }
