@@ -166,7 +166,7 @@ typedef struct abi_gemm {
     abi_fusion fusion;
     abi_schedule schedule;
 
-    int follows_copy;       /* the kernel before is short, and leaves memory idle */
+    unsigned early_steps;   /* so many of b start for L2 before the previous kernel has ended */
     unsigned passing_steps; /* so many of a swapped tile are not worth keeping in L2 */
     int d_aligned;          /* every row of d is contiguous, and starts on a chunk */
     int d_scattered;        /* row i starts at d_rows[i]; only if aligned */

@@ -102,8 +102,13 @@ template <class Cfg> class hopper_pipeline
         arch::await_previous_kernel();
         for (piece work; tiles.next(work);)
             self.consume(work);
-        if (Cfg::exit == ABI_EXIT_ENGINE && arch::thread_index() % arch::wave_size == 0)
-            ptx::bulk_wait();
+        // The kernel's end waits for the copy engine's writes, so only its own signal has to.
+        if (Cfg::exit == ABI_EXIT_ENGINE && arch::thread_index() % arch::wave_size == 0) {
+            if (signals_itself(args.signal))
+                ptx::bulk_wait();
+            else
+                ptx::bulk_wait_read<0>();
+        }
         signal(ring::everyone(), args.signal, &ring::lds().verdicts[Cfg::groups]);
     }
 };

@@ -99,9 +99,8 @@ template <class Cfg> class stage_ring
         scheduler tiles(args.schedule, worker());
         piece work;
         bool more = tiles.next(work);
-        // With few rows b's bytes are the whole cost, and can start for L2 while a is gathered.
-        if (Cfg::swapped && args.follows_copy && more) {
-            const unsigned end = arch::least(work.end, work.begin + Cfg::stages);
+        if (more) {
+            const unsigned end = arch::least(work.end, work.begin + args.early_steps);
             CKD_NO_UNROLL
             for (unsigned step = work.begin; step < end; ++step)
                 b_of(args, work).prefetch(step);

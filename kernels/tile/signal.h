@@ -26,10 +26,15 @@ template <class Team> CKD_INLINE void signal_previous(Team team, const abi_signa
     store_words(team, done);
 }
 
+CKD_INLINE bool signals_itself(const abi_signal &done)
+{
+    return done.count != 0 && !done.inherited;
+}
+
 // Ends a kernel: stores its own words once every block has come here.
 template <class Team> CKD_INLINE void signal(Team team, const abi_signal &done, unsigned *verdict)
 {
-    if (done.count == 0 || done.inherited)
+    if (!signals_itself(done))
         return;
     if (arch::block_count() == 1)
         team.sync();

@@ -6,7 +6,9 @@
 #include <sys/param.h>
 
 #define CONVERT_BLOCKS_PER_PROCESSOR 64 /* past which blocks take several patches */
-#define KEPT_BYTES 24e6                 /* half of Hopper's L2 */
+#define FEW_ROWS 64
+#define EARLY_STEPS 4
+#define KEPT_BYTES 24e6 /* half of Hopper's L2 */
 
 typedef struct scratch_range {
     uint64_t start, bytes;
@@ -127,6 +129,16 @@ static ck_status encode_maps(queue *launches, const kernel_spec *spec, const scr
                   err);
 }
 
+/* With few rows, b's bytes are the whole cost, and memory idles between two kernels. It does so for
+ * longer while a is being gathered. */
+static unsigned early_steps(const gemm_plan *plan, const kernel_spec *spec)
+{
+    if (plan->problem.m > FEW_ROWS)
+        return 0;
+    const bool gathers = plan->move_count > 0 && plan->call.b.residence != RESIDES_SCRATCH;
+    return gathers && spec->tile.swapped ? (unsigned)spec->tile.stages : EARLY_STEPS;
+}
+
 /* A constant weight too large for L2 will be read again by the next batch. If most of it passes
  * through without displacing anything, the rest is still there then. */
 static unsigned passing_steps(const gemm_plan *plan, const abi_schedule *schedule)
@@ -152,7 +164,7 @@ ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scra
 
     abi_gemm *args = &launches->args.gemm;
     gemm_describe(&plan->call, scratch, args);
-    args->follows_copy = plan->move_count > 0 && plan->call.b.residence != RESIDES_SCRATCH;
+    args->early_steps = early_steps(plan, &code->spec);
     args->passing_steps = passing_steps(plan, schedule);
     args->schedule = *schedule;
     args->schedule.partials = scratch + plan->scratch_bytes;
