@@ -174,7 +174,9 @@ typedef struct abi_gemm {
     abi_signal signal;
 } abi_gemm;
 
-/* The streaming pipeline needs scales that each serve all of k, or a power of two of such runs. */
+/* i4 weights stream in runs of k. Each scale serves all of k, or a power of two that is at least a
+ * run; on the Hopper pipeline, at least ABI_SHORTEST_GROUP. */
+#define ABI_SHORTEST_GROUP 32
 #define ABI_STREAM_RUN 128
 #define ABI_STREAM_PAD 4 /* chunks, after each row of a in LDS */
 

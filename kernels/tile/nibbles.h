@@ -15,10 +15,13 @@ template <class Cfg> class nibble_consumer
     static constexpr int runs = Cfg::waves_down, down = Cfg::cols / (Cfg::waves_across * atom::m);
     static constexpr int across = Cfg::rows / atom::n, threads = ring::consumers::size;
     static_assert(runs * ABI_STREAM_RUN == 2 * ABI_BOX_BYTES && runs * Cfg::cols == threads,
-                  "a thread for each scale of a step");
+                  "a thread for each column of each run");
 
-    // The staging area holds the scales of this many steps, and in the end the sums.
-    static constexpr int scaled_steps = Cfg::staging_bytes / (threads * sizeof(float));
+    // The staging area holds the scales of several steps, and in the end the sums.
+    static constexpr int run_groups = ABI_STREAM_RUN / Cfg::scale_group;
+    static constexpr int held_scales =
+        Cfg::staging_bytes / (threads * sizeof(float)); // by a thread
+    static constexpr int scaled_steps = held_scales / run_groups;
     static constexpr int pitch = Cfg::cols + ABI_STAGING_PAD;
     static_assert(Cfg::rows * pitch * sizeof(float) <= Cfg::staging_bytes, "the sums must fit");
     using sums = float[down * across * atom::c_values];
@@ -35,7 +38,8 @@ template <class Cfg> class nibble_consumer
             if (step % scaled_steps == 0)
                 stage_scales(start, work.begin + step, work.end);
             at.await_full();
-            multiply(acc, staging() + step % scaled_steps * threads + run() * Cfg::cols);
+            multiply(acc,
+                     staging() + (step % scaled_steps * runs + run()) * run_groups * Cfg::cols);
             ptx::warp_barrier();
             ring::release(at.stage);
         }
@@ -53,32 +57,29 @@ template <class Cfg> class nibble_consumer
     static CKD_INLINE int lane() { return thread() % arch::wave_size; }
     static CKD_INLINE int run() { return thread() / arch::wave_size / Cfg::waves_across; }
 
-    // The column of d for a row of the wave's atom `i`. Neighbours go four apart, which keeps their
-    // swizzled chunks in different banks.
+    // The column of d for a row of the wave's atom `i`.
     static CKD_INLINE int column(int i, unsigned row)
     {
-        return (thread() / arch::wave_size % Cfg::waves_across * down + i) * atom::m + row / 8 * 8 +
-               row % 2 * 4 + row % 8 / 2;
+        return (thread() / arch::wave_size % Cfg::waves_across * down + i) * atom::m + row;
     }
 
     CKD_INLINE void stage_scales(corner start, unsigned first_step, unsigned end) const
     {
         const abi_matrix &matrix = args.b_scales.matrix;
         const abi_size col = arch::least(start.col + thread() % Cfg::cols, args.n - 1);
-        const unsigned last_run = arch::least<abi_size>(end * runs, args.k / ABI_STREAM_RUN) - 1;
-        const int shift = scale_shift(args);
+        const unsigned first = first_step * runs * run_groups + thread() / Cfg::cols;
+        const unsigned last =
+            arch::least<abi_size>(end * runs, args.k / ABI_STREAM_RUN) * run_groups - 1;
+        const int shift = scale_shift<Cfg>(args);
         const auto *const scales = arch::at<const typename Cfg::scale>(matrix.address) +
                                    start.layer * matrix.layer_stride + col * matrix.row_stride;
-        typename Cfg::scale fetched[scaled_steps];
+        typename Cfg::scale fetched[held_scales];
         CKD_UNROLL
-        for (int i = 0; i < scaled_steps; ++i)
-            fetched[i] =
-                scales[(arch::least((first_step + i) * runs + thread() / Cfg::cols, last_run) >>
-                        shift) *
-                       matrix.col_stride];
+        for (int i = 0; i < held_scales; ++i)
+            fetched[i] = scales[(arch::least(first + i * runs, last) >> shift) * matrix.col_stride];
         ring::everyone().sync();
         CKD_UNROLL
-        for (int i = 0; i < scaled_steps; ++i)
+        for (int i = 0; i < held_scales; ++i)
             staging()[i * threads + thread()] = arch::widen(fetched[i]);
         ring::everyone().sync();
     }
@@ -87,23 +88,28 @@ template <class Cfg> class nibble_consumer
     {
         const unsigned char *const a = ring::lds().stages[at.stage], *const b = a + ring::a_bytes;
         chunk weights[down][atom::a_chunks];
+        // A lane takes a word from each of the run's chunks, so that an atom spans 32 neighbours.
         CKD_UNROLL
-        for (int i = 0; i < down * atom::a_chunks; ++i) {
-            const arch::spot from = atom::a_at(lane(), i % atom::a_chunks);
-            weights[i / atom::a_chunks][i % atom::a_chunks] =
-                arch::load_chunk(b + arch::box_place(column(i / atom::a_chunks, from.row),
-                                                     (run() * 4 + from.col) * ABI_CHUNK_BYTES));
+        for (int n = 0; n < down * atom::a_chunks * 4; ++n) {
+            const int i = n / 4 / atom::a_chunks, part = n / 4 % atom::a_chunks, word = n % 4;
+            const arch::spot from = atom::a_at(lane(), part);
+            weights[i][part].words[word] = *reinterpret_cast<const unsigned *>(
+                b + arch::box_place(column(i, from.row),
+                                    (run() * 4 + word) * ABI_CHUNK_BYTES + from.col * 4));
         }
         const arch::spot from = atom::b_at(lane(), 0);
-        const unsigned char *const box = a + (run() * 2 + from.col / 2) * ring::a_operand::bytes;
         multiply_nibbles<Cfg, across>(
             acc, weights,
             [&](int j, int word) {
+                const unsigned char *const box =
+                    a + (run() * 2 + word / 2) * ring::a_operand::bytes;
                 return arch::in_nibble_order(arch::load_chunk(
                     box + arch::box_place(j * atom::n + from.row,
-                                          (from.col % 2 * 4 + word) * ABI_CHUNK_BYTES)));
+                                          (word % 2 * 4 + from.col) * ABI_CHUNK_BYTES)));
             },
-            [&](int i, int value) { return scales[column(i, atom::c_at(lane(), value).row)]; });
+            [&](int i, int value, int group) {
+                return scales[group * Cfg::cols + column(i, atom::c_at(lane(), value).row)];
+            });
     }
 
     // The waves of each run add their sums in turn.

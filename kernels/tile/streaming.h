@@ -9,47 +9,51 @@
 
 namespace tile
 {
-// From a run of k to the scale that serves it.
-CKD_INLINE int scale_shift(const abi_gemm &args)
+// From a group of Cfg::scale_group elements of k to the scale that serves it.
+template <class Cfg> CKD_INLINE int scale_shift(const abi_gemm &args)
 {
     int shift = 0;
-    while (abi_size(ABI_STREAM_RUN) << shift < args.b_scales.block_k)
+    while (abi_size(Cfg::scale_group) << shift < args.b_scales.block_k)
         ++shift;
     return shift;
 }
 
-// Adds one run of k to `Down` x `Across` atoms. A lane's chunk of weights serves four atoms, a word
-// each; `a(j, word)` is the chunk of a that goes with it, in nibble order. The products stay exact,
-// since `scale(i, value)` is applied to their sums.
+// Adds one run of k to `Down` x `Across` atoms. Each word of a lane's chunk of weights serves one
+// atom; `a(j, word)` is the chunk of a that goes with it, in nibble order. The products stay exact,
+// since `scale(i, value, group)` is applied to their sums.
 template <class Cfg, int Across, int Down, int Chunks, class A, class Scale>
 CKD_INLINE void multiply_nibbles(float *sums, const arch::chunk (&weights)[Down][Chunks], A a,
                                  Scale scale)
 {
     using atom = typename Cfg::atom;
     static_assert(atom::depth * 4 * 8 == ABI_STREAM_RUN, "four atoms must span a run");
-    float products[Down][Across][atom::c_values] = {};
+    constexpr int words = 4 * Cfg::scale_group / ABI_STREAM_RUN;
     CKD_UNROLL
-    for (int word = 0; word < 4; ++word) {
-        arch::chunk right[Across][1];
+    for (int group = 0; group < 4 / words; ++group) {
+        float products[Down][Across][atom::c_values] = {};
         CKD_UNROLL
-        for (int j = 0; j < Across; ++j)
-            right[j][0] = a(j, word);
-        CKD_UNROLL
-        for (int i = 0; i < Down; ++i) {
-            arch::chunk left[Chunks];
-            CKD_UNROLL
-            for (int part = 0; part < Chunks; ++part)
-                left[part] =
-                    arch::expand_nibbles<typename Cfg::element>(weights[i][part].words[word]);
+        for (int word = group * words; word < (group + 1) * words; ++word) {
+            arch::chunk right[Across][1];
             CKD_UNROLL
             for (int j = 0; j < Across; ++j)
-                atom::multiply(products[i][j], left, right[j]);
+                right[j][0] = a(j, word);
+            CKD_UNROLL
+            for (int i = 0; i < Down; ++i) {
+                arch::chunk left[Chunks];
+                CKD_UNROLL
+                for (int part = 0; part < Chunks; ++part)
+                    left[part] =
+                        arch::expand_nibbles<typename Cfg::element>(weights[i][part].words[word]);
+                CKD_UNROLL
+                for (int j = 0; j < Across; ++j)
+                    atom::multiply(products[i][j], left, right[j]);
+            }
         }
-    }
-    CKD_UNROLL
-    for (int n = 0; n < Down * Across * atom::c_values; ++n) {
-        const int i = n / atom::c_values / Across, value = n % atom::c_values;
-        sums[n] += products[i][n / atom::c_values % Across][value] * scale(i, value);
+        CKD_UNROLL
+        for (int n = 0; n < Down * Across * atom::c_values; ++n) {
+            const int i = n / atom::c_values / Across, value = n % atom::c_values;
+            sums[n] += products[i][n / atom::c_values % Across][value] * scale(i, value, group);
+        }
     }
 }
 
@@ -63,6 +67,7 @@ template <class Cfg> class streaming_pipeline
     static_assert(Cfg::cols == Cfg::waves_across * atom::m && across * atom::n == Cfg::rows,
                   "atoms must tile the block");
 
+    static_assert(Cfg::scale_group == ABI_STREAM_RUN, "a lane's words lie in one group");
     static constexpr int run_chunks = ABI_STREAM_RUN / 8, run_bytes = ABI_STREAM_RUN / 2;
     static constexpr int runs = Cfg::depth / run_chunks;
     static constexpr int a_count = (Cfg::rows * Cfg::depth + Cfg::threads - 1) / Cfg::threads;
@@ -114,7 +119,7 @@ template <class Cfg> class streaming_pipeline
         : args(args), work(work), start{work.layer, abi_size(work.row) * Cfg::rows,
                                         abi_size(work.col) * Cfg::cols},
           end_run(arch::least<abi_size>(work.end * runs, args.k / ABI_STREAM_RUN)),
-          shift(scale_shift(args))
+          shift(scale_shift<Cfg>(args))
     {
         const abi_matrix &scales = args.b_scales.matrix;
         CKD_UNROLL
@@ -198,7 +203,7 @@ template <class Cfg> class streaming_pipeline
                 return arch::load_chunk(
                     &a[j * atom::n + at.row][run * run_chunks + word * 4 + at.col]);
             },
-            [&](int, int value) {
+            [&](int, int value, int) {
                 return arch::widen(arch::bits_as<scale>(scale_bits(from.scales[run][value])));
             });
     }

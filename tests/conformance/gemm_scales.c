@@ -33,6 +33,10 @@ static void run_row_counts(void)
     run_weights(&usual, 1, all_rows, suite.scale == SCALE_SMALL ? 1 : CK_COUNTOF(all_rows));
 
     static const gemm_case others[] = {
+        {"whole runs of groups of 32", 0, 264, 1408, SCALE_NORMAL, .b = {COLUMNS, .type = CK_I4},
+         .b_scale = {32, 1}},
+        {"whole runs of groups of 64", 0, 136, 2432, SCALE_NORMAL, CK_BF16,
+         .b = {COLUMNS, .type = CK_I4}, .b_scale = {64, 1}},
         {"groups of 32", 0, 264, 1056, SCALE_NORMAL, CK_BF16, .b = {COLUMNS, .type = CK_I4},
          .b_scale = {32, 1, {COLUMNS, .type = CK_BF16}}},
         {"groups of 64, the last short", 0, 131, 1000, SCALE_NORMAL, .a = {PADDED_ROWS},

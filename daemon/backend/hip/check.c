@@ -189,9 +189,9 @@ static ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
     call->a = add_matrix(data, type, m, k, spec->a_layout == ABI_MN_MAJOR);
     call->b = add_matrix(data, (ck_type)spec->b_type, n, k, spec->b_layout == ABI_MN_MAJOR);
     if (spec->scale_type)
-        call->b_scales =
-            (gemm_scales){add_matrix(data, (ck_type)spec->scale_type, n, k / ABI_STREAM_RUN, true),
-                          1, ABI_STREAM_RUN};
+        call->b_scales = (gemm_scales){
+            add_matrix(data, (ck_type)spec->scale_type, n, k / spec->scale_group, true), 1,
+            spec->scale_group};
     for (int i = 0; i < fusion.count; i++) {
         call->terms[i] = (struct gemm_term){add_matrix(data, fusion.terms[i].type, m, n, false),
                                             fusion.terms[i].combine};

@@ -75,7 +75,8 @@ static size_t list_kernels(const target *gpu, const gemm_problem *p, option out[
                         .b_type = p->b_type,
                         .a_layout = p->a_layout,
                         .b_layout = p->b_layout,
-                        .scale_type = p->scale_type};
+                        .scale_type = p->scale_type,
+                        .scale_group = p->scale_group};
     size_t count = !p->on_host && choice_fits_hopper(gpu, p->m, p->n, p->k)
                        ? list_hopper(gpu, p, spec, out)
                        : 0;
@@ -229,7 +230,8 @@ static size_t list_defaults(const target *gpu, ck_type type, ck_type b_type, gem
                                   (int)type,
                                   (int)b_type,
                                   (int)method,
-                                  method == METHOD_STREAMING ? (int)type : 0,
+                                  (short)(method == METHOD_STREAMING ? type : 0),
+                                  method == METHOD_STREAMING ? ABI_STREAM_RUN : 0,
                                   a_layout,
                                   b_layout,
                                   {.d = (unsigned char)d},

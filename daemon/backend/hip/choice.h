@@ -17,7 +17,7 @@ typedef struct gemm_problem {
     int64_t m, n, k, layers;
     int type, b_type;
     int method;
-    int scale_type; /* for METHOD_STREAMING */
+    short scale_type, scale_group; /* for METHOD_STREAMING; the group is at most a run */
     int a_layout, b_layout;
     abi_fusion fusion;
     int exit;               /* the best of the Hopper pipeline's that d allows */

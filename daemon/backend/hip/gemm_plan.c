@@ -136,11 +136,13 @@ static void add_term(gemm_call *call, matrix values, int combine)
 static bool can_stream(const planner *self, const target *gpu, const matrix *b,
                        const gemm_scales *scales)
 {
+    const int shortest =
+        choice_fits_hopper(gpu, self->m, self->n, self->k) ? ABI_SHORTEST_GROUP : ABI_STREAM_RUN;
     return gpu->streaming.tiles && b->type == CK_I4 && self->m <= STREAMING_ROWS &&
            b->residence != RESIDES_HOST && matrix_layout(b) == ABI_K_MAJOR &&
            self->k % ABI_STREAM_RUN == 0 && scales->values.type && scales->block_rows == 1 &&
            (scales->block_k == self->k ||
-            (scales->block_k >= ABI_STREAM_RUN && powerof2(scales->block_k)));
+            (scales->block_k >= shortest && powerof2(scales->block_k)));
 }
 
 static gemm_method choose_method(const planner *self, const target *gpu,

@@ -61,8 +61,10 @@ static void write_gemm(FILE *out, const kernel_spec *spec, const char *name)
     if (spec->tile.waves_down)
         fprintf(out, "    using atom = arch::%s_atom<element>;\n",
                 spec_atom_name((spec_atom)spec->atom));
-    if (spec->scale_type)
+    if (spec->scale_type) {
         type(out, "scale", spec->scale_type);
+        constant(out, "scale_group", spec->scale_group);
+    }
     if (spec->kind == SPEC_HOPPER)
         write_hopper(out, spec);
     fprintf(

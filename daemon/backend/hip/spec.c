@@ -132,7 +132,7 @@ void spec_name(const kernel_spec *spec, char name[SPEC_NAME_SIZE])
     fprintf(text, "_%dx%dx%d_", spec->tile.rows, spec->tile.cols,
             tile_span(&spec->tile, (ck_type)spec->type));
     if (spec->scale_type)
-        fprintf(text, "scaled%s", ck_type_name((ck_type)spec->scale_type));
+        fprintf(text, "scaled%sby%d", ck_type_name((ck_type)spec->scale_type), spec->scale_group);
     else if (spec->a_layout == ABI_STRIDED)
         fputs("general", text);
     else /* whether a and b are transposed, in row-major terms */

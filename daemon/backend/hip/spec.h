@@ -37,8 +37,8 @@ typedef struct kernel_spec {
     int type, b_type, atom;
     int a_layout, b_layout;
     tile_shape tile;
-    int splits;     /* ABI_NO_SPLITS and so on */
-    int scale_type; /* of the streaming pipeline */
+    int splits;                  /* ABI_NO_SPLITS and so on */
+    int scale_type, scale_group; /* of streamed i4 weights */
     /* The Hopper pipeline. */
     int staging_bytes;
     int promotes;      /* whether each step's sums move on to ordinary adders */
