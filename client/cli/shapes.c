@@ -3,6 +3,7 @@
 #include <csv.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define MAX_COLUMNS 256
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -67,12 +68,19 @@ static ck_status read_cell(gemm_form *form, int key, const char *text, ck_error 
     return CK_OK;
 }
 
+/* A spreadsheet's last row, whose sums are no shape. */
+static bool is_total(const table *self)
+{
+    return !self->keys[0] &&
+           (strcasecmp(self->cells[0], "total") == 0 || strcasecmp(self->cells[0], "sum") == 0);
+}
+
 static ck_status read_row(table *self, ck_error *err)
 {
     size_t filled = self->cell_count;
     while (filled > 0 && !*self->cells[filled - 1])
         filled--;
-    if (filled == 0 || self->cells[0][0] == '#')
+    if (filled == 0 || self->cells[0][0] == '#' || is_total(self))
         return CK_OK;
     if (filled > self->columns)
         return ck_fail(err, CK_ERR_INVALID, "it has %zu cells, and the header %zu", filled,

@@ -142,6 +142,7 @@ static void tune_reads_tables_as_people_save_them(void **state)
         {"\xef\xbb\xbfK;N;M\r\n3;2;1\r\n;;\r\n", 0, "[1/1] f16 1x2x3"},
         {"Our shapes\n\nm\tn\tk\tType\td_type\n\"1\"\t 2\t3\tBF16\tf32\n", 0, "bf16 -> f32 1x2x3"},
         {"m,n,k\n1.0,2,3\n", 0, "[1/1] f16 1x2x3"},
+        {"layer,m,n,k\nq,1,2,3\nTotal,1,2,3\n", 0, "[1/1] f16 1x2x3"},
         {"m,n,k\n1.000,2,3\n", 1, "not \"1.000\""},
         {"m,n,k,typo\n1,2,3,bf16\n", 0, "ignoring column \"typo\""},
         {"m,n,k\n1,2,3\n\n\"5,124\",2,3\n", 1, "line 4: -m takes a whole number"},
