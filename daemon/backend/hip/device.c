@@ -182,9 +182,16 @@ static ck_status choose_path(hip_device *hip, ck_error *err)
 {
     device *dev = &hip->base;
     const target *known = target_find(dev->target);
+    const driver_properties *found = &hip->gpu.properties;
     ck_error why;
     if (!known)
         error_set(&why, CK_ERR_UNSUPPORTED, "ckd has no kernels of its own for %s", dev->target);
+    else if (found->wave_size != (uint32_t)known->wave_size ||
+             found->lds_bytes < (uint32_t)known->lds_bytes)
+        error_set(&why, CK_ERR_UNSUPPORTED,
+                  "this %s has waves of %u and %u bytes of LDS, where ckd expects %d and %d",
+                  dev->target, found->wave_size, found->lds_bytes, known->wave_size,
+                  known->lds_bytes);
     else if (load_general_kernels(hip, known, &why) == CK_OK)
         return CK_OK;
     error_prefix(&why, "taking the slower, portable path");
