@@ -63,4 +63,7 @@ struct batch {
     /* Set by the backend: what computes the last GEMM, or else the last step. The text lives as
      * long as the device. */
     const char *kernel;
+    /* Set by the backend once it may have written a result. A batch that fails after that cannot be
+     * tried again, since a result may be its own operand. */
+    bool has_written;
 };

@@ -128,6 +128,7 @@ static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, ck
     flight *next = &self->flights[self->launched % LAUNCHER_MAX_FLIGHTS];
     next->launched_ns = self->clock();
     self->home->batches_begun++;
+    self->planner.draft.work.has_written = false;
     ck_status status = planner_plan(&self->planner, runs, count, err);
     if (status == CK_OK)
         status = launch_plan(self, runs, count, err);
@@ -150,11 +151,16 @@ static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, ck
     return CK_OK;
 }
 
+static bool may_retry(const launcher *self)
+{
+    return !self->planner.draft.work.has_written;
+}
+
 static void launch_alone(launcher *self, run *job)
 {
     ck_error err;
     ck_status status = try_launch(self, &job, 1, &err);
-    if (status == CK_ERR_NO_MEMORY && launcher_in_flight(self) > 0) {
+    if (status == CK_ERR_NO_MEMORY && may_retry(self) && launcher_in_flight(self) > 0) {
         land_until(self, 0); /* the batches ahead may hold the memory */
         status = try_launch(self, &job, 1, &err);
     }
@@ -168,6 +174,11 @@ void launcher_launch(launcher *self, run *const *runs, uint32_t count)
     if (count > 1 && try_launch(self, runs, count, &err) == CK_OK)
         return;
     /* One run's trouble must not fail the others, none of which depends on it. */
-    for (uint32_t i = 0; i < count; i++)
-        launch_alone(self, runs[i]);
+    const bool retries = count == 1 || may_retry(self);
+    for (uint32_t i = 0; i < count; i++) {
+        if (retries)
+            launch_alone(self, runs[i]);
+        else
+            client_fail(runs[i]->client, runs[i], &err, self->cache);
+    }
 }

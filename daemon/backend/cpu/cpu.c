@@ -106,6 +106,7 @@ static ck_status cpu_launch(device *dev, batch *work, ck_error *err)
     work->kernel = "cpu_copy";
     for (uint32_t i = 0; i < work->step_count; i++) {
         CK_TRY(cpu_compute(&work->steps[i], err));
+        work->has_written = true;
         if (work->steps[i].op->kind == IR_GEMM)
             work->kernel = work->steps[i].op->type == CK_F64 ? "cpu_dgemm" : "cpu_sgemm";
     }

@@ -102,6 +102,7 @@ static ck_status launch_all(hip_device *hip, batch *work, way *ways, ck_error *e
     latest.gemm = NULL;
     uint64_t scratch = 0;
     CK_TRY(prepare(hip, work, &latest, ways, &scratch, err));
+    work->has_written = true;
     work->kernel = hip->copy->name;
     for (uint32_t i = 0; i < work->step_count; i++) {
         const step *each = &work->steps[i];

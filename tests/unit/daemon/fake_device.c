@@ -51,6 +51,7 @@ static ck_status launch(device *dev, batch *work, ck_error *err)
 {
     fake_device *self = (fake_device *)dev;
     const operand *result = &work->steps[0].result;
+    work->has_written = self->fails_late;
     for (uint32_t i = 0; i < result->count; i++)
         if (result->parts[i].address == self->cursed_address)
             return ck_fail(err, CK_ERR_DEVICE, "the fake device refuses that result");

@@ -13,6 +13,7 @@ typedef struct fake_device {
     _Atomic uint64_t allocated, allocations, uploaded, next_address;
     bool lost;
     uint64_t cursed_address; /* a batch that writes a result here fails to launch */
+    bool fails_late;         /* and does so after it has written something */
 
     struct fake_batch {
         uint32_t runs;

@@ -249,6 +249,19 @@ static void a_failed_launch_fails_only_its_run_and_what_depends_on_it(void **sta
     assert_int_equal(rig_outcome(unlucky, again), CK_OK);
 }
 
+static void a_batch_that_has_written_is_not_run_again(void **state)
+{
+    rig *r = *state;
+    rig_client *unlucky = rig_join(r, 1), *neighbour = rig_join(r, 1);
+    r->dev->cursed_address = unlucky->data_address + SAMPLE_ROW_BYTES;
+    r->dev->fails_late = true;
+    const ck_ticket failed = gemm(r, unlucky, 0, 1, 1), beside = gemm(r, neighbour, 0, 1, 1);
+    rig_drain(r);
+    assert_int_equal(rig_outcome(unlucky, failed), CK_ERR_DEVICE);
+    assert_int_equal(rig_outcome(neighbour, beside), CK_ERR_DEVICE);
+    assert_int_equal(r->dev->launched, 0);
+}
+
 static void poison_outlasts_its_table(void **state)
 {
     rig *r = *state;
@@ -340,6 +353,7 @@ int main(void)
         RIG_TEST(runs_with_a_hazard_never_share_a_batch),
         RIG_TEST(clients_take_turns),
         RIG_TEST(a_failed_launch_fails_only_its_run_and_what_depends_on_it),
+        RIG_TEST(a_batch_that_has_written_is_not_run_again),
         RIG_TEST(poison_outlasts_its_table),
         RIG_TEST(sleepers_are_woken_once_and_quiet_rings_are_left_alone),
         RIG_TEST(a_dead_clients_memory_stays_until_its_runs_have_left),
