@@ -32,6 +32,19 @@ typedef struct option {
     double rate;
 } option;
 
+/* The largest wgmma tiles leave too few registers for a long epilogue. */
+static bool would_spill(const kernel_spec *spec)
+{
+    const abi_fusion *fusion = &spec->fusion;
+    bool has_matrix = false;
+    for (int i = 0; i < fusion->count; i++)
+        has_matrix |= fusion->terms[i].varies == (ABI_BY_ROW | ABI_BY_COL);
+    const int area = spec->tile.rows * spec->tile.cols;
+    if (fusion->count > 1 && has_matrix && fusion->activation > ABI_RELU)
+        return area >= 128 * 256;
+    return area > 128 * 256 && (fusion->count > 1 || spec->exit == ABI_EXIT_STAGED);
+}
+
 static size_t list_hopper(const target *gpu, const gemm_problem *problem, kernel_spec spec,
                           option *out)
 {
@@ -54,10 +67,7 @@ static size_t list_hopper(const target *gpu, const gemm_problem *problem, kernel
         /* wgmma takes as long over 32 bytes of k, whatever their type. */
         const double narrowness =
             tile->waves_down ? 1 : 2 / (double)ck_type_size((ck_type)spec.type);
-        /* The widest tile leaves no registers for a long epilogue. */
-        const bool spills =
-            tile->cols > 256 && (problem->fusion.count > 1 || spec.exit == ABI_EXIT_STAGED);
-        if (!spills && spec_hopper_accepts(&spec))
+        if (!would_spill(&spec) && spec_hopper_accepts(&spec))
             out[count++] = (option){spec, family->rate * narrowness};
     }
     return count;
