@@ -23,7 +23,7 @@
 #define STEP_LATENCY 1100.0 /* of a step of the pipelines that load into registers */
 #define STRIDED_STEP 700.0  /* what loading any strides adds to that */
 #define TILE_START 260.0
-#define MEETING 1500.0     /* for the workers of a split tile to find the last of them */
+#define MEETING 2100.0     /* for the workers of a split tile to find the last of them */
 #define PART_LATENCY 160.0 /* for it to fetch each other part */
 #define STEP_OVERLAP 0.047 /* how much of the shorter of two overlapping times still shows */
 #define OVERLAP 0.22
