@@ -120,7 +120,8 @@ typedef struct ck_launch {
     const ck_pointer *const *pointers;
 } ck_launch;
 
-/* Launches that compute a problem, in order, on one stream. All memory is aligned to 256 bytes. */
+/* Launches that compute a problem, in order, on one stream. All memory is aligned to 256 bytes,
+ * and padded to a multiple of 16: kernels read whole 16-byte chunks. */
 typedef struct ck_source {
     const char *target;
     uint32_t processors;

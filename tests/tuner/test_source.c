@@ -4,6 +4,7 @@
 #include "tests/tuner/require.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { A, B, D, SCRATCH, COUNTERS, MEMORIES };
 
@@ -61,7 +62,7 @@ static void compute_by_hand(const ck_source *source, const ck_tensor tensors[3],
         if (i <= D)
             bytes[i] = (uint64_t)(tensors[i].shape[0] * tensors[i].shape[1]) *
                        ck_type_size(tensors[i].type);
-        REQUIRE(simt.driver->allocate(bytes[i], &addresses[i], &err));
+        REQUIRE(simt.driver->allocate(roundup(bytes[i], 16), &addresses[i], &err));
         if (i > D) {
             REQUIRE(simt.driver->zero(stream, addresses[i], bytes[i], &err));
             continue;
