@@ -42,7 +42,10 @@ typedef enum ck_status {
     CK_ERR_DEVICE = 12,       /* the GPU, its driver or its compiler failed */
     CK_ERR_LOST = 13,         /* the object belongs to the process that forked this one */
     CK_ERR_DEPENDENCY = 14,   /* an earlier run that writes this run's tensors failed */
-    CK_ERR_SYSTEM = 15        /* a system call failed */
+    CK_ERR_SYSTEM = 15,       /* a system call failed */
+    CK_ERR_DEADLINE = 16,     /* the run's deadline passed before it could start */
+    CK_ERR_CANCELLED = 17,    /* the run was cancelled before it started */
+    CK_ERR_NOT_FOUND = 18     /* no program is published under that name */
 } ck_status;
 
 #define CK_MESSAGE_SIZE 508
@@ -100,7 +103,7 @@ typedef enum ck_type {
     CK_F16 = 1,
     CK_BF16 = 2,
     CK_F32 = 3,
-    CK_U8 = 4, /* for copies */
+    CK_U8 = 4,
     CK_F64 = 5,
     CK_I8 = 6,
     CK_I32 = 7,
@@ -110,7 +113,13 @@ typedef enum ck_type {
     CK_E5M2_FNUZ = 11,
     /* Weights from -8 to 7, two to a byte and the first in its low half. One axis has stride 1,
      * and the other strides are even. */
-    CK_I4 = 12
+    CK_I4 = 12,
+    CK_I64 = 13,
+    CK_BOOL = 14, /* a byte, which is true unless it is 0 */
+    CK_I16 = 15,
+    CK_U16 = 16,
+    CK_U32 = 17,
+    CK_U64 = 18
 } ck_type;
 
 #define CK_MAX_RANK 8
@@ -529,6 +538,7 @@ CK_API void ck_info_free(ck_info *info);
 }
 #endif
 
+#include "ckclient/op.h"
 #include "ckclient/tuning.h"
 
 #endif

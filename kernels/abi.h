@@ -21,7 +21,13 @@ enum {
     ABI_E5M2,
     ABI_E4M3_FNUZ,
     ABI_E5M2_FNUZ,
-    ABI_I4
+    ABI_I4,
+    ABI_I64,
+    ABI_BOOL,
+    ABI_I16,
+    ABI_U16,
+    ABI_U32,
+    ABI_U64
 };
 
 typedef struct abi_word {

@@ -22,33 +22,58 @@ typedef struct view {
     int64_t batch_stride;         /* between the matrices of a batched GEMM; may be 0 */
 } view;
 
-/* The concatenation of `count` views along their first axis; absent if `count` is 0. Only a GEMM's
- * a, c, extras, result and an a_scale of one row for each of a's have more than one part. Any part
- * may be empty. */
+/* One view for each run that shares the step, or one that serves them all; absent if `count` is 0.
+ * Any part may be empty. An op is done once for each part of its result, and parts may differ in
+ * every size and stride, though not in type or rank.
+ *
+ * A GEMM's parts are instead rows of one matrix. Only its a, c, extras, result and an a_scale of
+ * one row for each of a's have several. */
 typedef struct operand {
     const view *parts;
     uint32_t count;
 } operand;
 
-/* No two elements of the result share an address, and it overlaps no operand, except that a GEMM's
- * c may be the very same views. A GEMM's c is absent when its beta is 0.
+/* A 64-bit store that tells a client that its run has finished, or the daemon that it has failed.
+ */
+typedef struct completion {
+    uint64_t address; /* in mapped host memory, as the device sees it */
+    uint64_t value;
+} completion;
+
+/* Backends see no einsum and none of the ops of ops/shape.h. Sizes in attributes are stale: a
+ * result's shape says what they are. An append's result is its cache.
+ *
+ * No two elements of a result share an address, and it overlaps no operand, except that one which
+ * its rules list as `in_place` may be the very same views. A GEMM's c is absent when its beta is 0.
  *
  * A GEMM's bias has rank 1 and its other views rank 2. Its c and extras have the result's shape,
  * with zero strides where they broadcast. */
 typedef struct step {
     const ir_op *op;
     operand operands[IR_MAX_OPERANDS];
-    operand result;
+    union {
+        operand result;
+        operand results[CK_MAX_RESULTS];
+    };
     /* A GEMM is done 1 + `repeats` times, each view moving on by its batch stride. If it repeats,
      * no operand has several parts. */
     int64_t repeats;
+    /* For an op whose rules name a fault, one for each part. On a bad value the backend makes that
+     * store, unless the word is no longer 0, and carries on within bounds. */
+    const completion *faults;
+    /* If not NULL, the step stands for these, and its other fields mean nothing. */
+    struct routine *routine;
 } step;
 
-/* A 64-bit store that tells a client that its run has finished. */
-typedef struct completion {
-    uint64_t address; /* in mapped host memory, as the device sees it */
-    uint64_t value;
-} completion;
+/* Steps that are run many times, unchanged, so that a backend may prepare their launches once. None
+ * has several parts, faults or a routine. */
+typedef struct routine {
+    const step *steps;
+    uint32_t step_count;
+    /* The backend's. Any thread may call `release`, once no batch uses the routine. */
+    void *prepared;
+    void (*release)(void *prepared);
+} routine;
 
 typedef struct batch batch;
 struct batch {
@@ -56,6 +81,10 @@ struct batch {
     uint32_t step_count;
     const completion *completions;
     uint32_t completion_count; /* at most BATCH_MAX_RUNS */
+
+    /* Its bits may depend on nothing but its operands: not on which kernels have been built, nor on
+     * what the tuner has learned. */
+    bool reproducible;
 
     /* Lends uninitialised device memory, aligned to 256 bytes, until the batch has finished. */
     ck_status (*borrow)(batch *self, uint64_t bytes, uint64_t *address, ck_error *err);

@@ -3,11 +3,11 @@
 
 #include <ckclient.h>
 
-#define IR_MAX_OPERANDS (6 + CK_MAX_EXTRAS)
+#define IR_MAX_OPERANDS CK_MAX_OPERANDS
 
-/* The kinds that backends compute, and then those that the planner lowers to them. */
-typedef enum ir_kind { IR_COPY = 1, IR_GEMM = 2 } ir_kind;
-#define IR_EINSUM ((ir_kind)3)
+/* One of these, or a ck_op_kind. */
+typedef uint32_t ir_kind;
+enum { IR_COPY = 1, IR_GEMM = 2, IR_EINSUM = 3, IR_KINDS = CK_OP_SEARCH + 1 };
 
 /* Operand positions. */
 enum { IR_COPY_FROM };
@@ -61,10 +61,12 @@ typedef struct ir_einsum {
 typedef struct ir_op {
     ir_kind kind;
     ck_value operands[IR_MAX_OPERANDS]; /* 0 where absent */
-    ck_value result;
-    ck_type type; /* of the result */
+    ck_value result;                    /* the first; the others follow it */
+    ck_type type;                       /* of the first result */
     union {
         ir_gemm gemm;
         ir_einsum einsum;
+        ck_attributes with; /* once parsed, axes are not negative */
     };
+    uint32_t origin; /* the index of the client's op that this one stands for, for messages */
 } ir_op;

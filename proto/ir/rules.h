@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/ir/program.h"
+#include "proto/ir/symbol.h"
 #include "proto/ir/tensor.h"
 
 #define IR_MAX_INTEGERS 13
@@ -11,6 +12,8 @@ typedef struct ir_attributes {
     int64_t integers[IR_MAX_INTEGERS];
     double reals[IR_MAX_REALS];
 } ir_attributes;
+
+enum { IR_NO_AXIS = -1 };
 
 typedef struct ir_rules {
     const char *name;
@@ -24,9 +27,18 @@ typedef struct ir_rules {
     void (*encode)(const ir_op *op, ir_attributes *out);
     ck_status (*decode)(const ir_attributes *from, ir_op *op, ck_error *err);
 
-    /* Checks the operands (NULL where absent), and gives the result's shape and the multiply-adds
-     * for each of its elements. While a program is parsed, named sizes are negative and op->type
-     * may still be 0. */
+    /* A ck_op_kind has neither: its attributes travel as words, of which it uses `word_count`.
+     * Those from `first_size` on, `size_count` of them, may be a program's sizes. */
+    unsigned word_count, first_size, size_count;
+    ck_attributes defaults;
+    /* Checks the attributes, once for each op, and brings them to one form: axes not negative, and
+     * what does not apply 0. Of the operands (NULL where absent) it may use the types and ranks. */
+    ck_status (*settle)(ir_op *op, const ir_shape *const *operands, ck_error *err);
+    unsigned (*result_count)(const ir_op *op); /* NULL means 1 */
+
+    /* Checks the operands (NULL where absent), and gives each result's shape and the multiply-adds
+     * for each element of the first. Sizes, in shapes and attributes alike, may be symbols: see
+     * symbol.h. While a program is parsed, op->type may still be 0. */
     ck_status (*infer)(const ir_op *op, const ir_shape *const *operands, ir_shape *result,
                        int64_t *depth, ck_error *err);
 
@@ -34,6 +46,16 @@ typedef struct ir_rules {
      * ir_row_class(). NULL means run by run. */
     unsigned whole;
     int64_t (*row_class)(const ir_op *op, const ir_shape *shapes);
+
+    /* Whether each index along this axis of the results (of all of them) is computed from the same
+     * index of the operands, whatever that index is. If so, along[i] is operand i's matching axis;
+     * it stays IR_NO_AXIS for one that has none, or that broadcasts. Runs are stacked along such
+     * axes. NULL means never. */
+    bool (*splits)(const ir_op *op, const ir_shape *const *operands, const ir_shape *result,
+                   uint32_t axis, int along[IR_MAX_OPERANDS]);
+
+    /* For an op that values in its operands can fail: what was wrong. Otherwise NULL. */
+    const char *fault;
 } ir_rules;
 
 extern const ir_rules ir_copy_rules, ir_gemm_rules, ir_einsum_rules;
@@ -48,10 +70,11 @@ void ir_blame_op(const ir_program *program, uint32_t index, ck_error *err);
  */
 ck_status ir_infer_alone(const ir_op *op, ir_shape *shapes, ck_error *err);
 
-/* Whether two sizes are known to differ. */
-static inline bool ir_sizes_differ(int64_t one, int64_t other)
+/* The axis of a broadcast operand that matches this one of the result, or IR_NO_AXIS. */
+static inline int ir_axis_under(const ir_shape *operand, const ir_shape *result, uint32_t axis)
 {
-    return one >= 0 && other >= 0 && one != other;
+    const int own = (int)axis - (int)(result->rank - operand->rank);
+    return own >= 0 && (operand->dims[own] != 1 || result->dims[axis] == 1) ? own : IR_NO_AXIS;
 }
 
 static inline tensor_text ir_format(const ir_shape *shape)

@@ -10,7 +10,26 @@ typedef enum spec_kind {
     SPEC_CONVERT,
     SPEC_PORTABLE,
     SPEC_STREAMING,
-    SPEC_HOPPER
+    SPEC_HOPPER,
+    /* The rest have a row in family.c. */
+    SPEC_MAP,
+    SPEC_ROWS,
+    SPEC_GATHER,
+    SPEC_PAD,
+
+    SPEC_CONV,
+    SPEC_DEPTHWISE,
+    SPEC_POOL,
+    SPEC_RESIZE,
+
+    SPEC_ATTENTION,
+    SPEC_ROPE,
+
+    SPEC_REDUCE,
+    SPEC_SCAN,
+
+    SPEC_SORT,
+    SPEC_KINDS
 } spec_kind;
 
 /* The matrix atoms of kernels/arch. */
@@ -30,6 +49,8 @@ typedef struct tile_shape {
     int stages; /* at most; fewer than fit leave room for the next kernel to start */
 } tile_shape;
 
+#define SPEC_DETAILS 64
+
 /* Without padding, and zeros where a field does not apply, so that equal specs have equal bytes. */
 typedef struct kernel_spec {
     int kind;
@@ -44,6 +65,11 @@ typedef struct kernel_spec {
     int promotes;      /* whether each step's sums move on to ordinary adders */
     int exit;          /* ABI_EXIT_STAGED and so on */
     abi_fusion fusion; /* compiled in, unless the exit is staged */
+    /* A family's kernel sets `kind`, `threads`, `lds_bytes`, `tile.resident` and these. The other
+     * fields, and `detail`, mean what the family likes. */
+    int cluster;        /* blocks, on sm_90a; 0 means 1 */
+    int has_spare_wave; /* which stores inherited signals, so that no extra block has to */
+    int detail[SPEC_DETAILS];
 } kernel_spec;
 
 #define SPEC_NAME_SIZE 192
@@ -61,7 +87,7 @@ bool spec_hopper_accepts(const kernel_spec *spec);
 
 static inline bool spec_is_gemm(const kernel_spec *spec)
 {
-    return spec->kind >= SPEC_PORTABLE;
+    return spec->kind >= SPEC_PORTABLE && spec->kind <= SPEC_HOPPER;
 }
 
 /* The bytes of one sum of products. */

@@ -1,0 +1,61 @@
+/* What a step is launched with. The launches may be recorded and replayed many times, so they must
+ * not depend on anything but the step. */
+#pragma once
+
+#include "daemon/backend/hip/queue.h"
+#include "daemon/backend/hip/target.h"
+
+#define STAGE_ARGUMENT_BYTES 4096
+#define STAGE_COUNTERS 65536
+
+typedef struct stage stage;
+struct stage {
+    queue *queue;
+    const target *target;
+    uint32_t processors;
+    bool reproducible; /* as in the batch: stage_specialised() then gives NULL */
+    const struct stage_source *source;
+};
+
+/* One that the op's runner lists. It waits only if the kernel has not been built yet. */
+ck_status stage_general(stage *on, const kernel_spec *spec, const kernel **out, ck_error *err);
+
+/* NULL while the kernel is on its way, or if it has failed. */
+const kernel *stage_specialised(stage *on, const kernel_spec *spec);
+
+/* Uninitialised device memory, aligned to 256 bytes, until the step's end. */
+ck_status stage_scratch(stage *on, uint64_t bytes, uint64_t *address, ck_error *err);
+
+/* The same, as a dense view with the type and shape of `like`. */
+ck_status stage_scratch_like(stage *on, const view *like, view *out, ck_error *err);
+
+/* STAGE_COUNTERS words of 32 bits that are 0, as each step must leave them. */
+uint64_t stage_counters(const stage *on);
+
+/* Launches a kernel of a family. `arguments` is copied, but for its signal, which is filled in. A
+ * kernel ends through tile::run_block(), or with spec.has_spare_wave as the Hopper pipeline does.
+ */
+ck_status stage_launch(stage *on, const kernel *code, uint32_t blocks, const void *arguments,
+                       ck_error *err);
+
+/* Each of these is a launch. Addresses and bytes to zero are multiples of 16. */
+ck_status stage_copy(stage *on, const view *from, const view *to, ck_error *err);
+ck_status stage_zero(stage *on, uint64_t address, uint64_t bytes, ck_error *err);
+
+/* Launches another step as a part of this one. Its general kernels belong in this op's list. */
+ck_status stage_step(stage *on, const step *work, ck_error *err);
+
+/* Calls `run` with each part that has a result, as a step of its own. */
+ck_status stage_each_part(stage *on, const step *work,
+                          ck_status (*run)(stage *on, const step *part, ck_error *err),
+                          ck_error *err);
+
+/* For sm_90a. `out` is aligned to 64 bytes. */
+ck_status stage_tensor_map(stage *on, const driver_tensor_map *map, abi_tensor_map *out,
+                           ck_error *err);
+
+/* A part's view of an operand or a result that is present. */
+static inline const view *stage_part(const operand *whole, uint32_t part)
+{
+    return &whole->parts[whole->count > 1 ? part : 0];
+}
