@@ -71,10 +71,10 @@ void ir_blame_op(const ir_program *program, uint32_t index, ck_error *err);
 ck_status ir_infer_alone(const ir_op *op, ir_shape *shapes, ck_error *err);
 
 /* The axis of a broadcast operand that matches this one of the result, or IR_NO_AXIS. */
-static inline int ir_axis_under(const ir_shape *operand, const ir_shape *result, uint32_t axis)
+static inline int ir_axis_under(const ir_shape *from, const ir_shape *result, uint32_t axis)
 {
-    const int own = (int)axis - (int)(result->rank - operand->rank);
-    return own >= 0 && (operand->dims[own] != 1 || result->dims[axis] == 1) ? own : IR_NO_AXIS;
+    const int own = (int)axis - (int)(result->rank - from->rank);
+    return own >= 0 && (from->dims[own] != 1 || result->dims[axis] == 1) ? own : IR_NO_AXIS;
 }
 
 static inline tensor_text ir_format(const ir_shape *shape)

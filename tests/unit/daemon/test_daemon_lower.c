@@ -77,7 +77,8 @@ static void products_are_copied_only_where_that_pays(void **state)
         const view d = named(&cases[i].d, 'd');
         draft_restart(&plan);
         plan.op_number = 1;
-        assert_int_equal(lower_step(&plan, &(step){&op, {{&a, 1}, {&b, 1}}, {&d, 1}}, NULL), CK_OK);
+        assert_int_equal(
+            lower_step(&plan, &(step){&op, {{&a, 1}, {&b, 1}}, .result = {&d, 1}}, NULL), CK_OK);
         draft_free_scratch(&plan, draft_take_scratch(&plan));
         char got[128];
         describe(&plan.work, got, sizeof got);

@@ -37,5 +37,5 @@ static inline step sample_step(sample_shape is, sample *room)
     }
     return (step){&room->op,
                   {{&room->a, 1}, {&room->b, 1}, [IR_GEMM_B_SCALE] = {&room->scales, blocks > 0}},
-                  {&room->d, 1}};
+                  .result = {&room->d, 1}};
 }
