@@ -63,7 +63,7 @@ static job *make_job(ck_type type, ck_type result)
     const ir_op op = {.kind = IR_GEMM, .type = result, .gemm.alpha = 1};
     const view a[] = {dense(type, 16, 512), dense(type, 80, 512)}, b = dense(type, 512, 128);
     const view d[] = {dense(result, 16, 128), dense(result, 80, 128)};
-    const step gemm = {&op, {{a, 2}, {&b, 1}}, {d, 2}};
+    const step gemm = {&op, {{a, 2}, {&b, 1}}, .result = {d, 2}};
     gemm_plan plan;
     REQUIRE(gemm_plan_make(hip->target, &gemm, GEMM_FASTEST, &plan, &err));
     job *made = job_create(&gemm, &plan.problem, &(tuning_order){.budget_ms = CK_MAX_BUDGET_MS});
