@@ -48,6 +48,17 @@ simt_u32 simt_shuffle(simt_u32 value, simt_u32 from_lane)
     return mine.taken;
 }
 
+simt_u64 simt_ballot(int vote)
+{
+    uint64_t mine = vote != 0, votes = 0;
+    const lane *lanes = wave_meet("a ballot", &mine);
+    for (uint32_t i = 0; lanes && i < current->launch->wave_size; i++)
+        votes |= *(const uint64_t *)lanes[i].operands << i;
+    for (uint32_t i = 0; lanes && i < current->launch->wave_size; i++)
+        *(uint64_t *)lanes[i].operands = votes;
+    return mine;
+}
+
 static bool barrier_release_if_full(block *owner, uint32_t name)
 {
     struct barrier *barrier = &owner->barriers[name];

@@ -35,6 +35,9 @@ void simt_cluster_arrive(void);
 void simt_cluster_wait(void);
 void simt_wave_barrier(void);
 simt_u32 simt_shuffle(simt_u32 value, simt_u32 from_lane);
+simt_u64 simt_ballot(int vote);
+/* Lets the other lanes of the cluster run, for a lane that polls memory. */
+void simt_sleep(void);
 
 void simt_mbarrier_init(simt_u32 address, simt_u32 count);
 void simt_mbarrier_arrive(simt_u32 address, simt_u32 expected_bytes);

@@ -26,6 +26,11 @@ simt_u32 simt_cluster_rank(void)
     return current->lane->block->rank;
 }
 
+void simt_sleep(void)
+{
+    lane_linger();
+}
+
 void simt_grid_dependency_wait(void)
 {
     current->waited_for_grid = true;

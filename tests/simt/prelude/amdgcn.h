@@ -22,6 +22,15 @@ inline unsigned short __builtin_amdgcn_workgroup_size_x() { return simt_threads(
 inline unsigned __builtin_amdgcn_grid_size_x() { return simt_blocks() * simt_threads(); }
 inline void __builtin_amdgcn_s_barrier() { simt_barrier(0, 0); }
 inline void __builtin_amdgcn_fence(int, const char *) { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
+inline int __builtin_amdgcn_ds_bpermute(int address, int value) { return simt_shuffle(value, address / 4); }
+inline simt_u64 __builtin_amdgcn_uicmp(unsigned a, unsigned b, int condition)
+{
+    if (condition != 33)
+        simt_fault("of v_cmp's conditions, only inequality is emulated");
+    return simt_ballot(a != b);
+}
+inline void __builtin_amdgcn_wave_barrier() { simt_wave_barrier(); }
+inline void __builtin_amdgcn_s_sleep(int) { simt_sleep(); }
 inline float __builtin_amdgcn_rcpf(float x) { return 1 / x; }
 // clang-format on
 

@@ -21,6 +21,28 @@ template <class T> T atomic_add(T *sum, T value)
     return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
 }
 
+inline unsigned from_lane_xor(unsigned value, unsigned mask) { return from_lane(value, simt_thread() ^ mask); }
+inline unsigned from_lane_below(unsigned value, unsigned distance)
+{
+    return from_lane(value, simt_thread() - (simt_thread() % 32 >= distance ? distance : 0));
+}
+inline unsigned from_lane_above(unsigned value, unsigned distance)
+{
+    return from_lane(value, simt_thread() + (simt_thread() % 32 + distance < 32 ? distance : 0));
+}
+inline unsigned ballot(bool vote) { return simt_ballot(vote); }
+template <class T> int count_bits(T bits) { return __builtin_popcountll(bits); }
+template <class T> int leading_zeros(T bits) { return 8 * sizeof bits - (bits ? 64 - __builtin_clzll(bits) : 0); }
+template <class T> T atomic_max(T *word, T value) { return __atomic_fetch_max(word, value, __ATOMIC_RELAXED); }
+template <class T> T atomic_min(T *word, T value) { return __atomic_fetch_min(word, value, __ATOMIC_RELAXED); }
+template <class T> T atomic_or(T *word, T value) { return __atomic_fetch_or(word, value, __ATOMIC_RELAXED); }
+template <class T> T load_relaxed(const T *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
+template <class T> T load_acquire(const T *word) { return __atomic_load_n(word, __ATOMIC_ACQUIRE); }
+template <class T, class V> void store_relaxed(T *word, V value) { __atomic_store_n(word, value, __ATOMIC_RELAXED); }
+template <class T, class V> void store_release(T *word, V value) { __atomic_store_n(word, value, __ATOMIC_RELEASE); }
+inline void fence_device() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
+inline void sleep(unsigned) { simt_sleep(); }
+
 inline float flushed(float x) { return __builtin_fabsf(x) < 0x1p-126f ? x * 0 : x; }
 inline float exp2(float x) { return flushed(__builtin_exp2f(x)); }
 inline float reciprocal(float x) { return flushed(1 / flushed(x)); }
