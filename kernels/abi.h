@@ -40,8 +40,9 @@ typedef struct abi_signal {
     abi_address arrivals; /* a 32-bit counter, zero between launches */
     unsigned count;       /* may be 0 */
     /* They speak for the kernel before this one, and go out as this one starts, which keeps their
-     * slow fences off the path between the two. Unless it has a wave to spare, the kernel gets an
-     * extra block 0 for that. Otherwise the last block to finish stores them. */
+     * slow fences off the path between the two. Unless it has a wave to spare, the kernel gets this
+     * many extra blocks for that, which come first. Otherwise the last block to finish stores them.
+     */
     unsigned inherited;
     abi_word words[ABI_MAX_PARTS + 1];
 } abi_signal;
@@ -54,8 +55,8 @@ typedef struct abi_signal {
 
 typedef struct abi_copy_shape {
     unsigned element_bytes, rank, run_axis;
-    abi_size run_length;               /* elements along run_axis */
-    abi_size from_element, to_element; /* bytes between them */
+
+    abi_size from_element, to_element; /* bytes between elements along run_axis */
     struct {
         abi_size items, from_bytes, to_bytes;
     } axes[ABI_MAX_RANK];
@@ -64,6 +65,7 @@ typedef struct abi_copy_shape {
 typedef struct abi_copy_part {
     abi_address from, to;
     abi_size items;
+    abi_size run_length; /* elements along run_axis */
     unsigned shape, blocks;
 } abi_copy_part;
 

@@ -24,6 +24,12 @@ typedef struct device_state {
     uint64_t compiling;
 } device_state;
 
+/* An op of a program, and its operands' types: 0 where absent. */
+typedef struct op_use {
+    const ir_op *op;
+    ck_type types[IR_MAX_OPERANDS];
+} op_use;
+
 /* Arguments are already validated. */
 typedef struct backend_ops {
     /* Any thread may call these. They finish before they return, and may wait for the whole device,
@@ -37,6 +43,8 @@ typedef struct backend_ops {
     ck_status (*map)(device *dev, void *host, uint64_t bytes, uint64_t *address, ck_error *err);
     void (*unmap)(device *dev, void *host);
     device_state (*state)(device *dev);
+    /* Waits until these ops can run at any size with no wait for a compiler. It may be NULL. */
+    ck_status (*prepare)(device *dev, const op_use *uses, size_t count, ck_error *err);
 
     /* One thread calls these two. Batches run one after another, in the order of their launch.
      *

@@ -73,7 +73,32 @@ typedef struct routine {
     /* The backend's. Any thread may call `release`, once no batch uses the routine. */
     void *prepared;
     void (*release)(void *prepared);
+    /* Lends device memory for as long as the routine lasts. Other routines share it, so nothing
+     * stays there from one step to the next. */
+    ck_status (*borrow)(struct routine *self, uint64_t bytes, uint64_t *address, ck_error *err);
 } routine;
+
+static inline bool view_is_empty(const view *self)
+{
+    for (uint32_t i = 0; i < self->rank; i++)
+        if (self->shape[i] == 0)
+            return true;
+    return false;
+}
+
+/* A step of `count` of another's parts, from `first` on. */
+static inline step step_parts(const step *whole, uint32_t first, uint32_t count)
+{
+    step some = *whole;
+    for (operand *each = some.operands; each < some.operands + IR_MAX_OPERANDS; each++)
+        if (each->count > 1)
+            *each = (operand){each->parts + first, count};
+    for (operand *each = some.results; each < some.results + CK_MAX_RESULTS; each++)
+        if (each->count > 1)
+            *each = (operand){each->parts + first, count};
+    some.faults = whole->faults ? whole->faults + first : NULL;
+    return some;
+}
 
 typedef struct batch batch;
 struct batch {
@@ -89,10 +114,12 @@ struct batch {
     /* Lends uninitialised device memory, aligned to 256 bytes, until the batch has finished. */
     ck_status (*borrow)(batch *self, uint64_t bytes, uint64_t *address, ck_error *err);
 
-    /* Set by the backend: what computes the last GEMM, or else the last step. The text lives as
-     * long as the device. */
+    /* Set by the backend: what computes the last step that is no copy. The text lives as long as
+     * the device. */
     const char *kernel;
-    /* Set by the backend once it may have written a result. A batch that fails after that cannot be
-     * tried again, since a result may be its own operand. */
+    /* No result of a run overlaps one of its inputs, so running it twice does no harm. */
+    bool is_repeatable;
+    /* Set by the backend once it may have written a result of a batch that is not repeatable, which
+     * after a failure cannot be tried again. */
     bool has_written;
 };

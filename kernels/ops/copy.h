@@ -25,7 +25,7 @@ CKD_INLINE void copy_items(const abi_copy_shape &shape, const abi_copy_part &par
             from += index * shape.axes[axis].from_bytes;
             to += index * shape.axes[axis].to_bytes;
             if (axis == shape.run_axis)
-                count = arch::least<abi_size>(width, shape.run_length - index * width);
+                count = arch::least<abi_size>(width, part.run_length - index * width);
         }
 
         const arch::chunk moved =

@@ -48,7 +48,7 @@ if(CKD_SANITIZE) # The compilers are not ours to sanitize.
 endif()
 
 add_executable(write_kernels write_kernels.c)
-target_link_libraries(write_kernels PRIVATE ckd_kernels)
+target_link_libraries(write_kernels PRIVATE ckd_hip)
 set_target_properties(write_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 if(NOT "$ENV{CKD_TEST_HIP_PREFIX}" STREQUAL "")

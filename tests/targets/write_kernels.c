@@ -1,7 +1,7 @@
 /* Writes the source of a target's default kernels, and of some variants, to FOLDER/<name>.hip, and
  * lists them. */
 #include "daemon/backend/hip/choice.h"
-#include "daemon/backend/hip/source.h"
+#include "daemon/backend/hip/family.h"
 #include "proto/error.h"
 
 #include <err.h>
@@ -111,5 +111,10 @@ int main(int argc, char **argv)
         if (!is_redundant(&specs[i]))
             write_kernel(gpu, &specs[i]);
     write_variants(gpu);
+    for (int kind = 0; kind < SPEC_KINDS; kind++) {
+        const size_t samples = family_of(kind) ? family_of(kind)->samples(gpu, specs) : 0;
+        for (size_t i = 0; i < samples; i++)
+            write_kernel(gpu, &specs[i]);
+    }
     return EXIT_SUCCESS;
 }

@@ -2,9 +2,21 @@
  * or a compiler that we have never seen cannot be silently wrong. */
 #pragma once
 
-#include "daemon/backend/hip/queue.h"
+#include "daemon/backend/hip/trial.h"
 
-#define CHECK_SCRATCH_BYTES (16u << 20)
+/* Where a check runs. */
+typedef struct check_room {
+    queue *queue;
+    uint64_t scratch; /* device memory of TRIAL_BYTES */
+    const target *target;
+    /* Gives another kernel that a check needs, which stays loaded until the check has ended. */
+    ck_status (*lend)(struct check_room *room, const kernel_spec *spec, const kernel **out,
+                      ck_error *err);
+} check_room;
 
-/* `scratch` is device memory of CHECK_SCRATCH_BYTES. */
-ck_status check_kernel(queue *launches, uint64_t scratch, const kernel *code, ck_error *err);
+ck_status check_kernel(check_room *room, const kernel *code, ck_error *err);
+
+/* For the kernels that belong to no family. */
+ck_status check_copy(trial *data, const kernel *code, ck_error *err);
+ck_status check_convert(trial *data, const kernel *code, ck_error *err);
+ck_status check_gemm(trial *data, const kernel *code, ck_error *err);

@@ -1,5 +1,6 @@
 #include "daemon/backend/hip/copy.h"
 
+#include "daemon/backend/hip/family.h"
 #include "proto/error.h"
 
 #include <sys/param.h>
@@ -14,14 +15,6 @@ typedef struct geometry {
     uint32_t rank;
     axis axes[CK_MAX_RANK]; /* the destination's fastest first */
 } geometry;
-
-static bool is_empty(const view *tensor)
-{
-    for (uint32_t i = 0; i < tensor->rank; i++)
-        if (tensor->shape[i] == 0)
-            return true;
-    return false;
-}
 
 /* Sorts the axes, drops those of one element, and merges those that are contiguous on both sides.
  */
@@ -48,21 +41,21 @@ static geometry simplified(const view *from, const view *to)
     return merged;
 }
 
-/* Each thread writes a run along the destination's fastest axis. With `may_reorder`, its neighbours
+/* Each thread writes a run along the destination's fastest axis. Its neighbours
  * lie along the source's fastest, so that a transposition reads whole lines too. Returns the items.
  */
-static int64_t describe(abi_copy_shape *args, const geometry *shape, ck_type type, bool may_reorder)
+static int64_t describe(abi_copy_shape *args, const geometry *shape, ck_type type)
 {
     const int64_t size = (int64_t)ck_type_size(type), width = ABI_CHUNK_BYTES / size;
     uint32_t lead = 0;
-    for (uint32_t i = 1; may_reorder && i < shape->rank; i++)
+    for (uint32_t i = 1; i < shape->rank; i++)
         if (shape->axes[i].from != 0 && shape->axes[i].from < shape->axes[lead].from)
             lead = i;
 
     args->element_bytes = (unsigned)size;
     args->rank = shape->rank;
     args->run_axis = lead == 0 ? 0 : 1;
-    args->run_length = shape->axes[0].length;
+
     args->from_element = shape->axes[0].from * size;
     args->to_element = shape->axes[0].to * size;
     int64_t items = 1;
@@ -77,7 +70,7 @@ static int64_t describe(abi_copy_shape *args, const geometry *shape, ck_type typ
     }
     /* A few runs side by side come before all that, so that the writes fill whole lines. */
     const int64_t abreast = size >= 4 ? 8 : 4;
-    if (lead != 0 && shape->rank < CK_MAX_RANK && args->run_length % (abreast * width) == 0) {
+    if (lead != 0 && shape->rank < CK_MAX_RANK && shape->axes[0].length % (abreast * width) == 0) {
         memmove(&args->axes[1], &args->axes[0], shape->rank * sizeof args->axes[0]);
         args->axes[0] = args->axes[2];
         args->axes[0].items = abreast;
@@ -86,67 +79,74 @@ static int64_t describe(abi_copy_shape *args, const geometry *shape, ck_type typ
         args->axes[2].to_bytes *= abreast;
         args->run_axis = ++args->rank; /* no run is short */
     }
+    args->axes[args->rank - 1].items = 0; /* unused, so that parts of any length share the shape */
     return items;
 }
 
-static void add_part(queue *launches, const kernel *code, uint64_t from, uint64_t to, int64_t items,
-                     uint32_t alike)
+static void add_part(queue *launches, const kernel *code, abi_copy_part part, uint32_t company)
 {
     abi_copy *args = &launches->args.copy;
     const int64_t most = (int64_t)launches->gpu->properties.processors * BLOCKS_PER_PROCESSOR;
-    const unsigned blocks = (unsigned)MAX(MIN(howmany(items, code->spec.threads), most / alike), 1);
-    queue_hold(launches, code, (args->part_count ? launches->held_blocks : 0) + blocks);
-    args->parts[args->part_count++] =
-        (abi_copy_part){from, to, items, args->shape_count - 1, blocks};
-}
-
-static bool strides_match(const view *one, const view *other)
-{
-    return one->strides[1] == other->strides[1] &&
-           (other->shape[0] <= 1 || one->strides[0] == other->strides[0]);
-}
-
-/* How many pairs from the first on are matrices that one geometry describes. */
-static uint32_t count_alike(const view *from, const view *to, uint32_t count)
-{
-    uint32_t alike = 1;
-    while (alike < count && to->rank == 2 && strides_match(from, &from[alike]) &&
-           strides_match(to, &to[alike]))
-        alike++;
-    return alike;
+    part.blocks = (unsigned)MAX(MIN(howmany(part.items, code->spec.threads), most / company), 1);
+    queue_hold(launches, code, (args->part_count ? launches->held_blocks : 0) + part.blocks);
+    args->parts[args->part_count++] = part;
 }
 
 ck_status copy_launch(queue *launches, const kernel *code, const view *from, const view *to,
                       uint32_t count, bool joins, ck_error *err)
 {
     abi_copy *args = &launches->args.copy;
-    for (uint32_t parts; count > 0; count -= parts, from += parts, to += parts) {
-        parts = 1;
-        if (is_empty(to))
+    for (uint32_t i = 0; i < count; i++) {
+        if (view_is_empty(&to[i]))
             continue;
-        parts = count_alike(from, to, count);
-        if (!joins || launches->held != code || args->shape_count == ABI_MAX_SHAPES ||
-            args->part_count + parts > ABI_MAX_PARTS) {
+        const geometry axes = simplified(&from[i], &to[i]);
+        abi_copy_shape shape;
+        memset(&shape, 0, sizeof shape);
+        abi_copy_part part = {from[i].address, to[i].address, describe(&shape, &axes, to[i].type),
+                              axes.axes[0].length};
+        joins &= launches->held == code && args->part_count < ABI_MAX_PARTS;
+        while (joins && part.shape < args->shape_count &&
+               // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zeros
+               memcmp(&args->shapes[part.shape], &shape, sizeof shape) != 0)
+            part.shape++;
+        if (!joins || part.shape == ABI_MAX_SHAPES) {
             CK_TRY(queue_flush(launches, err));
-            args->shape_count = args->part_count = 0;
+            args->shape_count = args->part_count = part.shape = 0;
         }
+        if (part.shape == args->shape_count)
+            memcpy(&args->shapes[args->shape_count++], &shape, sizeof shape);
+        add_part(launches, code, part, count);
         joins = true;
-        const geometry row = {2,
-                              {{to->shape[1], from->strides[1], to->strides[1]},
-                               {1, from->strides[0], to->strides[0]}}};
-        const geometry shape = parts == 1 ? simplified(from, to) : row;
-        const int64_t items =
-            describe(&args->shapes[args->shape_count++], &shape, to->type, parts == 1);
-        for (uint32_t i = 0; i < parts; i++)
-            add_part(launches, code, from[i].address, to[i].address,
-                     parts == 1 ? items : items * to[i].shape[0], parts);
     }
     return CK_OK;
+}
+
+ck_status copy_zeros(queue *launches, const kernel *code, uint64_t address, uint64_t bytes,
+                     ck_error *err)
+{
+    const view to = {address, RESIDES_DEVICE, CK_F64, 2, {(int64_t)bytes / ABI_CHUNK_BYTES, 2},
+                     {2, 1}};
+    view from = to;
+    from.address = queue_zeros(launches);
+    from.strides[0] = 0;
+    return copy_launch(launches, code, &from, &to, 1, false, err);
 }
 
 void copy_nothing(queue *launches, const kernel *code)
 {
     launches->args.copy.shape_count = 1;
     launches->args.copy.part_count = 0;
-    add_part(launches, code, 0, 0, 0, 1);
+    add_part(launches, code, (abi_copy_part){0}, 1);
 }
+
+static ck_status run(stage *on, const step *work, ck_error *err)
+{
+    const operand *from = &work->operands[IR_COPY_FROM];
+    view sources[BATCH_MAX_RUNS];
+    for (uint32_t i = 0; i < work->result.count; i++)
+        sources[i] = *stage_part(from, i);
+    return copy_launch(on->queue, on->copy, sources, work->result.parts, work->result.count, false,
+                       err);
+}
+
+const op_runner copy_runner = {.run = run, .most_parts = BATCH_MAX_RUNS, .reaches_host = true};

@@ -77,6 +77,11 @@ static device_state state(device *dev)
     return now;
 }
 
+static ck_status prepare(device *dev, const op_use *uses, size_t count, ck_error *err)
+{
+    return steps_prepare(hip_of(dev), uses, count, err);
+}
+
 static ck_status launch_batch(hip_device *hip, batch *work, ck_error *err)
 {
     CK_TRY(gpu_use(&hip->gpu, err));
@@ -157,6 +162,7 @@ static const backend_ops hip_ops = {
     .map = map,
     .unmap = unmap,
     .state = state,
+    .prepare = prepare,
     .launch = launch,
     .poll = poll_finished,
     .close = close_device,
@@ -169,6 +175,7 @@ static ck_status load_general_kernels(hip_device *hip, const target *path, ck_er
     for (size_t i = 0; i < CK_COUNTOF(types); i++)
         specs[2 + i] = target_general_gemm(path, types[i]);
     const kernel *loaded[CK_COUNTOF(specs)];
+    library_set_target(hip->library, path);
     CK_TRY(library_require(hip->library, specs, CK_COUNTOF(specs), loaded, err));
     hip->target = path;
     hip->copy = loaded[0];

@@ -1,4 +1,4 @@
-/* What the file of each op but GEMM and copy provides. A new op adds a row to the table in
+/* What the file of each op provides. A new op adds a row to the table in
  * family.c.
  *
  * A *general* kernel takes any sizes, strides and attributes for its types. It is built when the
@@ -7,10 +7,9 @@
  * new size does not ask for a new one. */
 #pragma once
 
+#include "daemon/backend/hip/source.h"
 #include "daemon/backend/hip/stage.h"
 #include "daemon/backend/hip/trial.h"
-
-#include <stdio.h>
 
 #define FAMILY_MAX_GENERAL 8
 #define FAMILY_MAX_SAMPLES 64
@@ -49,7 +48,10 @@ typedef struct op_runner {
     /* Its results are read back or written in scattered places: those in host memory are copied
      * there afterwards. */
     bool scatters;
+    bool reaches_host; /* it sees to all that by itself */
 } op_runner;
+
+extern const op_runner copy_runner, gemm_runner;
 
 /* NULL for copy, convert and GEMM. */
 const kernel_family *family_of(int spec_kind);

@@ -160,6 +160,9 @@ ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scra
         CK_TRY(move(tools, &plan->moves[i], layers, scratch, false, err));
     for (int i = 0; i < plan->conversion_count; i++)
         CK_TRY(gemm_convert(tools, &plan->conversions[i], layers, scratch, err));
+    const uint64_t partials = gemm_scratch_bytes(plan, &code->spec, schedule) - plan->scratch_bytes;
+    if (code->spec.splits == ABI_ATOMIC && partials)
+        CK_TRY(copy_zeros(launches, tools->copy, scratch + plan->scratch_bytes, partials, err));
     CK_TRY(queue_flush(launches, err));
 
     abi_gemm *args = &launches->args.gemm;
@@ -169,10 +172,6 @@ ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scra
     args->schedule = *schedule;
     args->schedule.partials = scratch + plan->scratch_bytes;
     args->schedule.arrivals = queue_schedule_counters(launches);
-    const uint64_t partials = gemm_scratch_bytes(plan, &code->spec, schedule) - plan->scratch_bytes;
-    if (code->spec.splits == ABI_ATOMIC && partials)
-        CK_TRY(launches->gpu->vendor.driver->zero(launches->stream, args->schedule.partials,
-                                                  partials, err));
     if (code->spec.kind == SPEC_HOPPER)
         CK_TRY(encode_maps(launches, &code->spec, &(scratch_range){scratch, plan->scratch_bytes},
                            err));

@@ -41,13 +41,6 @@ static ck_status note_tensor_map(const driver_tensor_map *map, void *out, ck_err
     return CK_OK;
 }
 
-/* Whoever launches the kernels is told to start from scratch memory of zeros. */
-static ck_status skip_zero(driver_stream *stream, uint64_t address, uint64_t bytes, ck_error *err)
-{
-    (void)stream, (void)address, (void)bytes, (void)err;
-    return CK_OK;
-}
-
 /* If a pointer starts at `place`, describes it and clears it. */
 static bool lift_pointer(recorder *self, uint8_t *place, Wire__Pointer *out)
 {
@@ -154,13 +147,12 @@ ck_status hip_generate(const char *target_name, uint32_t processors, const step 
     out->target = bundle_text(room, target_name);
     out->processors = processors;
     out->scratch_bytes = gemm_scratch_bytes(&plan, &best.spec, &best.schedule);
-    out->counter_bytes = queue_counter_bytes(processors);
+    out->counter_bytes = QUEUE_COUNTER_BYTES;
     out->launches = bundle_list(room, MAX_LAUNCHES, &blank, sizeof blank);
     if (room->exhausted)
         return fail_no_host_memory(err);
 
-    static const driver notes = {
-        .zero = skip_zero, .launch = note_launch, .encode_tensor_map = note_tensor_map};
+    static const driver notes = {.launch = note_launch, .encode_tensor_map = note_tensor_map};
     const gpu absent = {.vendor.driver = &notes, .properties.processors = processors};
     recorder self = {.names = names, .room = room, .out = out};
     self.queue = (queue){.gpu = &absent,

@@ -1,6 +1,7 @@
 #include "daemon/backend/hip/library.h"
 
 #include "daemon/backend/hip/check.h"
+#include "daemon/backend/hip/family.h"
 #include "daemon/backend/hip/source.h"
 #include "daemon/fail.h"
 #include "daemon/log.h"
@@ -11,6 +12,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#define HASH_FUNCTION(key, bytes, hash) ((hash) = (unsigned)XXH3_64bits(key, bytes))
 #include <uthash.h>
 #include <utlist.h>
 
@@ -32,13 +34,14 @@ typedef struct entry {
 } entry;
 
 struct library {
+    check_room room; /* first, so that `lend` can find the rest */
     const gpu *gpu;
     const _Atomic uint64_t *finished;
     cache *cache;
 
     pthread_mutex_t check_lock;
-    queue *check_queue;
-    uint64_t check_scratch;
+    kernel lent[FAMILY_MAX_GENERAL + 1]; /* to the check in progress, and not checked themselves */
+    size_t lent_count;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -70,14 +73,16 @@ static ck_status load(library *kernels, kernel *code, const void *object, size_t
     if (checked)
         return CK_OK;
     pthread_mutex_lock(&kernels->check_lock);
-    const ck_status status = check_kernel(kernels->check_queue, kernels->check_scratch, code, err);
+    const ck_status status = check_kernel(&kernels->room, code, err);
+    while (kernels->lent_count > 0)
+        calls->unload(kernels->lent[--kernels->lent_count].module);
     pthread_mutex_unlock(&kernels->check_lock);
     if (status != CK_OK)
         calls->unload(code->module);
     return status;
 }
 
-static ck_status build(library *kernels, kernel *code, ck_error *err)
+static ck_status build(library *kernels, kernel *code, bool checks, ck_error *err)
 {
     const gpu *on = kernels->gpu;
     char *source = source_generate(&code->spec);
@@ -91,12 +96,39 @@ static ck_status build(library *kernels, kernel *code, ck_error *err)
         cached ? CK_OK
                : platform_compile(&on->vendor, on->properties.target, source, &object, &bytes, err);
     if (status == CK_OK)
-        status = load(kernels, code, object, bytes, cached, err);
-    if (status == CK_OK && !cached)
+        status = load(kernels, code, object, bytes, cached || !checks, err);
+    if (status == CK_OK && !cached && checks)
         cache_put(kernels->cache, key, object, bytes);
     free(object);
     free(source);
     return status;
+}
+
+/* Waiting for another builder could leave them all waiting, so a kernel that is not there for good
+ * is built once more. */
+static ck_status lend(check_room *room, const kernel_spec *spec, const kernel **out, ck_error *err)
+{
+    library *kernels = (library *)room;
+    entry *found;
+    pthread_mutex_lock(&kernels->lock);
+    HASH_FIND(hh, kernels->entries, spec, sizeof *spec, found);
+    *out = found && found->state == LOADED && found->last_batch == IN_USE_FOREVER ? &found->code
+                                                                                  : NULL;
+    pthread_mutex_unlock(&kernels->lock);
+    for (size_t i = 0; i < kernels->lent_count; i++)
+        if (memcmp(&kernels->lent[i].spec, spec, sizeof *spec) == 0)
+            *out = &kernels->lent[i];
+    if (*out)
+        return CK_OK;
+    if (kernels->lent_count == CK_COUNTOF(kernels->lent))
+        return ck_fail(err, CK_ERR_LIMIT, "its check needs too many other kernels");
+    kernel *added = &kernels->lent[kernels->lent_count];
+    added->spec = *spec;
+    spec_name(spec, added->name);
+    CK_TRY(build(kernels, added, false, err));
+    kernels->lent_count++;
+    *out = added;
+    return CK_OK;
 }
 
 /* Requires the lock. Returns a module for the caller to unload without it, or NULL. */
@@ -148,7 +180,7 @@ static void *builder_main(void *argument)
         pthread_mutex_unlock(&kernels->lock);
 
         ck_error err;
-        const ck_status status = build(kernels, &next->code, &err);
+        const ck_status status = build(kernels, &next->code, true, &err);
         if (evicted && gpu_use(kernels->gpu, NULL) == CK_OK)
             kernels->gpu->vendor.driver->unload(evicted);
         pthread_mutex_lock(&kernels->lock);
@@ -175,7 +207,10 @@ static entry *want(library *kernels, const kernel_spec *spec, uint64_t serial)
     if (found->state == ABSENT) {
         found->state = PENDING;
         kernels->pending++;
-        LL_APPEND2(kernels->wanted, found, next_wanted);
+        if (serial == IN_USE_FOREVER) /* someone waits for it */
+            LL_PREPEND2(kernels->wanted, found, next_wanted);
+        else
+            LL_APPEND2(kernels->wanted, found, next_wanted);
         pthread_cond_broadcast(&kernels->changed);
     }
     return found;
@@ -207,7 +242,7 @@ ck_status library_require(library *kernels, const kernel_spec *specs, size_t cou
     pthread_mutex_lock(&kernels->lock);
     for (size_t i = 0; i < count; i++)
         want(kernels, &specs[i], IN_USE_FOREVER);
-    for (size_t i = 0; i < count && status == CK_OK; i++) {
+    for (size_t i = 0; out && i < count && status == CK_OK; i++) {
         const entry *found = want(kernels, &specs[i], IN_USE_FOREVER);
         while (found && found->state == PENDING)
             pthread_cond_wait(&kernels->changed, &kernels->lock);
@@ -228,11 +263,25 @@ ck_status library_pin(library *kernels, const kernel_spec *spec, const kernel **
     return status;
 }
 
+void library_keep(library *kernels, const kernel *code)
+{
+    pthread_mutex_lock(&kernels->lock);
+    ((entry *)code)->pins++;
+    pthread_mutex_unlock(&kernels->lock);
+}
+
 void library_unpin(library *kernels, const kernel *code)
 {
     pthread_mutex_lock(&kernels->lock);
     ((entry *)code)->pins--;
     pthread_mutex_unlock(&kernels->lock);
+}
+
+void library_set_target(library *kernels, const target *path)
+{
+    pthread_mutex_lock(&kernels->check_lock);
+    kernels->room.target = path;
+    pthread_mutex_unlock(&kernels->check_lock);
 }
 
 cache *library_cache(library *kernels)
@@ -250,13 +299,12 @@ uint64_t library_pending(library *kernels)
 
 static ck_status start(library *kernels, ck_error *err)
 {
-    kernels->check_queue = aligned_alloc(_Alignof(queue), sizeof(queue));
-    if (!kernels->check_queue)
+    kernels->room.queue = aligned_alloc(_Alignof(queue), sizeof(queue));
+    if (!kernels->room.queue)
         return fail_no_host_memory(err);
-    memset(kernels->check_queue, 0, sizeof(queue));
-    CK_TRY(queue_open(kernels->check_queue, kernels->gpu, err));
-    CK_TRY(
-        kernels->gpu->vendor.driver->allocate(CHECK_SCRATCH_BYTES, &kernels->check_scratch, err));
+    memset(kernels->room.queue, 0, sizeof(queue));
+    CK_TRY(queue_open(kernels->room.queue, kernels->gpu, err));
+    CK_TRY(kernels->gpu->vendor.driver->allocate(TRIAL_BYTES, &kernels->room.scratch, err));
     const size_t builders = (size_t)MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), MAX_BUILDERS);
     for (; kernels->builder_count < builders; kernels->builder_count++) {
         errno =
@@ -274,7 +322,8 @@ ck_status library_open(const gpu *on, const _Atomic uint64_t *finished, const ch
     *out = NULL;
     if (!kernels)
         return fail_no_host_memory(err);
-    *kernels = (library){.gpu = on,
+    *kernels = (library){.room.lend = lend,
+                         .gpu = on,
                          .finished = finished,
                          .cache = cache_open(cache_dir, CACHE_MAX_BYTES),
                          .check_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -309,11 +358,11 @@ void library_close(library *kernels)
         free(each->failure);
         free(each);
     }
-    if (kernels->check_queue)
-        queue_close(kernels->check_queue);
-    if (kernels->check_scratch)
-        calls->release(kernels->check_scratch);
+    if (kernels->room.queue)
+        queue_close(kernels->room.queue);
+    if (kernels->room.scratch)
+        calls->release(kernels->room.scratch);
     cache_close(kernels->cache);
-    free(kernels->check_queue);
+    free(kernels->room.queue);
     free(kernels);
 }

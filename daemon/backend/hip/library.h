@@ -3,6 +3,7 @@
 
 #include "daemon/backend/hip/cache.h"
 #include "daemon/backend/hip/queue.h"
+#include "daemon/backend/hip/target.h"
 
 #include <stdatomic.h>
 
@@ -17,7 +18,11 @@ ck_status library_open(const gpu *on, const _Atomic uint64_t *finished, const ch
 /* Waits for the compiles that have begun, and drops the rest. NULL is allowed. */
 void library_close(library *kernels);
 
-/* Waits for kernels that then stay loaded, or for the first failure among them. */
+/* The kernels' tiles, for their checks. Set it before any is asked for. */
+void library_set_target(library *kernels, const target *path);
+
+/* Waits for kernels that then stay loaded, or for the first failure among them. With NULL for `out`
+ * it only asks for them. */
 ck_status library_require(library *kernels, const kernel_spec *specs, size_t count,
                           const kernel **out, ck_error *err);
 
@@ -28,6 +33,8 @@ const kernel *library_request(library *kernels, const kernel_spec *spec, uint64_
 /* For work outside batches. *out is NULL while the kernel is on its way; otherwise the kernel stays
  * loaded until it is unpinned. */
 ck_status library_pin(library *kernels, const kernel_spec *spec, const kernel **out, ck_error *err);
+/* Pins a kernel that is loaded. */
+void library_keep(library *kernels, const kernel *code);
 void library_unpin(library *kernels, const kernel *code);
 
 /* It may be NULL, and lasts as long as the library. */

@@ -1,6 +1,6 @@
 #include "daemon/backend/hip/queue.h"
 
-#include "daemon/backend/hip/choice.h"
+#include "daemon/backend/hip/family.h"
 #include "proto/error.h"
 
 #include <sys/param.h>
@@ -8,16 +8,10 @@
 _Static_assert(ABI_MAX_PARTS == BATCH_MAX_RUNS && ABI_MAX_RANK == CK_MAX_RANK,
                "kernel arguments must hold any batch");
 
-uint64_t queue_counter_bytes(uint32_t processors)
-{
-    /* A kernel's check needs a few counters, however few processors there are. */
-    return (1 + (uint64_t)MAX(processors, 8) * CHOICE_COUNTERS_PER_PROCESSOR) * sizeof(uint32_t);
-}
-
 ck_status queue_open(queue *launches, const gpu *on, ck_error *err)
 {
     const driver *calls = on->vendor.driver;
-    const uint64_t bytes = queue_counter_bytes(on->properties.processors);
+    const uint64_t bytes = QUEUE_COUNTER_BYTES;
     launches->gpu = on;
     CK_TRY(calls->stream_create(&launches->stream, err));
     CK_TRY(calls->allocate(bytes, &launches->counters, err));
@@ -35,15 +29,20 @@ void queue_close(queue *launches)
     calls->stream_destroy(launches->stream);
 }
 
-static abi_signal *held_signal(queue *launches, size_t *argument_bytes)
+static const kernel_family *arguments_of(const kernel *code)
 {
-    const int kind = launches->held->spec.kind;
-    *argument_bytes = kind == SPEC_COPY      ? sizeof(abi_copy)
-                      : kind == SPEC_CONVERT ? sizeof(abi_convert)
-                                             : sizeof(abi_gemm);
-    return kind == SPEC_COPY      ? &launches->args.copy.signal
-           : kind == SPEC_CONVERT ? &launches->args.convert.signal
-                                  : &launches->args.gemm.signal;
+    static const kernel_family copy = {FAMILY_ARGUMENTS(abi_copy)},
+                               convert = {FAMILY_ARGUMENTS(abi_convert)},
+                               gemm = {FAMILY_ARGUMENTS(abi_gemm)};
+    return code->spec.kind == SPEC_COPY      ? &copy
+           : code->spec.kind == SPEC_CONVERT ? &convert
+           : spec_is_gemm(&code->spec)       ? &gemm
+                                             : family_of(code->spec.kind);
+}
+
+static abi_signal *held_signal(queue *launches)
+{
+    return (abi_signal *)(launches->args.bytes + arguments_of(launches->held)->signal_offset);
 }
 
 ck_status queue_flush(queue *launches, ck_error *err)
@@ -56,17 +55,21 @@ ck_status queue_flush(queue *launches, ck_error *err)
         .blocks = launches->held_blocks,
         .threads = (uint32_t)code->spec.threads,
         .lds_bytes = (uint32_t)code->spec.lds_bytes,
-        .cluster = (uint32_t)tile_cluster(&code->spec.tile),
+        .cluster = (uint32_t)MAX(code->spec.cluster, tile_cluster(&code->spec.tile)),
         .early = launches->gpu->starts_early,
         .arguments = &launches->args,
+        .argument_bytes = arguments_of(code)->argument_bytes,
     };
-    abi_signal *signal = held_signal(launches, &launch.argument_bytes);
+    abi_signal *signal = held_signal(launches);
     launches->held = NULL;
+    if (launches->recorder)
+        return launches->recorder->note(launches->recorder, code, &launch, err);
     if (launches->owed.count) {
         memcpy(signal, &launches->owed,
                offsetof(abi_signal, words) + launches->owed.count * sizeof(abi_word));
-        signal->inherited = true;
-        launch.blocks += code->spec.kind != SPEC_HOPPER;
+        signal->inherited = launch.cluster;
+        if (code->spec.kind != SPEC_HOPPER && !code->spec.has_spare_wave)
+            launch.blocks += launch.cluster;
     }
     const ck_status status = launches->gpu->vendor.driver->launch(launches->stream, &launch, err);
     if (status == CK_OK)
@@ -78,10 +81,10 @@ ck_status queue_flush(queue *launches, ck_error *err)
 
 void queue_hold(queue *launches, const kernel *code, uint32_t blocks)
 {
-    size_t unused;
     launches->held = code;
     launches->held_blocks = blocks;
-    abi_signal *signal = held_signal(launches, &unused);
+    launches->holds++;
+    abi_signal *signal = held_signal(launches);
     signal->arrivals = launches->counters;
     signal->count = signal->inherited = 0;
 }
@@ -96,8 +99,7 @@ static void list_words(abi_signal *signal, const completion *words, uint32_t cou
 
 void queue_signal(queue *launches, const completion *words, uint32_t count, completion last)
 {
-    size_t unused;
-    list_words(held_signal(launches, &unused), words, count, last);
+    list_words(held_signal(launches), words, count, last);
 }
 
 ck_status queue_flush_owing(queue *launches, const completion *words, uint32_t count,

@@ -15,21 +15,31 @@ typedef struct kernel {
     driver_function *function;
 } kernel;
 
+#define QUEUE_ARGUMENT_BYTES 4096
+#define QUEUE_COUNTERS 65536
+#define QUEUE_COUNTER_BYTES (2 * ABI_CHUNK_BYTES + QUEUE_COUNTERS * sizeof(uint32_t))
+
+typedef struct queue_recorder {
+    ck_status (*note)(struct queue_recorder *self, const kernel *code, const driver_launch *launch,
+                      ck_error *err);
+} queue_recorder;
+
 typedef struct queue {
     union {
         abi_copy copy;
         abi_convert convert;
         abi_gemm gemm;
+        unsigned char bytes[QUEUE_ARGUMENT_BYTES];
     } args; /* of the launch that is being written, or held */
     const gpu *gpu;
     driver_stream *stream;
-    uint64_t counters; /* on the device: one for the signal, then those of a schedule */
+    uint64_t counters; /* on the device: a chunk for the signal, one of zeros, then the kernels' */
     const kernel *held;
     uint32_t held_blocks;
-    abi_signal owed; /* for kernels that have been launched; the next launch inherits it */
+    uint64_t holds;           /* so far */
+    queue_recorder *recorder; /* if not NULL, it gets the launches */
+    abi_signal owed;          /* for kernels that have been launched; the next launch inherits it */
 } queue;
-
-uint64_t queue_counter_bytes(uint32_t processors);
 
 ck_status queue_open(queue *launches, const gpu *on, ck_error *err);
 /* Also for a queue of all zeros, or one that failed to open. */
@@ -52,7 +62,12 @@ ck_status queue_flush_owing(queue *launches, const completion *words, uint32_t c
 /* Drops the held launch, and waits for the others. */
 ck_status queue_drain(queue *launches, ck_error *err);
 
+static inline uint64_t queue_zeros(const queue *launches)
+{
+    return launches->counters + ABI_CHUNK_BYTES;
+}
+
 static inline uint64_t queue_schedule_counters(const queue *launches)
 {
-    return launches->counters + sizeof(uint32_t);
+    return queue_zeros(launches) + ABI_CHUNK_BYTES;
 }

@@ -1,6 +1,6 @@
 #include "daemon/backend/hip/spec.h"
 
-#include <stdio.h>
+#include "daemon/backend/hip/family.h"
 #include <sys/param.h>
 
 enum {
@@ -117,12 +117,8 @@ static void describe_hopper(const kernel_spec *spec, FILE *name)
         fputs("_unaligned", name);
 }
 
-void spec_name(const kernel_spec *spec, char name[SPEC_NAME_SIZE])
+static void name_gemm(const kernel_spec *spec, FILE *text)
 {
-    snprintf(name, SPEC_NAME_SIZE, spec->kind == SPEC_CONVERT ? "convert" : "copy");
-    FILE *text = spec_is_gemm(spec) ? fmemopen(name, SPEC_NAME_SIZE, "w") : NULL;
-    if (!text)
-        return;
     const bool hopper = spec->kind == SPEC_HOPPER;
     fprintf(text, "gemm_%s_%s", hopper ? "hopper" : spec_atom_name((spec_atom)spec->atom),
             !spec->tile.waves_down && spec->type == CK_F32 ? "tf32"
@@ -142,5 +138,15 @@ void spec_name(const kernel_spec *spec, char name[SPEC_NAME_SIZE])
         describe_hopper(spec, text);
     if (spec->splits == ABI_ATOMIC)
         fputs("_atomic", text);
+}
+
+void spec_name(const kernel_spec *spec, char name[SPEC_NAME_SIZE])
+{
+    snprintf(name, SPEC_NAME_SIZE, spec->kind == SPEC_CONVERT ? "convert" : "copy");
+    const kernel_family *family = family_of(spec->kind);
+    FILE *text = family || spec_is_gemm(spec) ? fmemopen(name, SPEC_NAME_SIZE, "w") : NULL;
+    if (!text)
+        return;
+    (family ? family->name : name_gemm)(spec, text);
     fclose(text);
 }

@@ -2,11 +2,14 @@
  * not depend on anything but the step. */
 #pragma once
 
+#include "daemon/backend/hip/choice.h"
 #include "daemon/backend/hip/queue.h"
-#include "daemon/backend/hip/target.h"
 
-#define STAGE_ARGUMENT_BYTES 4096
-#define STAGE_COUNTERS 65536
+#define STAGE_COUNTERS QUEUE_COUNTERS
+
+typedef struct stage_block {
+    uint64_t address, bytes, used;
+} stage_block;
 
 typedef struct stage stage;
 struct stage {
@@ -14,8 +17,24 @@ struct stage {
     const target *target;
     uint32_t processors;
     bool reproducible; /* as in the batch: stage_specialised() then gives NULL */
+    const kernel *copy;
     const struct stage_source *source;
+    const char *kernel; /* the name of the latest that is no copy */
+
+    stage_block block;               /* of scratch memory */
+    uint64_t step_bytes, most_bytes; /* that this step has taken, and any one step */
 };
+
+/* Where a stage gets things from: a batch, or a kernel's check. */
+typedef struct stage_source {
+    ck_status (*general)(stage *on, const kernel_spec *spec, const kernel **out, ck_error *err);
+    const kernel *(*specialised)(stage *on, const kernel_spec *spec);
+    ck_status (*borrow)(stage *on, uint64_t bytes, uint64_t *address, ck_error *err);
+    gemm_choice (*choose)(stage *on, const step *gemm, const gemm_problem *problem);
+} stage_source;
+
+/* Launches steps that have no routine. The last launch is left held. */
+ck_status stage_steps(stage *on, const step *steps, uint32_t count, ck_error *err);
 
 /* One that the op's runner lists. It waits only if the kernel has not been built yet. */
 ck_status stage_general(stage *on, const kernel_spec *spec, const kernel **out, ck_error *err);

@@ -1,131 +1,173 @@
 #include "daemon/backend/hip/steps.h"
 
-#include "daemon/backend/hip/copy.h"
-#include "daemon/backend/hip/gemm_run.h"
+#include "daemon/backend/hip/family.h"
+#include "daemon/backend/hip/recording.h"
 #include "daemon/backend/hip/tuner/tuner.h"
 #include "daemon/fail.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
-/* How one GEMM will run. */
-typedef struct way {
-    const kernel *code; /* NULL if its result is empty */
-    gemm_effort effort;
-    abi_schedule schedule;
-    uint64_t scratch_bytes;
-} way;
+#define GRAPH_AFTER 8    /* plays: building a graph costs about as much as that many save */
+#define REVIEW_EVERY 256 /* plays, in case faster kernels or choices have arrived */
 
-/* Plans are too large to keep for every step, but most batches have one GEMM. */
-typedef struct latest_plan {
-    const step *gemm;
-    gemm_effort effort;
-    gemm_plan plan;
-} latest_plan;
+typedef struct batch_stage {
+    stage stage; /* first, so that its source can find the rest */
+    hip_device *hip;
+    batch *work;    /* NULL while recording, which has one block of scratch memory */
+    uint32_t uses;  /* how many runs of a step this one stands for */
+    bool makeshift; /* a faster kernel was not there */
+} batch_stage;
 
-static ck_status replan(const hip_device *hip, const step *gemm, gemm_effort effort,
-                        latest_plan *latest, ck_error *err)
+/* What a routine has learned from its runs. */
+typedef struct rehearsed {
+    bool is_ready; /* to be recorded: its last run had the kernels that it will keep */
+    uint64_t scratch, scratch_bytes, wanted_bytes;
+    const char *kernel;
+    recording *current;
+    uint32_t plays;
+    recording *retired; /* until this batch has finished */
+    uint64_t retired_by;
+} rehearsed;
+
+static ck_status general(stage *on, const kernel_spec *spec, const kernel **out, ck_error *err)
 {
-    if (latest->gemm == gemm && latest->effort == effort)
+    return library_require(((batch_stage *)on)->hip->library, spec, 1, out, err);
+}
+
+static const kernel *specialised(stage *on, const kernel_spec *spec)
+{
+    batch_stage *self = (batch_stage *)on;
+    const kernel *code = library_request(self->hip->library, spec, self->hip->launched + 1);
+    self->makeshift |= !code && library_pending(self->hip->library) > 0;
+    return code;
+}
+
+static ck_status borrow(stage *on, uint64_t bytes, uint64_t *address, ck_error *err)
+{
+    batch *work = ((batch_stage *)on)->work;
+    return work ? work->borrow(work, bytes, address, err)
+                : ck_fail(err, CK_ERR_LIMIT, "the routine has outgrown its scratch memory");
+}
+
+static gemm_choice choose(stage *on, const step *gemm, const gemm_problem *problem)
+{
+    const batch_stage *self = (batch_stage *)on;
+    return *tuner_choose(self->hip->tuner, gemm, problem, self->uses);
+}
+
+static void release(void *prepared)
+{
+    rehearsed *self = prepared;
+    recording_free(self->current);
+    recording_free(self->retired);
+    free(self);
+}
+
+/* NULL if the routine cannot be recorded now, for which running it plainly makes up. */
+static recording *record(const batch_stage *outer, routine *steps, rehearsed *known, uint32_t uses)
+{
+    if (known->wanted_bytes > known->scratch_bytes) {
+        if (steps->borrow(steps, known->wanted_bytes, &known->scratch, NULL) != CK_OK)
+            return NULL;
+        known->scratch_bytes = known->wanted_bytes;
+    }
+    batch_stage self = {outer->stage, outer->hip, .uses = uses};
+    self.stage.block = (stage_block){known->scratch, known->scratch_bytes};
+    queue *launches = self.stage.queue;
+    recording *made = NULL;
+    if (recording_begin(launches, self.hip->library, &made, NULL) != CK_OK)
+        return NULL;
+    const bool whole = stage_steps(&self.stage, steps->steps, steps->step_count, NULL) == CK_OK &&
+                       queue_flush(launches, NULL) == CK_OK;
+    recording_end(launches);
+    known->kernel = self.stage.kernel;
+    if (whole && !(self.makeshift && !known->current))
+        return made;
+    recording_free(made);
+    return NULL;
+}
+
+/* This takes a while, so it comes after the launches, with the GPU busy. */
+static ck_status review(batch_stage *self, routine *steps, rehearsed *known, ck_error *err)
+{
+    known->plays++;
+    if (known->plays == GRAPH_AFTER)
+        recording_make_graph(known->current, self->stage.queue);
+    if (known->retired && atomic_load(self->hip->finished) >= known->retired_by) {
+        recording_free(known->retired);
+        known->retired = NULL;
+    }
+    if (known->plays % REVIEW_EVERY != 0 || known->retired)
         return CK_OK;
-    latest->gemm = gemm;
-    latest->effort = effort;
-    return gemm_plan_make(hip->target, gemm, effort, &latest->plan, err);
-}
-
-static way way_of(const latest_plan *latest, const kernel *code, const abi_schedule *schedule)
-{
-    return (way){code, latest->effort, *schedule,
-                 gemm_scratch_bytes(&latest->plan, &code->spec, schedule)};
-}
-
-static ck_status choose_general(hip_device *hip, const step *gemm, gemm_effort effort,
-                                latest_plan *latest, way *out, ck_error *err)
-{
-    CK_TRY(replan(hip, gemm, effort, latest, err));
-    const gemm_problem *problem = &latest->plan.problem;
-    const gemm_choice choice = choice_general(hip->target, hip->gpu.properties.processors, problem);
-    *out = way_of(latest, hip->general[problem->type], &choice.schedule);
+    CK_TRY(queue_flush(self->stage.queue, err));
+    recording *fresh = record(self, steps, known, REVIEW_EVERY);
+    if (fresh && recording_equals(fresh, known->current)) {
+        recording_free(fresh);
+        return CK_OK;
+    }
+    known->retired = known->current;
+    known->retired_by = self->hip->launched + 1;
+    known->current = fresh;
+    known->plays = 0;
+    known->is_ready = false;
     return CK_OK;
 }
 
-static ck_status choose_fastest(hip_device *hip, const step *gemm, latest_plan *latest, way *out,
-                                ck_error *err)
+static ck_status run_routine(batch_stage *self, routine *steps, ck_error *err)
 {
-    CK_TRY(replan(hip, gemm, GEMM_FASTEST, latest, err));
-    if (latest->plan.problem.m == 0)
-        return CK_OK;
-    const gemm_choice *best = tuner_choose(hip->tuner, gemm, &latest->plan.problem);
-    const kernel *code = library_request(hip->library, &best->spec, hip->launched + 1);
-    if (!code)
-        return choose_general(hip, gemm, GEMM_GENERAL, latest, out, err);
-    *out = way_of(latest, code, &best->schedule);
-    return CK_OK;
-}
-
-/* Steps run one after another, so one block serves them all. */
-static ck_status borrow(batch *work, const way *ways, uint64_t *scratch, ck_error *err)
-{
-    uint64_t most = 0;
-    for (uint32_t i = 0; i < work->step_count; i++)
-        most = MAX(most, ways[i].scratch_bytes);
-    return most ? work->borrow(work, most, scratch, err) : CK_OK;
-}
-
-static ck_status prepare(hip_device *hip, batch *work, latest_plan *latest, way *ways,
-                         uint64_t *scratch, ck_error *err)
-{
-    for (uint32_t i = 0; i < work->step_count; i++) {
-        ways[i] = (way){0};
-        if (work->steps[i].op->kind == IR_GEMM)
-            CK_TRY(choose_fastest(hip, &work->steps[i], latest, &ways[i], err));
+    if (!steps->prepared && !(steps->prepared = calloc(1, sizeof(rehearsed))))
+        return fail_no_host_memory(err);
+    steps->release = release;
+    rehearsed *known = steps->prepared;
+    if (!known->current && known->is_ready) {
+        CK_TRY(queue_flush(self->stage.queue, err));
+        known->current = record(self, steps, known, 1);
     }
-    const ck_status status = borrow(work, ways, scratch, err);
-    if (status != CK_ERR_NO_MEMORY)
-        return status;
-
-    /* With memory short, slow is better than not at all. */
-    for (uint32_t i = 0; i < work->step_count; i++) {
-        way frugal = ways[i];
-        if (frugal.scratch_bytes)
-            CK_TRY(choose_general(hip, &work->steps[i], GEMM_FRUGAL, latest, &frugal, err));
-        if (frugal.scratch_bytes < ways[i].scratch_bytes)
-            ways[i] = frugal;
+    if (known->current) {
+        self->stage.kernel = known->kernel ? known->kernel : self->stage.kernel;
+        CK_TRY(recording_play(known->current, self->stage.queue, err));
+        return review(self, steps, known, err);
     }
-    return borrow(work, ways, scratch, err);
-}
-
-static ck_status launch_all(hip_device *hip, batch *work, way *ways, ck_error *err)
-{
-    const gemm_tools tools = {&hip->queue, hip->copy, hip->convert};
-    latest_plan latest;
-    latest.gemm = NULL;
-    uint64_t scratch = 0;
-    CK_TRY(prepare(hip, work, &latest, ways, &scratch, err));
-    work->has_written = true;
-    work->kernel = hip->copy->name;
-    for (uint32_t i = 0; i < work->step_count; i++) {
-        const step *each = &work->steps[i];
-        if (each->op->kind == IR_COPY) {
-            CK_TRY(copy_launch(&hip->queue, hip->copy, each->operands[IR_COPY_FROM].parts,
-                               each->result.parts, 1, false, err));
-        } else if (ways[i].code) {
-            work->kernel = ways[i].code->name;
-            CK_TRY(replan(hip, each, ways[i].effort, &latest, err));
-            CK_TRY(gemm_run(&tools, &latest.plan, scratch, ways[i].code, &ways[i].schedule, err));
-        }
-    }
+    self->makeshift = false;
+    self->stage.most_bytes = 0;
+    CK_TRY(stage_steps(&self->stage, steps->steps, steps->step_count, err));
+    known->wanted_bytes = self->stage.most_bytes;
+    known->is_ready = !self->makeshift;
     return CK_OK;
 }
 
 ck_status steps_launch(hip_device *hip, batch *work, ck_error *err)
 {
-    way few[64];
-    way *ways = work->step_count <= CK_COUNTOF(few) ? few : malloc(work->step_count * sizeof *ways);
-    if (!ways)
-        return fail_no_host_memory(err);
-    const ck_status status = launch_all(hip, work, ways, err);
-    if (ways != few)
-        free(ways);
+    static const stage_source source = {general, specialised, borrow, choose};
+    batch_stage self = {{&hip->queue, hip->target, hip->gpu.properties.processors,
+                         work->reproducible, hip->copy, &source},
+                        hip,
+                        work,
+                        1};
+    const uint64_t holds = hip->queue.holds;
+    ck_status status = CK_OK;
+    for (const step *each = work->steps; status == CK_OK && each < work->steps + work->step_count;
+         each++)
+        status = each->routine ? run_routine(&self, each->routine, err)
+                               : stage_steps(&self.stage, each, 1, err);
+    work->has_written = !work->is_repeatable && hip->queue.holds != holds;
+    work->kernel = self.stage.kernel ? self.stage.kernel : hip->copy->name;
     return status;
+}
+
+ck_status steps_prepare(hip_device *hip, const op_use *uses, size_t count, ck_error *err)
+{
+    /* The first round only asks, so that the kernels compile side by side. */
+    for (int round = 0; round < 2; round++) {
+        for (const op_use *use = uses; use < uses + count; use++) {
+            const op_runner *runner = family_runner(use->op->kind);
+            kernel_spec specs[FAMILY_MAX_GENERAL];
+            const kernel *loaded[FAMILY_MAX_GENERAL];
+            if (runner && runner->general)
+                CK_TRY(library_require(hip->library, specs,
+                                       runner->general(hip->target, use->op, use->types, specs),
+                                       round ? loaded : NULL, err));
+        }
+    }
+    return CK_OK;
 }

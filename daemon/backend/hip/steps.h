@@ -1,8 +1,10 @@
-/* Launches a batch's steps, each GEMM on the best kernel that is loaded. */
+/* Launches a batch's steps. A routine that comes again is recorded, and later becomes a graph. */
 #pragma once
 
 #include "daemon/backend/hip/device.h"
 
-/* The last launch is left held. Memory is borrowed before the first, so that a batch which lacks it
- * has written nothing, and can be tried again even if it works in place. */
+/* The last launch is left held. */
 ck_status steps_launch(hip_device *hip, batch *work, ck_error *err);
+
+/* As backend_ops.prepare. */
+ck_status steps_prepare(hip_device *hip, const op_use *uses, size_t count, ck_error *err);

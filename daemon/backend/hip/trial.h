@@ -12,7 +12,18 @@ typedef struct trial {
     stage *stage;
     uint8_t *image;
     uint64_t scratch, used;
+    uint64_t lent;  /* to the stage, from the end */
+    bool was_asked; /* for the new kernel */
 } trial;
+
+/* Adds `count` values as trial_tensor() does, and gives their offset. */
+uint64_t trial_fill(trial *data, ck_type type, size_t count);
+
+/* Sends the image to the device, unless `needed` bytes are too many. The host may then change it.
+ */
+ck_status trial_upload(const trial *data, uint64_t needed, ck_error *err);
+/* Launches what is held, and fetches what the device then has. The caller frees *found. */
+ck_status trial_download(const trial *data, uint8_t **found, ck_error *err);
 
 /* A tensor of whole numbers from -2 to 2 (from 0 if unsigned), whose sums and products are exact.
  * `order` lists its axes from the slowest to the fastest; NULL means row-major. It is dense. */

@@ -18,6 +18,10 @@ typedef struct command {
     machine_launch launch;
 } command;
 
+typedef struct graph {
+    command *commands;
+} graph;
+
 typedef struct stream {
     struct stream *next;
     gpu *device;
@@ -25,6 +29,7 @@ typedef struct stream {
     pthread_t thread;
     pthread_cond_t work;
     command *commands; /* the first stays until it has finished */
+    graph *capturing;  /* which then gets the commands */
     bool closing;
 } stream;
 
@@ -171,7 +176,8 @@ static hipError_t enqueue(stream *self, const command *wanted)
         command *queued = machine_allocate(sizeof *queued);
         *queued = *wanted;
         queued->serial = ++commands_queued;
-        DL_APPEND(self->commands, queued);
+        command **list = self->capturing ? &self->capturing->commands : &self->commands;
+        DL_APPEND(*list, queued);
         pthread_cond_signal(&self->work);
     }
     pthread_mutex_unlock(&self->device->lock);
@@ -196,4 +202,47 @@ hipError_t hipMemcpyDtoHAsync(void *to, void *from, size_t bytes, hipStream_t qu
 hipError_t stream_launch(hipStream_t self, const machine_launch *launch, bool fault)
 {
     return enqueue(self, &(command){.kind = fault ? FAULT : LAUNCH, .launch = *launch});
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t self, int mode)
+{
+    RUNTIME_REQUIRE(mode == hipStreamCaptureModeRelaxed, "only relaxed capture is emulated");
+    self->capturing = machine_allocate(sizeof(graph));
+    return hipSuccess;
+}
+
+hipError_t hipStreamEndCapture(hipStream_t self, hipGraph_t *out)
+{
+    *out = self->capturing;
+    self->capturing = NULL;
+    return hipSuccess;
+}
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *out, hipGraph_t captured,
+                                        unsigned long long flags)
+{
+    RUNTIME_REQUIRE(flags == 0, "graphs have no flags");
+    *out = machine_allocate(sizeof(graph));
+    for (const command *each = captured->commands; each; each = each->next) {
+        command *copy = machine_allocate(sizeof *copy);
+        *copy = *each;
+        DL_APPEND((*out)->commands, copy);
+    }
+    return hipSuccess;
+}
+
+hipError_t hipGraphLaunch(hipGraphExec_t ready, hipStream_t queue)
+{
+    for (const command *each = ready->commands; each; each = each->next)
+        RUNTIME_TRY(enqueue(queue, each));
+    return hipSuccess;
+}
+
+hipError_t hipGraphDestroy(hipGraph_t captured)
+{
+    command *each, *following;
+    DL_FOREACH_SAFE (captured->commands, each, following)
+        free(each);
+    free(captured);
+    return hipSuccess;
 }

@@ -1,25 +1,31 @@
 /* How a batch borrows its memory, on a driver that only counts launches. */
-#include "daemon/backend/hip/steps.h"
-#include "daemon/backend/hip/tuner/tuner.h"
+#include "daemon/backend/hip/stage.h"
 #include "tests/unit/hip/sample.h"
 #include "tests/unit/proto/expect.h"
 
-static hip_device hip;
 static unsigned launches, loans;
 static uint64_t spare_bytes, lent_bytes;
 
-/* These two stand in for the library's. No specialised kernel is ever loaded. */
-const gemm_choice *tuner_choose(struct tuner *self, const step *gemm, const gemm_problem *problem)
+static queue launch_queue;
+static kernel copy, convert, general;
+
+static ck_status find_general(stage *on, const kernel_spec *spec, const kernel **out, ck_error *err)
 {
-    static const gemm_choice any;
-    (void)self, (void)gemm, (void)problem;
-    return &any;
+    (void)on, (void)err;
+    *out = spec->kind == SPEC_CONVERT ? &convert : &general;
+    return CK_OK;
 }
 
-const kernel *library_request(library *kernels, const kernel_spec *spec, uint64_t serial)
+static const kernel *find_none(stage *on, const kernel_spec *spec)
 {
-    (void)kernels, (void)spec, (void)serial;
+    (void)on, (void)spec;
     return NULL;
+}
+
+static gemm_choice choose_any(stage *on, const step *gemm, const gemm_problem *problem)
+{
+    (void)on, (void)gemm, (void)problem;
+    return (gemm_choice){0};
 }
 
 static ck_status count_launch(driver_stream *stream, const driver_launch *launch, ck_error *err)
@@ -29,9 +35,9 @@ static ck_status count_launch(driver_stream *stream, const driver_launch *launch
     return CK_OK;
 }
 
-static ck_status lend(batch *work, uint64_t bytes, uint64_t *address, ck_error *err)
+static ck_status lend(stage *on, uint64_t bytes, uint64_t *address, ck_error *err)
 {
-    (void)work;
+    (void)on;
     if (bytes > spare_bytes)
         return ck_fail(err, CK_ERR_NO_MEMORY, "no room");
     loans++;
@@ -44,17 +50,14 @@ static ck_status lend(batch *work, uint64_t bytes, uint64_t *address, ck_error *
 static ck_status launch(sample_shape last, uint32_t count, uint64_t spare)
 {
     static const driver counter = {.launch = count_launch};
-    static kernel copy, convert, general;
+    static const stage_source source = {find_general, find_none, lend, choose_any};
+    static const gpu counting = {.vendor.driver = &counter, .properties.processors = 4};
     static step steps[100];
-    hip = (hip_device){.gpu = {.vendor.driver = &counter, .properties.processors = 4},
-                       .target = target_find("gfx942"),
-                       .copy = &copy,
-                       .convert = &convert,
-                       .general = {[CK_F16] = &general, [CK_BF16] = &general},
-                       .queue.gpu = &hip.gpu};
+    launch_queue = (queue){.gpu = &counting};
+    stage on = {&launch_queue, target_find("gfx942"), 4, false, &copy, &source};
     copy.spec = spec_copy();
     convert.spec = spec_convert();
-    general.spec = target_general_gemm(hip.target, CK_F16);
+    general.spec = target_general_gemm(on.target, CK_F16);
     launches = loans = 0;
     spare_bytes = spare;
 
@@ -62,17 +65,17 @@ static ck_status launch(sample_shape last, uint32_t count, uint64_t spare)
     steps[0] = steps[1] = sample_step((sample_shape){8, 8, 8}, &rooms[0]);
     for (uint32_t i = 0; i < count; i++)
         steps[2 + i] = sample_step(last, &rooms[1]);
-    CK_TRY(steps_launch(&hip, &(batch){steps, 2 + count, .borrow = lend}, &last_error));
-    return queue_flush(&hip.queue, &last_error);
+    CK_TRY(stage_steps(&on, steps, 2 + count, &last_error));
+    return queue_flush(&launch_queue, &last_error);
 }
 
 static const sample_shape converted = {64, 64, 64, CK_E4M3};
 
-static void a_batch_that_lacks_memory_launches_nothing(void **state)
+static void a_step_that_lacks_memory_launches_nothing(void **state)
 {
     (void)state;
     EXPECT(launch(converted, 1, 0), CK_ERR_NO_MEMORY, "no room");
-    assert_int_equal(launches, 0);
+    assert_int_equal(launch_queue.holds, 2);
 }
 
 static void steps_share_one_loan(void **state)
@@ -97,7 +100,7 @@ static void repacking_gives_way_when_memory_is_short(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_batch_that_lacks_memory_launches_nothing),
+        cmocka_unit_test(a_step_that_lacks_memory_launches_nothing),
         cmocka_unit_test(steps_share_one_loan),
         cmocka_unit_test(repacking_gives_way_when_memory_is_short),
     };

@@ -197,6 +197,47 @@ static ck_status launch_kernel(driver_stream *stream, const driver_launch *launc
     return CK_OK;
 }
 
+static ck_status capture(hipStream_t stream, const driver_launch *launches, size_t count,
+                         driver_graph **out, ck_error *err)
+{
+    /* Any other mode would make other threads' allocations fail meanwhile. */
+    HIP_TRY(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed), "starting a graph");
+    ck_status status = CK_OK;
+    for (size_t i = 0; status == CK_OK && i < count; i++)
+        status = launch_kernel((driver_stream *)stream, &launches[i], err);
+    hipGraph_t graph;
+    HIP_TRY(hipStreamEndCapture(stream, &graph), "ending a graph");
+    hipGraphExec_t ready = NULL;
+    const hipError_t result =
+        status == CK_OK ? hipGraphInstantiateWithFlags(&ready, graph, 0) : hipSuccess;
+    (void)hipGraphDestroy(graph);
+    HIP_TRY(result, "instantiating a graph of %zu launches", count);
+    if (status == CK_OK)
+        *out = (driver_graph *)ready;
+    return status;
+}
+
+static ck_status graph_create(const driver_launch *launches, size_t count, driver_graph **out,
+                              ck_error *err)
+{
+    driver_stream *stream = NULL;
+    CK_TRY(stream_create(&stream, err));
+    const ck_status status = capture((hipStream_t)stream, launches, count, out, err);
+    stream_destroy(stream);
+    return status;
+}
+
+static ck_status graph_launch(driver_stream *stream, driver_graph *graph, ck_error *err)
+{
+    HIP_TRY(hipGraphLaunch((hipGraphExec_t)graph, (hipStream_t)stream), "launching a graph");
+    return CK_OK;
+}
+
+static void graph_destroy(driver_graph *graph)
+{
+    (void)hipGraphExecDestroy((hipGraphExec_t)graph);
+}
+
 static void unload(driver_module *module)
 {
     if (module && module->handle)
@@ -265,6 +306,9 @@ __attribute__((visibility("default"))) const driver ckd_driver = {
     .upload = upload,
     .download = download,
     .launch = launch_kernel,
+    .graph_create = graph_create,
+    .graph_launch = graph_launch,
+    .graph_destroy = graph_destroy,
     .load = load,
     .unload = unload,
     .encode_tensor_map = encode_tensor_map,

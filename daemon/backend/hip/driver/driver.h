@@ -11,6 +11,7 @@
 typedef struct driver_stream driver_stream;
 typedef struct driver_module driver_module;
 typedef struct driver_function driver_function;
+typedef struct driver_graph driver_graph;
 
 typedef struct driver_properties {
     char name[256];
@@ -74,6 +75,12 @@ typedef struct driver {
     ck_status (*download)(driver_stream *stream, void *to, uint64_t address, uint64_t bytes,
                           ck_error *err);
     ck_status (*launch)(driver_stream *stream, const driver_launch *launch, ck_error *err);
+
+    /* Launches that one call makes, in order. *out is untouched by a failure. */
+    ck_status (*graph_create)(const driver_launch *launches, size_t count, driver_graph **out,
+                              ck_error *err);
+    ck_status (*graph_launch)(driver_stream *stream, driver_graph *graph, ck_error *err);
+    void (*graph_destroy)(driver_graph *graph);
 
     /* Loads a code object, and finds the kernel `name`, which will get `lds_bytes` of LDS. */
     ck_status (*load)(const void *code, size_t bytes, const char *name, uint32_t lds_bytes,

@@ -84,7 +84,7 @@ ledger *ledger_open(const gpu *on, const target *path, cache *store)
              facts->target, *path->names ? "" : " portable", facts->processors);
     snprintf(book->compiler, sizeof book->compiler, "%s", on->vendor.compiler_version);
     snprintf(book->library, sizeof book->library, "%s %016llx", CKD_VERSION,
-             (unsigned long long)XXH3_64bits(source_library, strlen(source_library)));
+             (unsigned long long)source_fingerprint());
     char all[1024];
     snprintf(all, sizeof all, "%s\n%s\n%s", book->device, book->compiler, book->library);
     book->context = XXH3_128bits(all, strlen(all));

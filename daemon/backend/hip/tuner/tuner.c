@@ -147,7 +147,8 @@ static void offer(tuner *self, const step *gemm, const gemm_problem *problem)
 }
 
 /* A later problem may take an earlier one's place, since choosing again is cheap. */
-const gemm_choice *tuner_choose(tuner *self, const step *gemm, const gemm_problem *problem)
+const gemm_choice *tuner_choose(tuner *self, const step *gemm, const gemm_problem *problem,
+                                uint32_t uses)
 {
     _Static_assert(sizeof *problem == 4 * sizeof(int64_t) + 13 * sizeof(int) + sizeof(abi_fusion),
                    "no padding");
@@ -163,7 +164,7 @@ const gemm_choice *tuner_choose(tuner *self, const step *gemm, const gemm_proble
     /* Heat stays with the place, so that hot problems which share one are still offered. */
     if (slot->settled)
         return &slot->choice;
-    slot->heat_ns += slot->choice.nanoseconds;
+    slot->heat_ns += uses * slot->choice.nanoseconds;
     if (slot->heat_ns >= self->after_ns) {
         slot->heat_ns = 0;
         offer(self, gemm, problem);

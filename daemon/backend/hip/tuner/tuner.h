@@ -6,5 +6,7 @@
 extern const tuning_ops tuner_ops;
 
 /* The choice for a step's problem, for the thread that launches. It never waits for tuning, and it
- * counts the step towards making the problem hot. The result is valid until the next call. */
-const gemm_choice *tuner_choose(struct tuner *self, const step *gemm, const gemm_problem *problem);
+ * counts `uses` of the step towards making the problem hot. The result is valid until the next
+ * call. */
+const gemm_choice *tuner_choose(struct tuner *self, const step *gemm, const gemm_problem *problem,
+                                uint32_t uses);

@@ -19,6 +19,7 @@ typedef enum hipError_t {
 typedef struct symbol *hipFunction_t;
 typedef struct module *hipModule_t;
 typedef struct stream *hipStream_t;
+typedef struct graph *hipGraph_t, *hipGraphExec_t;
 
 typedef struct hipDeviceProp_t {
     char name[256];
@@ -27,6 +28,7 @@ typedef struct hipDeviceProp_t {
 } hipDeviceProp_t;
 
 enum { hipHostRegisterPortable = 1, hipHostRegisterMapped = 2, hipStreamNonBlocking = 1 };
+enum { hipStreamCaptureModeRelaxed = 2 };
 
 #define HIP_LAUNCH_PARAM_BUFFER_POINTER ((void *)1)
 #define HIP_LAUNCH_PARAM_BUFFER_SIZE ((void *)2)
@@ -53,6 +55,14 @@ hipError_t hipStreamSynchronize(hipStream_t self);
 hipError_t hipMemsetD8Async(void *to, unsigned char value, size_t bytes, hipStream_t queue);
 hipError_t hipMemcpyHtoDAsync(void *to, void *from, size_t bytes, hipStream_t queue);
 hipError_t hipMemcpyDtoHAsync(void *to, void *from, size_t bytes, hipStream_t queue);
+
+hipError_t hipStreamBeginCapture(hipStream_t self, int mode);
+hipError_t hipStreamEndCapture(hipStream_t self, hipGraph_t *out);
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *out, hipGraph_t captured,
+                                        unsigned long long flags);
+hipError_t hipGraphLaunch(hipGraphExec_t ready, hipStream_t queue);
+hipError_t hipGraphDestroy(hipGraph_t captured);
+#define hipGraphExecDestroy hipGraphDestroy
 
 hipError_t hipModuleLoadData(hipModule_t *out, const void *code);
 hipError_t hipModuleUnload(hipModule_t self);

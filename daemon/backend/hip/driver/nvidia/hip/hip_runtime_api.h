@@ -5,6 +5,8 @@
 
 typedef CUresult hipError_t;
 typedef CUfunction hipFunction_t;
+typedef CUgraph hipGraph_t;
+typedef CUgraphExec hipGraphExec_t;
 typedef CUmodule hipModule_t;
 typedef CUstream hipStream_t;
 
@@ -20,17 +22,24 @@ typedef struct hipDeviceProp_t {
 #define hipErrorOutOfMemory CUDA_ERROR_OUT_OF_MEMORY
 #define hipHostRegisterMapped CU_MEMHOSTREGISTER_DEVICEMAP
 #define hipHostRegisterPortable CU_MEMHOSTREGISTER_PORTABLE
+#define hipStreamCaptureModeRelaxed CU_STREAM_CAPTURE_MODE_RELAXED
 #define hipStreamNonBlocking CU_STREAM_NON_BLOCKING
 #define HIP_LAUNCH_PARAM_BUFFER_POINTER CU_LAUNCH_PARAM_BUFFER_POINTER
 #define HIP_LAUNCH_PARAM_BUFFER_SIZE CU_LAUNCH_PARAM_BUFFER_SIZE
 #define HIP_LAUNCH_PARAM_END CU_LAUNCH_PARAM_END
 
+#define hipGraphDestroy cuGraphDestroy
+#define hipGraphExecDestroy cuGraphExecDestroy
+#define hipGraphInstantiateWithFlags cuGraphInstantiateWithFlags
+#define hipGraphLaunch cuGraphLaunch
 #define hipHostRegister cuMemHostRegister
 #define hipHostUnregister cuMemHostUnregister
 #define hipMemGetInfo cuMemGetInfo
 #define hipModuleGetFunction cuModuleGetFunction
 #define hipModuleLoadData cuModuleLoadData
 #define hipModuleUnload cuModuleUnload
+#define hipStreamBeginCapture cuStreamBeginCapture
+#define hipStreamEndCapture cuStreamEndCapture
 #define hipStreamCreateWithFlags cuStreamCreate
 #define hipStreamDestroy cuStreamDestroy
 #define hipStreamQuery cuStreamQuery

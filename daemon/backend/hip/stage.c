@@ -1,0 +1,222 @@
+#include "daemon/backend/hip/stage.h"
+
+#include "daemon/backend/hip/copy.h"
+#include "daemon/backend/hip/family.h"
+#include "proto/error.h"
+#include "proto/ir/rules.h"
+
+#include <sys/param.h>
+
+#define IN_PLACE_BYTES (256u << 10) /* of an operand that a kernel reads once over the bus */
+
+ck_status stage_general(stage *on, const kernel_spec *spec, const kernel **out, ck_error *err)
+{
+    return on->source->general(on, spec, out, err);
+}
+
+const kernel *stage_specialised(stage *on, const kernel_spec *spec)
+{
+    return on->reproducible ? NULL : on->source->specialised(on, spec);
+}
+
+ck_status stage_scratch(stage *on, uint64_t bytes, uint64_t *address, ck_error *err)
+{
+    bytes = roundup(MAX(bytes, 1), 256);
+    if (bytes > on->block.bytes - on->block.used) {
+        CK_TRY(on->source->borrow(on, bytes, &on->block.address, err));
+        on->block.bytes = bytes;
+        on->block.used = 0;
+    }
+    *address = on->block.address + on->block.used;
+    on->block.used += bytes;
+    on->step_bytes += bytes;
+    on->most_bytes = MAX(on->most_bytes, on->step_bytes);
+    return CK_OK;
+}
+
+ck_status stage_scratch_like(stage *on, const view *like, view *out, ck_error *err)
+{
+    const ck_tensor dense = ck_tensor_view(0, 0, like->type, like->rank, like->shape);
+    uint64_t bytes = 0;
+    CK_TRY(tensor_dense_bytes(like->type, like->rank, like->shape, "a tensor", &bytes, err));
+    *out = *like;
+    out->residence = RESIDES_DEVICE;
+    memcpy(out->strides, dense.strides, sizeof out->strides);
+    return stage_scratch(on, bytes, &out->address, err);
+}
+
+uint64_t stage_counters(const stage *on)
+{
+    return queue_schedule_counters(on->queue);
+}
+
+ck_status stage_launch(stage *on, const kernel *code, uint32_t blocks, const void *arguments,
+                       ck_error *err)
+{
+    CK_TRY(queue_flush(on->queue, err));
+    const kernel_family *family = family_of(code->spec.kind);
+    const size_t after = family->signal_offset + sizeof(abi_signal);
+    memcpy(on->queue->args.bytes, arguments, family->signal_offset);
+    memcpy(on->queue->args.bytes + after, (const char *)arguments + after,
+           family->argument_bytes - after);
+    queue_hold(on->queue, code, blocks);
+    on->kernel = code->name;
+    return CK_OK;
+}
+
+ck_status stage_copy(stage *on, const view *from, const view *to, ck_error *err)
+{
+    return copy_launch(on->queue, on->copy, from, to, 1, false, err);
+}
+
+ck_status stage_zero(stage *on, uint64_t address, uint64_t bytes, ck_error *err)
+{
+    return copy_zeros(on->queue, on->copy, address, bytes, err);
+}
+
+ck_status stage_tensor_map(stage *on, const driver_tensor_map *map, abi_tensor_map *out,
+                           ck_error *err)
+{
+    return on->queue->gpu->vendor.driver->encode_tensor_map(map, out, err);
+}
+
+static bool has_result(const step *work)
+{
+    for (const operand *result = work->results; result < work->results + CK_MAX_RESULTS; result++)
+        for (uint32_t i = 0; i < result->count; i++)
+            if (!view_is_empty(&result->parts[i]))
+                return true;
+    return false;
+}
+
+static ck_status each_group(stage *on, const step *work, uint32_t most,
+                            ck_status (*run)(stage *on, const step *group, ck_error *err),
+                            ck_error *err)
+{
+    if (work->result.count <= most)
+        return has_result(work) ? run(on, work, err) : CK_OK;
+    for (uint32_t first = 0; first < work->result.count; first += most) {
+        const step group = step_parts(work, first, MIN(most, work->result.count - first));
+        if (has_result(&group))
+            CK_TRY(run(on, &group, err));
+    }
+    return CK_OK;
+}
+
+ck_status stage_each_part(stage *on, const step *work,
+                          ck_status (*run)(stage *on, const step *part, ck_error *err),
+                          ck_error *err)
+{
+    return each_group(on, work, 1, run, err);
+}
+
+/* The view without its broadcast axes, whose elements are all that a copy needs. */
+static view distinct(const view *whole)
+{
+    view kept = *whole;
+    for (uint32_t i = 0; i < kept.rank; i++)
+        kept.shape[i] = kept.strides[i] ? kept.shape[i] : MIN(kept.shape[i], 1);
+    return kept;
+}
+
+static bool must_move(const op_runner *runner, const step *work, unsigned index, const view *part)
+{
+    if (part->residence != RESIDES_HOST || view_is_empty(part) ||
+        (work->op->kind == CK_OP_APPEND && (index == CK_APPEND_CACHE || index == IR_MAX_OPERANDS)))
+        return false;
+    if (index >= IR_MAX_OPERANDS)
+        return runner->scatters;
+    const view kept = distinct(part);
+    return runner->revisited >> index & 1u ||
+           tensor_elements(kept.rank, kept.shape) * ck_type_size(kept.type) > IN_PLACE_BYTES;
+}
+
+/* Scratch memory for a view, whose axes keep their order and whose broadcast ones stay so. */
+static ck_status mirror(stage *on, const view *outer, view *out, ck_error *err)
+{
+    *out = *outer;
+    out->residence = RESIDES_DEVICE;
+    const view kept = distinct(outer);
+    for (uint32_t i = 0; i < kept.rank; i++) {
+        out->strides[i] = kept.strides[i] != 0;
+        for (uint32_t j = 0; j < kept.rank; j++)
+            if (kept.strides[j] < kept.strides[i] || (kept.strides[j] == kept.strides[i] && j > i))
+                out->strides[i] *= kept.shape[j];
+    }
+    return stage_scratch(on, tensor_elements(kept.rank, kept.shape) * ck_type_size(kept.type),
+                         &out->address, err);
+}
+
+/* Tensors are numbered as operands, and then results. */
+static const operand *tensor_of(const step *work, unsigned index)
+{
+    return index < IR_MAX_OPERANDS ? &work->operands[index]
+                                   : &work->results[index - IR_MAX_OPERANDS];
+}
+
+/* Copies, in one launch if they are alike, the parts that differ between two steps. */
+static ck_status move_parts(stage *on, const step *from, const step *to, unsigned first,
+                            unsigned end, ck_error *err)
+{
+    bool joins = false;
+    for (unsigned index = first; index < end; index++) {
+        for (uint32_t i = 0; i < tensor_of(from, index)->count; i++) {
+            const view *source = &tensor_of(from, index)->parts[i],
+                       *target = &tensor_of(to, index)->parts[i];
+            if (source->residence == target->residence)
+                continue;
+            const view pair[] = {distinct(source), distinct(target)};
+            CK_TRY(copy_launch(on->queue, on->copy, &pair[0], &pair[1], 1, joins, err));
+            joins = true;
+        }
+    }
+    return CK_OK;
+}
+
+enum { TENSORS = IR_MAX_OPERANDS + CK_MAX_RESULTS };
+
+static ck_status run_moved(stage *on, const op_runner *runner, const step *work, ck_error *err)
+{
+    view views[TENSORS][BATCH_MAX_RUNS];
+    step near = *work;
+    for (unsigned index = 0; index < TENSORS; index++) {
+        const operand *given = tensor_of(work, index);
+        for (uint32_t i = 0; i < given->count; i++) {
+            views[index][i] = given->parts[i];
+            if (must_move(runner, work, index, &given->parts[i]))
+                CK_TRY(mirror(on, &given->parts[i], &views[index][i], err));
+        }
+        ((operand *)tensor_of(&near, index))->parts = given->count ? views[index] : NULL;
+    }
+    CK_TRY(move_parts(on, work, &near, 0, IR_MAX_OPERANDS, err));
+    CK_TRY(runner->run(on, &near, err));
+    return move_parts(on, &near, work, IR_MAX_OPERANDS, TENSORS, err);
+}
+
+static ck_status run_group(stage *on, const step *work, ck_error *err)
+{
+    const op_runner *runner = family_runner(work->op->kind);
+    for (unsigned index = 0; index < TENSORS && !runner->reaches_host; index++)
+        for (uint32_t i = 0; i < tensor_of(work, index)->count; i++)
+            if (must_move(runner, work, index, &tensor_of(work, index)->parts[i]))
+                return run_moved(on, runner, work, err);
+    return runner->run(on, work, err);
+}
+
+ck_status stage_step(stage *on, const step *work, ck_error *err)
+{
+    const op_runner *runner = family_runner(work->op->kind);
+    if (!runner)
+        return ck_fail(err, CK_ERR_UNSUPPORTED, "the hip backend cannot run %s",
+                       ir_rules_of(work->op->kind)->name);
+    return each_group(on, work, MAX(runner->most_parts, 1), run_group, err);
+}
+
+ck_status stage_steps(stage *on, const step *steps, uint32_t count, ck_error *err)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        on->block.used = on->step_bytes = 0;
+        CK_TRY(stage_step(on, &steps[i], err));
+    }
+    return CK_OK;
+}
