@@ -11,7 +11,7 @@
 
 enum { PROCESSORS = 132 };
 
-static void write_kernel(const target *gpu, const kernel_spec *spec)
+static void write_kernel(const target *chip, const kernel_spec *spec)
 {
     char name[SPEC_NAME_SIZE], path[SPEC_NAME_SIZE + 8];
     spec_name(spec, name);
@@ -21,7 +21,7 @@ static void write_kernel(const target *gpu, const kernel_spec *spec)
     if (!source || !file || fputs(source, file) < 0 || fclose(file) != 0)
         err(EXIT_FAILURE, "%s", path);
     free(source);
-    printf("%s %d %d\n", name, spec->lds_bytes, gpu->wave_size);
+    printf("%s %d %d\n", name, spec->lds_bytes, chip->wave_size);
 }
 
 /* With wgmma, layouts differ only in their descriptors, and f16 stands for the other types. */
@@ -38,7 +38,7 @@ static int area(const kernel_spec *spec)
 
 /* Variants are compiled only when a problem calls for them. This takes each problem's largest tile,
  * which has the fewest registers to spare. */
-static void write_variants(const target *gpu)
+static void write_variants(const target *chip)
 {
     static const abi_fusion plain = {.d = CK_BF16};
     static const abi_fusion layer = {
@@ -67,7 +67,7 @@ static void write_variants(const target *gpu)
         {CK_I8, &plain, ABI_EXIT_STAGED, ABI_ORDERED},
         {CK_E4M3, &scaled, ABI_EXIT_ENGINE, ABI_NO_SPLITS},
     };
-    for (size_t i = 0; i < (gpu->hopper.tiles ? CK_COUNTOF(variants) : 1); i++) {
+    for (size_t i = 0; i < (chip->hopper.tiles ? CK_COUNTOF(variants) : 1); i++) {
         const gemm_problem problem = {
             .m = 256,
             .n = 256,
@@ -84,14 +84,14 @@ static void write_variants(const target *gpu)
                 variants[i].splits == ABI_NO_SPLITS ? CK_SCHEDULE_PERSISTENT : CK_SCHEDULE_STREAM_K,
             .reduction = variants[i].splits == ABI_ATOMIC ? CK_REDUCTION_ATOMIC : 0};
         static gemm_choice found[CHOICE_MAX_CANDIDATES];
-        const size_t count = choice_candidates(gpu, PROCESSORS, &problem, found);
+        const size_t count = choice_candidates(chip, PROCESSORS, &problem, found);
         const kernel_spec *largest = &found[0].spec;
         for (size_t j = 1; j < count; j++)
             if (area(&found[j].spec) > area(largest))
                 largest = &found[j].spec;
         if (largest->splits != variants[i].splits)
             errx(EXIT_FAILURE, "variant %zu is not split as it should be", i);
-        write_kernel(gpu, largest);
+        write_kernel(chip, largest);
     }
 }
 
@@ -101,20 +101,20 @@ int main(int argc, char **argv)
         errx(EXIT_FAILURE, "expected TARGET FOLDER");
     if (chdir(argv[2]) != 0)
         err(EXIT_FAILURE, "%s", argv[2]);
-    const target *gpu = target_find(argv[1]);
-    if (!gpu)
-        gpu = target_portable(argv[1]);
+    const target *chip = target_find(argv[1]);
+    if (!chip)
+        chip = target_portable(argv[1]);
 
     static kernel_spec specs[CHOICE_MAX_DEFAULTS];
-    const size_t count = choice_default_kernels(gpu, specs);
+    const size_t count = choice_default_kernels(chip, specs);
     for (size_t i = 0; i < count; i++)
         if (!is_redundant(&specs[i]))
-            write_kernel(gpu, &specs[i]);
-    write_variants(gpu);
+            write_kernel(chip, &specs[i]);
+    write_variants(chip);
     for (int kind = 0; kind < SPEC_KINDS; kind++) {
-        const size_t samples = family_of(kind) ? family_of(kind)->samples(gpu, specs) : 0;
+        const size_t samples = family_of(kind) ? family_of(kind)->samples(chip, specs) : 0;
         for (size_t i = 0; i < samples; i++)
-            write_kernel(gpu, &specs[i]);
+            write_kernel(chip, &specs[i]);
     }
     return EXIT_SUCCESS;
 }

@@ -91,7 +91,7 @@ static void the_launches_compute_the_product(void **state)
     } cases[] = {
         {200, 136, 128, CK_F16, CK_SCHEDULE_AUTO, CK_REDUCTION_ORDERED, 1, "hopper"},
         {163, 165, 267, CK_F16, CK_SCHEDULE_AUTO, CK_REDUCTION_ORDERED, 2, "hopper"},
-        {16, 64, 1024, CK_F16, CK_SCHEDULE_SPLIT_K, CK_REDUCTION_ATOMIC, 1, "atomic"},
+        {16, 64, 1024, CK_F16, CK_SCHEDULE_SPLIT_K, CK_REDUCTION_ATOMIC, 2, "atomic"},
         {64, 64, 64, CK_I8, CK_SCHEDULE_AUTO, CK_REDUCTION_ORDERED, 2, "gemm"},
     };
     ck_client *client = rig_start(*state, RIG_LIST("--backend", "cpu"), NULL);

@@ -3,12 +3,12 @@
 
 /* A line for each file of ops/. */
 
-const kernel_family *family_of(int spec_kind)
+const kernel_family *family_of(int kind)
 {
     static const kernel_family *const table[SPEC_KINDS] = {
         [SPEC_COPY] = NULL,
     };
-    return table[spec_kind];
+    return table[kind];
 }
 
 const op_runner *family_runner(ir_kind kind)

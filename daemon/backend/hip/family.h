@@ -54,6 +54,6 @@ typedef struct op_runner {
 extern const op_runner copy_runner, gemm_runner;
 
 /* NULL for copy, convert and GEMM. */
-const kernel_family *family_of(int spec_kind);
+const kernel_family *family_of(int kind);
 /* NULL for an op that has none. */
 const op_runner *family_runner(ir_kind kind);

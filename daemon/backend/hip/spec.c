@@ -60,10 +60,10 @@ void spec_make_hopper(kernel_spec *spec)
     tile_shape *tile = &spec->tile;
     spec->kind = SPEC_HOPPER;
     spec->staging_bytes = hopper_staging_bytes(spec);
-    const int stage = tile->rows * tile->depth * ABI_CHUNK_BYTES + tile->cols * ABI_BOX_BYTES;
+    const int stage_bytes = tile->rows * tile->depth * ABI_CHUNK_BYTES + tile->cols * ABI_BOX_BYTES;
     const int fixed = spec->staging_bytes + HOPPER_BARRIER_BYTES;
-    tile->stages = MIN((HOPPER_LDS_BYTES - fixed) / stage, tile->stages);
-    spec->lds_bytes = tile->stages * stage + fixed;
+    tile->stages = MIN((HOPPER_LDS_BYTES - fixed) / stage_bytes, tile->stages);
+    spec->lds_bytes = tile->stages * stage_bytes + fixed;
     /* One more wave loads, and another signals. Registers move between whole groups, which matters
      * only when several multiply. */
     spec->threads = tile->groups * GROUP_THREADS + (tile->groups > 1 ? GROUP_THREADS : 64);

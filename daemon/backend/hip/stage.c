@@ -162,10 +162,10 @@ static ck_status move_parts(stage *on, const step *from, const step *to, unsigne
     for (unsigned index = first; index < end; index++) {
         for (uint32_t i = 0; i < tensor_of(from, index)->count; i++) {
             const view *source = &tensor_of(from, index)->parts[i],
-                       *target = &tensor_of(to, index)->parts[i];
-            if (source->residence == target->residence)
+                       *place = &tensor_of(to, index)->parts[i];
+            if (source->residence == place->residence)
                 continue;
-            const view pair[] = {distinct(source), distinct(target)};
+            const view pair[] = {distinct(source), distinct(place)};
             CK_TRY(copy_launch(on->queue, on->copy, &pair[0], &pair[1], 1, joins, err));
             joins = true;
         }
