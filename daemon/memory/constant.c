@@ -173,6 +173,22 @@ ck_status constant_create(memory *home, uid_t user, int *fd, uint64_t bytes, buf
     return status;
 }
 
+int constant_file(const buffer *self)
+{
+    return ((const constant *)self)->fd;
+}
+
+ck_status constant_derive(const buffer *source, int fd, uint64_t bytes, buffer **out, ck_error *err)
+{
+    const uid_t user = (uid_t)((const constant *)source)->key.user;
+    const ck_status status = fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) == 0
+                                 ? constant_create(source->home, user, &fd, bytes, out, err)
+                                 : fail_errno(err, "cannot seal a derived constant");
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
 void constant_handle_added(buffer *self)
 {
     if (self->residence == RESIDES_CONSTANT && self->handles++ > 0)

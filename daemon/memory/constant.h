@@ -10,6 +10,16 @@
 ck_status constant_create(memory *home, uid_t user, int *fd, uint64_t bytes, buffer **out,
                           ck_error *err);
 
+/* A constant's sealed host copy, for memfd_read() or a read-only mapping. It stays the constant's.
+ */
+int constant_file(const buffer *self);
+
+/* Seals a memfd that the daemon has filled, and makes it a constant of the same user and device as
+ * `source`. It needs MFD_ALLOW_SEALING, and no writable mapping. Slow. It takes the descriptor,
+ * even if it fails. */
+ck_status constant_derive(const buffer *source, int fd, uint64_t bytes, buffer **out,
+                          ck_error *err);
+
 /* Keep constant_saved up to date. They ignore other kinds of buffer. */
 void constant_handle_added(buffer *self);
 void constant_handle_removed(buffer *self);

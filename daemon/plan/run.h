@@ -34,6 +34,8 @@ typedef struct run {
     struct client *client;
     ck_ticket ticket, failure_seen;
     completion success;
+    /* If its program can fault: a zeroed word, as the device sees it, for 1 + the op's index. */
+    uint64_t fault_address;
     ck_status status; /* of its checks */
 
     program *program;
