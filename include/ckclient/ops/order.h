@@ -6,10 +6,10 @@
 #ifndef CKCLIENT_OPS_ORDER_H
 #define CKCLIENT_OPS_ORDER_H
 
-typedef struct ck_order {
+typedef struct ck_key_order {
     int64_t descending;
     int64_t nan_is_largest; /* so that a descending order starts with NaNs, as PyTorch's does */
-} ck_order;
+} ck_key_order;
 
 typedef enum ck_sort_results {
     CK_SORT_KEYS = 0, /* then the values, if there are any */
@@ -24,7 +24,7 @@ typedef enum ck_sort_results {
  * the start of the axis. Offsets that do not ascend cut it in unspecified places. */
 typedef struct ck_sort_attributes {
     int64_t axis;
-    ck_order order;
+    ck_key_order order;
     int64_t results;    /* a ck_sort_results */
     int64_t index_type; /* CK_I64, the default, or CK_I32 */
     /* Integer keys compare by bits [begin_bit, end_bit) alone; an end of 0 means their width. A
@@ -37,13 +37,13 @@ typedef struct ck_sort_attributes {
  * results hold an unspecified choice of their elements. */
 typedef struct ck_merge_attributes {
     int64_t axis;
-    ck_order order;
+    ck_key_order order;
 } ck_merge_attributes;
 
 /* CK_OP_TOP_K (x) gives the first k keys of a sort, and their indices. */
 typedef struct ck_top_k_attributes {
     int64_t axis;
-    ck_order order; /* descending by default, which gives the largest */
+    ck_key_order order; /* descending by default, which gives the largest */
     int64_t index_type;
     int64_t k; /* may be a size; at most the length of the axis */
 } ck_top_k_attributes;
@@ -52,7 +52,7 @@ typedef struct ck_top_k_attributes {
  * size 1. */
 typedef struct ck_nth_attributes {
     int64_t axis;
-    ck_order order;
+    ck_key_order order;
     int64_t index_type;
     int64_t n; /* from 0, or from the end if it is negative */
 } ck_nth_attributes;
@@ -60,7 +60,7 @@ typedef struct ck_nth_attributes {
 /* CK_OP_SEARCH (sorted, x) gives, for each element of x, how many keys go before it, as i64 or i32.
  * `sorted` is a vector, or else has a row for each row of x, along their last axes. */
 typedef struct ck_search_attributes {
-    ck_order order; /* that `sorted` is in */
+    ck_key_order order; /* that `sorted` is in */
     int64_t right;  /* counts equal keys too */
 } ck_search_attributes;
 
