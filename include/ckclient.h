@@ -140,8 +140,7 @@ CK_API size_t ck_type_size(ck_type type);
 /* Bits per element, or 0 for an unknown type. */
 CK_API size_t ck_type_bits(ck_type type);
 
-/* "f16", "bf16", "f32", "u8", "f64", "i8", "i32", "e4m3", "e5m2", "e4m3fnuz", "e5m2fnuz" or "i4".
- * Never NULL. */
+/* "f16", "bf16", "e4m3fnuz", "i64", "bool" and so on. Never NULL. */
 CK_API const char *ck_type_name(ck_type type);
 
 /* Converts `count` dense elements between any two types, rounding to nearest even. fp8 and integer

@@ -8,5 +8,16 @@ add_custom_command(
 
 add_library(ckd_proto OBJECT ckd.pb-c.c error.c frame.c ring.c strided.c type.c ir/copy.c
                              ir/einsum.c ir/encode.c ir/gemm.c ir/op.c ir/parse.c ir/product.c
-                             ir/shapes.c ir/subscripts.c ir/tensor.c)
+                             ir/shapes.c ir/sizes.c ir/subscripts.c ir/tensor.c)
+# The rules of the ops in include/ckclient/ops: shape.h
+target_sources(ckd_proto PRIVATE ir/concat.c ir/views.c)
+# rows.h
+# image.h
+# attention.h
+# scan.h
+# order.h
 target_link_libraries(ckd_proto PUBLIC PkgConfig::PROTOBUF_C)
+
+# Apart from the rest, because the client library starts no thread.
+add_library(ckd_spread STATIC spread.c)
+target_link_libraries(ckd_spread PRIVATE Threads::Threads)

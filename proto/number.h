@@ -66,6 +66,17 @@ static inline bool number_is_float(ck_type type)
            number_is_fp8(type);
 }
 
+/* Not bool. */
+static inline bool number_is_integer(ck_type type)
+{
+    return !number_is_float(type) && type != CK_BOOL;
+}
+
+static inline bool number_is_unsigned(ck_type type)
+{
+    return type == CK_U8 || type == CK_U16 || type == CK_U32 || type == CK_U64;
+}
+
 typedef struct number_fp8 {
     uint32_t fraction_bits, bias;
     uint32_t largest; /* the code of the largest finite value */
@@ -120,6 +131,24 @@ static inline int32_t number_to_integer(double value, int32_t least, int32_t mos
     return (int32_t)(anchored - 0x1.8p52);
 }
 
+/* To nearest even. NaN becomes 0. */
+static inline double number_round(double value)
+{
+    const double anchor = value < 0 ? -0x1p52 : 0x1p52; /* whose last place is 1 */
+    return isnan(value) ? 0 : value > -0x1p52 && value < 0x1p52 ? value + anchor - anchor : value;
+}
+
+/* Both saturate. */
+static inline int64_t number_to_i64(double value)
+{
+    return value >= 0x1p63 ? INT64_MAX : value < -0x1p63 ? INT64_MIN : (int64_t)number_round(value);
+}
+
+static inline uint64_t number_to_unsigned(double value, uint64_t most)
+{
+    return value >= (double)most ? most : value < 0 ? 0 : (uint64_t)number_round(value);
+}
+
 /* Of the two floats around an inexact `value`, the odd one. Rounding that to a narrower type gives
  * what rounding `value` would, which is not so of the nearest. */
 static inline float number_to_odd_float(double value)
@@ -131,7 +160,7 @@ static inline float number_to_odd_float(double value)
     return number_from_bits((number_bits(nearest) - outward) | 1u);
 }
 
-/* Element `index` of an array, exactly. */
+/* Element `index` of an array: exactly, but for integers past 2^53. A bool is 0 or 1. */
 static inline double number_load(const void *array, ck_type type, size_t index)
 {
     const uint8_t *bytes = array;
@@ -150,6 +179,18 @@ static inline double number_load(const void *array, ck_type type, size_t index)
         return ((const int8_t *)array)[index];
     case CK_U8:
         return bytes[index];
+    case CK_BOOL:
+        return bytes[index] != 0;
+    case CK_I16:
+        return ((const int16_t *)array)[index];
+    case CK_U16:
+        return ((const uint16_t *)array)[index];
+    case CK_U32:
+        return ((const uint32_t *)array)[index];
+    case CK_I64:
+        return (double)((const int64_t *)array)[index];
+    case CK_U64:
+        return (double)((const uint64_t *)array)[index];
     case CK_I4:
         return ((bytes[index / 2] >> index % 2 * 4 & 15) ^ 8) - 8;
     default:
@@ -183,6 +224,24 @@ static inline void number_store(void *array, ck_type type, size_t index, double 
     case CK_U8:
         bytes[index] = (uint8_t)number_to_integer(value, 0, UINT8_MAX);
         break;
+    case CK_BOOL:
+        bytes[index] = value != 0;
+        break;
+    case CK_I16:
+        ((int16_t *)array)[index] = (int16_t)number_to_integer(value, INT16_MIN, INT16_MAX);
+        break;
+    case CK_U16:
+        ((uint16_t *)array)[index] = (uint16_t)number_to_unsigned(value, UINT16_MAX);
+        break;
+    case CK_U32:
+        ((uint32_t *)array)[index] = (uint32_t)number_to_unsigned(value, UINT32_MAX);
+        break;
+    case CK_I64:
+        ((int64_t *)array)[index] = number_to_i64(value);
+        break;
+    case CK_U64:
+        ((uint64_t *)array)[index] = number_to_unsigned(value, UINT64_MAX);
+        break;
     case CK_I4: {
         const unsigned half = (unsigned)number_to_integer(value, -8, 7) & 15u;
         const unsigned byte = bytes[index / 2];
@@ -191,5 +250,33 @@ static inline void number_store(void *array, ck_type type, size_t index, double 
     }
     default:
         bytes[index] = number_to_fp8(number_to_odd_float(value), type);
+    }
+}
+
+/* An element of an integer type or bool, exactly. A u64 gives its bits. */
+static inline int64_t number_load_integer(const void *array, ck_type type, size_t index)
+{
+    return type == CK_I64 || type == CK_U64 ? ((const int64_t *)array)[index]
+                                            : (int64_t)number_load(array, type, index);
+}
+
+/* Keeps the low bits, in an integer type other than i4. A bool is true unless `value` is 0. */
+static inline void number_store_integer(void *array, ck_type type, size_t index, int64_t value)
+{
+    switch (type) {
+    case CK_I64:
+    case CK_U64:
+        ((int64_t *)array)[index] = value;
+        break;
+    case CK_I32:
+    case CK_U32:
+        ((uint32_t *)array)[index] = (uint32_t)value;
+        break;
+    case CK_I16:
+    case CK_U16:
+        ((uint16_t *)array)[index] = (uint16_t)value;
+        break;
+    default:
+        ((uint8_t *)array)[index] = type == CK_BOOL ? value != 0 : (uint8_t)value;
     }
 }

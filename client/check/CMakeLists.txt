@@ -1,2 +1,2 @@
-add_library(ckd_check STATIC dot.c estimate.c fill.c gemm.c matrix.c spread.c)
-target_link_libraries(ckd_check PRIVATE m Threads::Threads)
+add_library(ckd_check STATIC dot.c estimate.c fill.c gemm.c matrix.c)
+target_link_libraries(ckd_check PRIVATE ckd_spread m)

@@ -1,7 +1,7 @@
 #include "client/check/check.h"
 #include "client/check/random.h"
-#include "client/check/spread.h"
 #include "proto/number.h"
+#include "proto/spread.h"
 
 typedef struct filling {
     void *data;

@@ -1,7 +1,7 @@
 /* Compares a result's elements with their estimates. */
 #include "client/check/estimate.h"
 #include "client/check/random.h"
-#include "client/check/spread.h"
+#include "proto/spread.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -12,6 +12,9 @@
         .schedule = (from)->schedule, .reduction = (from)->reduction, .splits = (from)->splits     \
     }
 
+/* An op without its operands, of which there will be `operand_count`. */
+ck_status builder_translate(const ck_op *op, size_t operand_count, ir_op *out, ck_error *err);
+
 /* A gate is this many values, each 0 where absent. */
 enum { GATE_WEIGHT, GATE_SCALE, GATE_BIAS, GATE_OPERANDS };
 

@@ -18,7 +18,7 @@ static ck_status describe(const call *one, ck_problem *self, ck_error *err)
         CK_TRY(tensor_check_operand(one->operands[i], call_operand_name(one, i), err));
         present |= 1u << i;
     }
-    ir_shape result;
+    call_shapes result;
     CK_TRY(call_infer(one, &result, err));
 
     ck_builder *builder = ck_builder_create();

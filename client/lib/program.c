@@ -84,12 +84,18 @@ typedef struct operands {
     ck_ticket created_after[RING_MAX_TENSORS];
 } operands;
 
+static bool is_written(const ir_program *ir, uint32_t tensor)
+{
+    return tensor >= ir->input_count || ir->inputs[tensor].written;
+}
+
 static ck_status translate(ck_client *client, const ir_program *ir, const ck_tensor *tensors,
                            uint32_t count, operands *out, ck_error *err)
 {
     for (uint32_t i = 0; i < count; i++) {
-        const bool written = i >= ir->input_count;
-        const char *name = written ? ir->outputs[i - ir->input_count].name : ir->inputs[i].name;
+        const bool written = is_written(ir, i);
+        const char *name =
+            i >= ir->input_count ? ir->outputs[i - ir->input_count].name : ir->inputs[i].name;
         ck_tensor *view = &out->views[i];
         *view = tensors[i];
         buffer *found;
@@ -144,7 +150,7 @@ static ck_status try_submit(ck_client *client, program *self, const ck_tensor *t
     self->object.last_use = *ticket;
     for (uint32_t i = 0; i < count; i++) {
         run.buffers[i]->object.last_use = *ticket;
-        if (i >= self->ir->input_count)
+        if (is_written(self->ir, i))
             run.buffers[i]->last_write = *ticket;
     }
     return CK_OK;

@@ -13,7 +13,8 @@
 #define CALL_WORDS (1 + sizeof(ir_attributes) / sizeof(uint64_t))
 #define KEY_WORDS (RING_MAX_TENSORS * CALL_WORDS)
 
-_Static_assert(CALL_WORDS + CALL_OPERANDS * (3 + 2 * (size_t)CK_MAX_RANK) <= KEY_WORDS,
+_Static_assert(CALL_WORDS + CK_OP_WORDS + CALL_OPERANDS * (3 + 2 * (size_t)CK_MAX_RANK) <=
+                   KEY_WORDS,
                "a call of nothing but constants must fit");
 
 /* All that tells one program from another. Only constants' sizes are in it. */
@@ -62,11 +63,14 @@ static ck_status add_call_to_key(ck_client *client, const call *one, bool alone,
                                  ck_error *err)
 {
     const ir_rules *rules = ir_rules_of(one->op.kind);
-    key->words[key->count++] = (uint64_t)one->op.kind << 32 | one->op.type;
+    key->words[key->count++] =
+        (uint64_t)one->op.kind << 48 | one->result_count << 32 | one->op.type;
     if (rules->encode) {
         ir_attributes attributes;
         rules->encode(&one->op, &attributes);
         add_to_key(key, &attributes, sizeof attributes);
+    } else {
+        key->count += call_fixed_words(one, (int64_t *)key->words + key->count);
     }
 
     for (unsigned i = 0; i < CALL_OPERANDS; i++) {
@@ -94,7 +98,11 @@ static ck_status add_call_to_key(ck_client *client, const call *one, bool alone,
 ck_status single_check(ck_client *client, const call *one, ck_error *err)
 {
     buffer *found;
-    CK_TRY(buffer_find_output(client, one->result, call_result_name(one), &found, err));
+    for (unsigned i = 0; i < one->result_count; i++)
+        CK_TRY(buffer_find_output(client, &one->result[i], call_result_name(one, i), &found, err));
+    if (one->op.kind == CK_OP_APPEND && one->operands[CK_APPEND_CACHE])
+        CK_TRY(buffer_find_output(client, one->operands[CK_APPEND_CACHE],
+                                  call_operand_name(one, CK_APPEND_CACHE), &found, err));
     for (unsigned i = 0; i < CALL_OPERANDS; i++) {
         if (!one->operands[i])
             continue;
@@ -102,7 +110,7 @@ ck_status single_check(ck_client *client, const call *one, ck_error *err)
         CK_TRY(buffer_find_view(client, one->operands[i], name, &found, err));
         CK_TRY(tensor_check_operand(one->operands[i], name, err));
     }
-    ir_shape result;
+    call_shapes result;
     return call_infer(one, &result, err);
 }
 
@@ -164,8 +172,11 @@ ck_status single_submit(ck_client *client, const call *calls, size_t count, ck_t
         for (unsigned i = 0; i < CALL_OPERANDS; i++)
             if (each->operands[i] && !(key.constants >> i & 1))
                 *next++ = *each->operands[i];
+    if (ir_has_words(calls->op.kind)) /* and so alone */
+        next += call_carry_sizes(calls, next);
     for (const call *each = calls; each < calls + count; each++)
-        *next++ = *each->result;
+        for (size_t i = 0; i < each->result_count; i++)
+            *next++ = each->result[i];
     return program_submit(client, entry->program, tensors, (size_t)(next - tensors), out, err);
 }
 
@@ -181,7 +192,7 @@ ck_status ck_gemm_submit(ck_client *client, const ck_gemm_desc *desc, ck_ticket 
     call gemm;
     CK_TRY(call_of_gemm(desc, &gemm, err));
     CLIENT_REQUIRE(desc->d, err);
-    ir_shape result;
+    call_shapes result;
     if (desc->gate) /* its program knows it only as another op's b */
         CK_TRY(call_infer(&gemm, &result, err));
     return submit(client, &gemm, out, err);
@@ -213,14 +224,43 @@ ck_status ck_einsum(ck_client *client, const ck_einsum_desc *desc, ck_error *err
 ck_status ck_copy_submit(ck_client *client, const ck_tensor *from, const ck_tensor *to,
                          ck_ticket *out, ck_error *err)
 {
-    CLIENT_REQUIRE(from, err);
-    CLIENT_REQUIRE(to, err);
-    return submit(client, &(call){.op.kind = IR_COPY, .operands = {from}, .result = to}, out, err);
+    call copy;
+    CK_TRY(call_of_copy(from, to, &copy, err));
+    return submit(client, &copy, out, err);
 }
 
 ck_status ck_copy(ck_client *client, const ck_tensor *from, const ck_tensor *to, ck_error *err)
 {
     ck_ticket ticket = 0;
     CK_TRY(ck_copy_submit(client, from, to, &ticket, err));
+    return ck_wait(client, ticket, CK_FOREVER, err);
+}
+
+ck_status ck_apply_submit(ck_client *client, const ck_op *op, const ck_tensor *const *operands,
+                          size_t operand_count, const ck_tensor *results, size_t result_count,
+                          ck_ticket *out, ck_error *err)
+{
+    static const ck_tensor none;
+    call one;
+    CK_TRY(call_of_op(op, operands, operand_count, &one, err));
+    if (result_count)
+        CLIENT_REQUIRE(results, err);
+    if (result_count > CK_MAX_RESULTS)
+        return ck_fail(err, CK_ERR_LIMIT, "%zu results are given; the limit is %d", result_count,
+                       CK_MAX_RESULTS);
+    one.result = result_count ? results : &none;
+    one.result_count = result_count;
+    if (!one.op.type)
+        one.op.type = one.result->type;
+    return submit(client, &one, out, err);
+}
+
+ck_status ck_apply(ck_client *client, const ck_op *op, const ck_tensor *const *operands,
+                   size_t operand_count, const ck_tensor *results, size_t result_count,
+                   ck_error *err)
+{
+    ck_ticket ticket = 0;
+    CK_TRY(
+        ck_apply_submit(client, op, operands, operand_count, results, result_count, &ticket, err));
     return ck_wait(client, ticket, CK_FOREVER, err);
 }

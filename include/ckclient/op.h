@@ -111,7 +111,7 @@ CK_API ck_status ck_apply_submit(ck_client *client, const ck_op *op,
                                  ck_error *err);
 
 /* Checks an op's attributes, types and shapes, and gives its results as dense views of no buffer.
- */
+ * An append has none. */
 CK_API ck_status ck_op_results(const ck_op *op, const ck_tensor *const *operands,
                                size_t operand_count, ck_tensor results[CK_MAX_RESULTS],
                                size_t *result_count, ck_error *err);
@@ -129,13 +129,14 @@ typedef enum ck_size_function {
     CK_SIZE_MAX = 6
 } ck_size_function;
 
-/* A size that follows from two others, each a number or a size of this builder. Use the result in
- * the attributes that take sizes. */
+/* A size that follows from two others, each a size of this builder or a number that is not
+ * negative. Use the result in the attributes that take sizes, or in the shapes of inputs. */
 CK_API int64_t ck_builder_size_of(ck_builder *builder, ck_size_function function, int64_t a,
                                   int64_t b);
 
 /* The type and shape of a value so far, as a view of no buffer. An axis that varies from run to run
- * is a size of this builder, or CK_SIZE_UNKNOWN if none describes it. */
+ * is a size of this builder, or CK_SIZE_UNKNOWN if none describes it. If the builder has made a
+ * mistake, this reports it. */
 #define CK_SIZE_UNKNOWN INT64_MIN
 CK_API ck_status ck_builder_shape(ck_builder *builder, ck_value value, ck_tensor *out,
                                   ck_error *err);

@@ -16,10 +16,19 @@ static ck_status infer(const ir_op *op, const ir_shape *const *operands, ir_shap
     return CK_OK;
 }
 
+static bool splits(const ir_op *op, const ir_shape *const *operands, const ir_shape *result,
+                   uint32_t axis, int along[IR_MAX_OPERANDS])
+{
+    (void)op, (void)operands, (void)result;
+    along[IR_COPY_FROM] = (int)axis;
+    return true;
+}
+
 const ir_rules ir_copy_rules = {
     .name = "copy",
     .operand_names = {"from"},
     .operand_count = 1,
     .required_count = 1,
     .infer = infer,
+    .splits = splits,
 };

@@ -96,6 +96,27 @@ static ck_status infer(const ir_op *op, const ir_shape *const *operands, ir_shap
     return CK_OK;
 }
 
+static bool splits(const ir_op *op, const ir_shape *const *operands, const ir_shape *result,
+                   uint32_t axis, int along[IR_MAX_OPERANDS])
+{
+    ir_labels labels;
+    if (ir_einsum_label(&op->einsum, operands[IR_EINSUM_A]->rank, operands[IR_EINSUM_B]->rank,
+                        &labels, NULL) != CK_OK)
+        return false;
+    for (unsigned i = IR_EINSUM_A; i <= IR_EINSUM_B; i++) {
+        unsigned uses = 0;
+        for (uint32_t own = 0; own < labels.ranks[i]; own++) {
+            if (labels.of[i][own] != labels.of[IR_EINSUM_RESULT][axis])
+                continue;
+            if (uses++) /* a diagonal */
+                return false;
+            if (operands[i]->dims[own] != 1 || result->dims[axis] == 1)
+                along[i] = (int)own;
+        }
+    }
+    return true;
+}
+
 const ir_rules ir_einsum_rules = {
     .name = "einsum",
     .operand_names = {"a", "b"},
@@ -105,4 +126,5 @@ const ir_rules ir_einsum_rules = {
     .encode = encode,
     .decode = decode,
     .infer = infer,
+    .splits = splits,
 };

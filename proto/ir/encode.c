@@ -21,6 +21,9 @@ static Wire__Size *encode_size(ir_size *size, Wire__Size *to)
     wire__size__init(to);
     to->name = size->name;
     to->max = size->max;
+    to->function = size->function;
+    to->left = size->operands[0];
+    to->right = size->operands[1];
     return to;
 }
 
@@ -61,6 +64,12 @@ static Wire__Op *encode_op(ir_op *op, encoded_op *room)
     to->integers = room->attributes.integers;
     to->n_reals = rules->real_count;
     to->reals = room->attributes.reals;
+    if (ir_has_words(op->kind)) {
+        to->integers = op->with.words;
+        to->n_integers = rules->word_count;
+        while (to->n_integers && !to->integers[to->n_integers - 1])
+            to->n_integers--;
+    }
     return to;
 }
 

@@ -257,6 +257,24 @@ static int64_t row_class(const ir_op *op, const ir_shape *shapes)
     return ir_gemm_scales_by_row(&op->gemm, result->dims[0], scales[0]) ? scales[1] : IR_ROWS_ALONE;
 }
 
+static bool splits(const ir_op *op, const ir_shape *const *operands, const ir_shape *result,
+                   uint32_t axis, int along[IR_MAX_OPERANDS])
+{
+    const bool rows = axis + 2 == result->rank;
+    const ir_shape *scale = operands[IR_GEMM_A_SCALE];
+    if (axis + 1 == result->rank)
+        return false;
+    /* A scale that stands for a block of rows depends on a row's index. */
+    const bool one_scale = scale && from_end(scale, 2) == 1 && op->gemm.a_block[0] == 0;
+    if (rows && scale && !one_scale &&
+        (op->gemm.a_block[0] > 1 || !ir_sizes_equal(from_end(scale, 2), result->dims[axis])))
+        return false;
+    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
+        if (operands[i] && !(rows && ir_op_takes_whole(op, i)))
+            along[i] = ir_axis_under(operands[i], result, axis);
+    return true;
+}
+
 const ir_rules ir_gemm_rules = {
     .name = "gemm",
     .operand_names = {"a", "b", "c", "bias", "a_scale", "b_scale", "extras[0]", "extras[1]",
@@ -271,4 +289,5 @@ const ir_rules ir_gemm_rules = {
     .infer = infer,
     .whole = 1u << IR_GEMM_B | 1u << IR_GEMM_BIAS | 1u << IR_GEMM_B_SCALE,
     .row_class = row_class,
+    .splits = splits,
 };

@@ -2,23 +2,87 @@
 #include "proto/error.h"
 #include "proto/ir/rules.h"
 
+#include <inttypes.h>
+
+/* The rules that only their own file and the table need. */
+/* ops/rows.h */
+/* ops/image.h */
+/* ops/attention.h */
+/* ops/scan.h */
+/* ops/order.h */
+
 const ir_rules *ir_rules_of(ir_kind kind)
 {
-    static const ir_rules *const table[] = {
+    static const ir_rules *const table[IR_KINDS] = {
         [IR_COPY] = &ir_copy_rules,
         [IR_GEMM] = &ir_gemm_rules,
         [IR_EINSUM] = &ir_einsum_rules,
+        /* ops/shape.h */
+        [CK_OP_RESHAPE] = &ir_reshape_rules,
+        [CK_OP_PERMUTE] = &ir_permute_rules,
+        [CK_OP_SLICE] = &ir_slice_rules,
+        [CK_OP_EXPAND] = &ir_expand_rules,
+        [CK_OP_CONCAT] = &ir_concat_rules,
+        /* ops/rows.h */
+        /* ops/image.h */
+        /* ops/attention.h */
+        /* ops/scan.h */
+        /* ops/order.h */
     };
-    return (size_t)kind < CK_COUNTOF(table) ? table[kind] : NULL;
+    return kind < IR_KINDS ? table[kind] : NULL;
+}
+
+ck_op ck_op_of(ck_op_kind kind)
+{
+    const ir_rules *rules = ir_rules_of(kind);
+    ck_op op = {.kind = kind};
+    if (rules)
+        op.with = rules->defaults;
+    return op;
 }
 
 void ir_blame_op(const ir_program *program, uint32_t index, ck_error *err)
 {
-    const char *name = ir_rules_of(program->ops[index].kind)->name;
-    if (program->op_count == 1)
+    const ir_op *op = &program->ops[index];
+    const char *name = ir_rules_of(op->kind)->name;
+    if (program->op_count == 1 && op->origin == 0)
         error_prefix(err, "%s", name);
     else
-        error_prefix(err, "op %u (%s)", index, name);
+        error_prefix(err, "op %u (%s)", op->origin, name);
+}
+
+unsigned ir_op_result_count(const ir_op *op)
+{
+    const ir_rules *rules = ir_rules_of(op->kind);
+    return rules->result_count ? rules->result_count(op) : 1;
+}
+
+ir_op ir_op_bound(const ir_op *op, const int64_t *sizes)
+{
+    const ir_rules *rules = ir_rules_of(op->kind);
+    ir_op bound = *op;
+    int64_t *words = bound.with.words + rules->first_size;
+    for (unsigned i = 0; i < rules->size_count; i++)
+        if (words[i] != CK_SIZE_REST)
+            words[i] = ir_size_value(words[i], sizes);
+    return bound;
+}
+
+ck_status ir_check_choice(int64_t value, int64_t last, const char *what, ck_error *err)
+{
+    if (value < 0 || value > last)
+        return ck_fail(err, CK_ERR_INVALID, "unknown %s %" PRId64, what, value);
+    return CK_OK;
+}
+
+ck_status ir_settle_axis(int64_t *axis, const ir_shape *operand, const char *name, ck_error *err)
+{
+    const int64_t rank = operand->rank;
+    if (*axis < -rank || *axis >= rank)
+        return ck_fail(err, CK_ERR_INVALID, "%s is %s, of rank %u, so it has no axis %" PRId64,
+                       name, ir_format(operand).text, operand->rank, *axis);
+    *axis += *axis < 0 ? rank : 0;
+    return CK_OK;
 }
 
 bool ir_op_batches_by_rows(const ir_op *op, unsigned shared)

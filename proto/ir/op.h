@@ -58,6 +58,18 @@ typedef struct ir_einsum {
     ck_precision precision;
 } ir_einsum;
 
+/* Whether strides can express the op's result, always or at times. */
+static inline bool ir_is_view(ir_kind kind)
+{
+    return kind >= CK_OP_RESHAPE && kind <= CK_OP_EXPAND;
+}
+
+/* Whether it is a ck_op_kind, whose attributes are `with`. */
+static inline bool ir_has_words(ir_kind kind)
+{
+    return kind > IR_EINSUM;
+}
+
 typedef struct ir_op {
     ir_kind kind;
     ck_value operands[IR_MAX_OPERANDS]; /* 0 where absent */

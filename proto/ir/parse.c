@@ -22,8 +22,6 @@ static ck_status check_counts(const Wire__CreateProgram *message, ck_error *err)
         if (counts[i].count > counts[i].limit)
             return ck_fail(err, CK_ERR_LIMIT, "the program has %zu %s; the limit is %zu",
                            counts[i].count, counts[i].what, counts[i].limit);
-    if (!message->n_outputs)
-        return ck_fail(err, CK_ERR_INVALID, "the program has no output");
     return CK_OK;
 }
 
@@ -65,6 +63,11 @@ static ck_status parse_size(ir_program *program, uint32_t index, const Wire__Siz
                             ck_error *err)
 {
     ir_size *size = &program->sizes[index];
+    if (from->function) {
+        *size = (ir_size){.function = (ck_size_function)from->function,
+                          .operands = {from->left, from->right}};
+        return ir_size_check(size, index, err);
+    }
     CK_TRY(ir_copy_name(size->name, from->name, "a size", err));
     if (from->max < 0)
         return ck_fail(err, CK_ERR_INVALID, "size %s has the negative maximum %" PRId64, size->name,
@@ -130,22 +133,26 @@ static ck_status parse_operands(ir_op *op, const ir_rules *rules, const Wire__Op
                            rules->operand_names[i], from->operands[i], op->result - 1);
         op->operands[i] = from->operands[i];
     }
-    for (unsigned i = 0; i < rules->required_count; i++)
-        if (!op->operands[i])
-            return ck_fail(err, CK_ERR_INVALID, "%s is absent", rules->operand_names[i]);
-    return CK_OK;
+    return ir_check_required(op, err);
 }
 
 static ck_status parse_attributes(ir_op *op, const ir_rules *rules, const Wire__Op *from,
                                   ck_error *err)
 {
+    op->type = (ck_type)from->type;
+    if (ir_has_words(op->kind)) {
+        if (from->n_integers > rules->word_count || from->n_reals)
+            return ck_fail(err, CK_ERR_INVALID,
+                           "it has %zu integers and %zu reals, but takes at most %u and 0",
+                           from->n_integers, from->n_reals, rules->word_count);
+        for (size_t i = 0; i < from->n_integers; i++)
+            op->with.words[i] = from->integers[i];
+        return CK_OK;
+    }
     if (from->n_integers != rules->integer_count || from->n_reals != rules->real_count)
         return ck_fail(err, CK_ERR_INVALID,
                        "it has %zu integers and %zu reals, but takes %u and %u", from->n_integers,
                        from->n_reals, rules->integer_count, rules->real_count);
-    if (from->type)
-        CK_TRY(tensor_check_kind((ck_type)from->type, 0, "the result", err));
-    op->type = (ck_type)from->type;
 
     ir_attributes attributes = {0};
     for (size_t i = 0; i < from->n_integers; i++)
@@ -155,18 +162,51 @@ static ck_status parse_attributes(ir_op *op, const ir_rules *rules, const Wire__
     return rules->decode ? rules->decode(&attributes, op, err) : CK_OK;
 }
 
-static ck_status parse_op(ir_program *program, uint32_t index, const Wire__Op *from, ck_error *err)
+/* What is known of the values so far, without the sizes' numbers. */
+typedef struct survey {
+    int64_t sizes[IR_MAX_SIZES];
+    ir_shape *shapes;
+    ck_value *bases; /* for each, the input that it is or is a writable view of, or else 0 */
+    bool appends;
+} survey;
+
+static ck_status trace_base(ir_program *program, const ir_op *op, survey *known, ck_error *err)
+{
+    if (op->kind != CK_OP_APPEND && (!ir_is_view(op->kind) || op->kind == CK_OP_EXPAND))
+        return CK_OK;
+    const ck_value base = known->bases[op->result - 1] = known->bases[op->operands[0] - 1];
+    if (op->kind != CK_OP_APPEND)
+        return CK_OK;
+    if (!base)
+        return ck_fail(err, CK_ERR_INVALID,
+                       "the cache must be an input, or a reshape, permute or slice of one");
+    program->inputs[base - 1].written = known->appends = true;
+    return CK_OK;
+}
+
+static ck_status check_op(ir_program *program, ir_op *op, const Wire__Op *from, survey *known,
+                          ck_error *err)
+{
+    const ir_rules *rules = ir_rules_of(op->kind);
+    CK_TRY(parse_operands(op, rules, from, err));
+    CK_TRY(parse_attributes(op, rules, from, err));
+    CK_TRY(ir_op_settle(op, known->shapes, program->size_count, err));
+    CK_TRY(ir_op_infer(op, known->sizes, known->shapes, NULL, err));
+    op->type = known->shapes[op->result - 1].type;
+    program->value_count += ir_op_result_count(op);
+    return trace_base(program, op, known, err);
+}
+
+static ck_status parse_op(ir_program *program, uint32_t index, const Wire__Op *from, survey *known,
+                          ck_error *err)
 {
     ir_op *op = &program->ops[index];
     op->kind = (ir_kind)from->kind;
-    op->result = program->input_count + program->constant_count + index + 1;
-    const ir_rules *rules = ir_rules_of(op->kind);
-    if (!rules)
+    op->result = program->value_count + 1;
+    op->origin = index;
+    if (!ir_rules_of(op->kind))
         return ck_fail(err, CK_ERR_INVALID, "op %u has the unknown kind %u", index, from->kind);
-
-    ck_status status = parse_operands(op, rules, from, err);
-    if (status == CK_OK)
-        status = parse_attributes(op, rules, from, err);
+    const ck_status status = check_op(program, op, from, known, err);
     if (status != CK_OK)
         ir_blame_op(program, index, err);
     return status;
@@ -189,33 +229,27 @@ static ck_status parse_output(ir_program *program, uint32_t index, const Wire__O
     return CK_OK;
 }
 
-/* Checks the ops as far as is possible without sizes, and settles their results' types. */
-static ck_status infer_types(ir_program *program, ck_error *err)
-{
-    ir_shape *shapes = calloc(ir_value_count(program) + 1, sizeof *shapes);
-    if (!shapes)
-        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a program's shapes");
-    uint64_t cost;
-    const ck_status status = ir_infer(program, NULL, shapes, &cost, err);
-    for (uint32_t i = 0; status == CK_OK && i < program->op_count; i++)
-        program->ops[i].type = shapes[program->ops[i].result - 1].type;
-    free(shapes);
-    return status;
-}
-
-static ck_status parse_parts(ir_program *program, const Wire__CreateProgram *message, ck_error *err)
+static ck_status parse_parts(ir_program *program, const Wire__CreateProgram *message, survey *known,
+                             ck_error *err)
 {
     for (uint32_t i = 0; i < program->size_count; i++)
         CK_TRY(parse_size(program, i, message->sizes[i], err));
-    for (uint32_t i = 0; i < program->input_count; i++)
+    for (uint32_t i = 0; i < program->input_count; i++) {
         CK_TRY(parse_input(program, i, message->inputs[i], err));
+        known->bases[i] = i + 1;
+    }
     for (uint32_t i = 0; i < program->constant_count; i++)
         CK_TRY(parse_constant(program, i, message->constants[i], err));
+    program->value_count = program->input_count + program->constant_count;
+    CK_TRY(ir_symbolic_sizes(program, known->sizes, err));
+    ir_infer_leaves(program, known->sizes, known->shapes);
     for (uint32_t i = 0; i < program->op_count; i++)
-        CK_TRY(parse_op(program, i, message->ops[i], err));
+        CK_TRY(parse_op(program, i, message->ops[i], known, err));
     for (uint32_t i = 0; i < program->output_count; i++)
         CK_TRY(parse_output(program, i, message->outputs[i], err));
-    return infer_types(program, err);
+    if (!program->output_count && !known->appends)
+        return ck_fail(err, CK_ERR_INVALID, "the program has no output");
+    return CK_OK;
 }
 
 ck_status ir_program_parse(const Wire__CreateProgram *message, ir_program **out, ck_error *err)
@@ -223,9 +257,15 @@ ck_status ir_program_parse(const Wire__CreateProgram *message, ir_program **out,
     *out = NULL;
     CK_TRY(check_counts(message, err));
     ir_program *program = allocate(message);
-    if (!program)
-        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a program of %zu ops", message->n_ops);
-    const ck_status status = parse_parts(program, message, err);
+    const size_t most = message->n_inputs + message->n_constants + message->n_ops * CK_MAX_RESULTS;
+    survey known = {.shapes = calloc(most + 1, sizeof *known.shapes),
+                    .bases = calloc(most + 1, sizeof *known.bases)};
+    const ck_status status =
+        program && known.shapes && known.bases
+            ? parse_parts(program, message, &known, err)
+            : ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a program of %zu ops", message->n_ops);
+    free(known.shapes);
+    free(known.bases);
     if (status == CK_OK)
         *out = program;
     else

@@ -1,26 +1,21 @@
 #include "proto/ir/product.h"
 
 #include "proto/error.h"
-
-#include <inttypes.h>
-
-static bool is_fp8(ck_type type)
-{
-    return type == CK_E4M3 || type == CK_E5M2 || type == CK_E4M3_FNUZ || type == CK_E5M2_FNUZ;
-}
+#include "proto/number.h"
 
 ck_status ir_check_factors(ck_type a, ck_type b, ck_error *err)
 {
     const bool half = a == CK_F16 || a == CK_BF16;
-    if (!half && !is_fp8(a) && a != CK_F32 && a != CK_F64 && a != CK_I8)
+    if (!half && !number_is_fp8(a) && a != CK_F32 && a != CK_F64 && a != CK_I8)
         return ck_fail(err, CK_ERR_INVALID, "a is %s; it must be f16, bf16, f32, f64, fp8 or i8",
                        ck_type_name(a));
-    if (a == b || (is_fp8(a) && is_fp8(b)) || (half && (b == CK_I4 || b == CK_I8 || is_fp8(b))))
+    if (a == b || (number_is_fp8(a) && number_is_fp8(b)) ||
+        (half && (b == CK_I4 || b == CK_I8 || number_is_fp8(b))))
         return CK_OK;
     return ck_fail(err, CK_ERR_INVALID, "a is %s and b is %s: %s", ck_type_name(a), ck_type_name(b),
-                   half        ? "they must be one type, or b must be i4, i8 or fp8"
-                   : is_fp8(a) ? "b must be fp8 too"
-                               : "they must be one type");
+                   half               ? "they must be one type, or b must be i4, i8 or fp8"
+                   : number_is_fp8(a) ? "b must be fp8 too"
+                                      : "they must be one type");
 }
 
 ck_type ir_default_product(ck_type a, bool whole)
@@ -30,19 +25,13 @@ ck_type ir_default_product(ck_type a, bool whole)
 
 ck_status ir_check_product(ck_type a, ck_type d, ck_error *err)
 {
-    if (a == CK_F64 ? d == CK_F64
-                    : ir_is_wide_float(d) || is_fp8(d) || d == CK_I8 || (d == CK_I32 && a == CK_I8))
+    if (a == CK_F64
+            ? d == CK_F64
+            : ir_is_wide_float(d) || number_is_fp8(d) || d == CK_I8 || (d == CK_I32 && a == CK_I8))
         return CK_OK;
     return ck_fail(err, CK_ERR_INVALID, "d is %s; with a of %s it must be %s", ck_type_name(d),
                    ck_type_name(a),
                    a == CK_F64  ? "f64"
                    : a == CK_I8 ? "i32, f16, bf16, f32, fp8 or i8"
                                 : "f16, bf16, f32, fp8 or i8");
-}
-
-ck_status ir_check_choice(int64_t value, int64_t last, const char *what, ck_error *err)
-{
-    if (value < 0 || value > last)
-        return ck_fail(err, CK_ERR_INVALID, "unknown %s %" PRId64, what, value);
-    return CK_OK;
 }

@@ -15,6 +15,10 @@
 typedef struct ir_size {
     char name[IR_NAME_SIZE];
     int64_t max;
+    /* A derived size has these instead. Each operand is a number, or -1 - i for the earlier
+     * sizes[i]. */
+    ck_size_function function; /* 0 for a free size, which a run's inputs give */
+    int64_t operands[2];
 } ir_size;
 
 typedef struct ir_shape {
@@ -26,6 +30,7 @@ typedef struct ir_shape {
 typedef struct ir_input {
     char name[IR_NAME_SIZE];
     ir_shape shape;
+    bool written; /* an append's cache is this input, or a view of it */
 } ir_input;
 
 typedef struct ir_output {
@@ -33,8 +38,9 @@ typedef struct ir_output {
     ck_value value; /* an op's result, which no other output names */
 } ir_output;
 
-/* Values are numbered from 1: the inputs, then the constants, then one result for each op. An op
- * uses only earlier values. */
+/* Values are numbered from 1: the inputs, then the constants, then each op's results. An op uses
+ * only earlier values. In declarations and in attributes that take sizes, -1 - i stands for
+ * sizes[i]. */
 typedef struct ir_program {
     uint32_t size_count, input_count, constant_count, op_count, output_count;
     ir_size *sizes;
@@ -42,12 +48,18 @@ typedef struct ir_program {
     ck_tensor *constants; /* over the daemon's handles; not yet checked against their buffers */
     ir_op *ops;
     ir_output *outputs;
+    uint32_t value_count;
 } ir_program;
 
 static inline uint32_t ir_value_count(const ir_program *program)
 {
-    return program->input_count + program->constant_count + program->op_count;
+    return program->value_count;
 }
+
+unsigned ir_op_result_count(const ir_op *op);
+
+/* The op with each size in its attributes replaced by its entry in `sizes`. */
+ir_op ir_op_bound(const ir_op *op, const int64_t *sizes);
 
 /* Copies a description and checks all that does not depend on the named sizes' values. A GEMM
  * whose beta is 0 loses its c operand. Free *out with ir_program_free(). */
@@ -64,15 +76,20 @@ ck_status ir_copy_name(char *to, const char *name, const char *what, ck_error *e
 /* Checks that a run has a tensor for each input and output. */
 ck_status ir_check_count(const ir_program *program, size_t count, ck_error *err);
 
-/* Reads the named sizes off a run's tensors (inputs, then outputs; each has passed tensor_check),
- * and checks their number and the inputs' types and shapes. `sizes` has room for IR_MAX_SIZES. */
+/* Fills in the derived sizes from the free ones, which may be numbers or symbols (symbol.h). */
+ck_status ir_derive_sizes(const ir_program *program, int64_t *sizes, ck_error *err);
+
+/* Reads the free sizes off a run's tensors (inputs, then outputs; each has passed tensor_check),
+ * derives the others, and checks the tensors' number and the inputs' types and shapes. `sizes` has
+ * room for IR_MAX_SIZES. */
 ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, size_t count,
                         int64_t *sizes, ck_error *err);
 
 /* Infers and checks every value's shape for one binding of the sizes: value v's goes to
  * shapes[v - 1]. *cost is the run's multiply-adds, plus the elements that it writes, plus
  * IR_READ_COST for each element of its ops' operands, saturating.
- * With NULL for `sizes`, named sizes stay negative and match any other, and *cost is 0. */
+ * `sizes` includes the derived ones, and may hold symbols; NULL makes each free size i
+ * ir_symbol(i). In both cases shapes may hold symbols too, and *cost is 0. */
 ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,
                    uint64_t *cost, ck_error *err);
 

@@ -32,7 +32,8 @@ typedef struct ir_rules {
     unsigned word_count, first_size, size_count;
     ck_attributes defaults;
     /* Checks the attributes, once for each op, and brings them to one form: axes not negative, and
-     * what does not apply 0. Of the operands (NULL where absent) it may use the types and ranks. */
+     * what does not apply 0. Of the operands (NULL where absent) it may use the types and ranks. It
+     * must accept its own output, with op->type filled in, and leave sizes to `infer`. */
     ck_status (*settle)(ir_op *op, const ir_shape *const *operands, ck_error *err);
     unsigned (*result_count)(const ir_op *op); /* NULL means 1 */
 
@@ -59,6 +60,8 @@ typedef struct ir_rules {
 } ir_rules;
 
 extern const ir_rules ir_copy_rules, ir_gemm_rules, ir_einsum_rules;
+extern const ir_rules ir_reshape_rules, ir_permute_rules, ir_slice_rules, ir_expand_rules;
+extern const ir_rules ir_concat_rules;
 
 /* NULL for an unknown kind. */
 const ir_rules *ir_rules_of(ir_kind kind);
@@ -66,9 +69,48 @@ const ir_rules *ir_rules_of(ir_kind kind);
 /* Puts the op's name, and its position if it has company, before the message in `err`. */
 void ir_blame_op(const ir_program *program, uint32_t index, ck_error *err);
 
-/* Checks one op that is in no program, and infers its result's shape: value v's is shapes[v - 1].
+/* Refuses an op that lacks an operand which it must have. */
+ck_status ir_check_required(const ir_op *op, ck_error *err);
+
+/* In these, value v's shape is shapes[v - 1]. */
+
+/* Checks which operands an op has, and its attributes, which may name `size_count` sizes, and
+ * brings it to the form that a program stores. */
+ck_status ir_op_settle(ir_op *op, const ir_shape *shapes, uint32_t size_count, ck_error *err);
+
+/* Infers a settled op's results. `sizes` holds numbers or symbols. `cost`, to which it adds, is
+ * NULL unless all are numbers. */
+ck_status ir_op_infer(const ir_op *op, const int64_t *sizes, ir_shape *shapes, uint64_t *cost,
+                      ck_error *err);
+
+/* Both, for an op that is in no program. */
+ck_status ir_infer_alone(ir_op *op, ir_shape *shapes, ck_error *err);
+
+/* The shapes of the inputs and constants. */
+void ir_infer_leaves(const ir_program *program, const int64_t *sizes, ir_shape *shapes);
+
+/* What ir_infer() takes NULL for. */
+ck_status ir_symbolic_sizes(const ir_program *program, int64_t *sizes, ck_error *err);
+
+/* A number, or the entry that -1 - i stands for. */
+static inline int64_t ir_size_value(int64_t stated, const int64_t *sizes)
+{
+    return stated >= 0 ? stated : sizes[-1 - stated];
+}
+
+/* Checks a derived size that follows `earlier` others. */
+ck_status ir_size_check(const ir_size *size, uint32_t earlier, ck_error *err);
+
+/* Applies a known function to two numbers or symbols. */
+ck_status ir_size_apply(ck_size_function function, int64_t a, int64_t b, int64_t *out,
+                        ck_error *err);
+
+/* Refuses a value outside 0 to `last`. */
+ck_status ir_check_choice(int64_t value, int64_t last, const char *what, ck_error *err);
+
+/* Refuses an axis that the operand `name` lacks, and makes one that counts from the end positive.
  */
-ck_status ir_infer_alone(const ir_op *op, ir_shape *shapes, ck_error *err);
+ck_status ir_settle_axis(int64_t *axis, const ir_shape *operand, const char *name, ck_error *err);
 
 /* The axis of a broadcast operand that matches this one of the result, or IR_NO_AXIS. */
 static inline int ir_axis_under(const ir_shape *from, const ir_shape *result, uint32_t axis)

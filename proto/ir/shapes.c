@@ -1,64 +1,72 @@
-/* Binding a program's named sizes, and the shapes that follow from them. */
+/* Checking ops against their operands, and the shapes that follow. */
 #include "proto/error.h"
 #include "proto/ir/rules.h"
 
 #include <inttypes.h>
 
-static ck_status bind_input(const ir_program *program, const ir_input *input,
-                            const ck_tensor *tensor, int64_t *sizes, const char **bound_by,
-                            ck_error *err)
+static void find_operands(const ir_op *op, const ir_shape *shapes, const ir_shape **operands)
 {
-    const ir_shape *declared = &input->shape;
-    bool fits = tensor->type == declared->type && tensor->rank == declared->rank;
-    for (uint32_t axis = 0; fits && axis < declared->rank; axis++)
-        fits = !ir_sizes_differ(declared->dims[axis], tensor->shape[axis]);
-    if (!fits)
-        return ck_fail(err, CK_ERR_INVALID, "input %s is %s %s, but the program takes %s %s",
-                       input->name, ck_type_name(tensor->type),
-                       tensor_format(tensor->rank, tensor->shape).text,
-                       ck_type_name(declared->type), ir_format(declared).text);
-    CK_TRY(tensor_check_operand(tensor, input->name, err));
+    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
+        operands[i] = op->operands[i] ? &shapes[op->operands[i] - 1] : NULL;
+}
 
-    for (uint32_t axis = 0; axis < declared->rank; axis++) {
-        if (declared->dims[axis] >= 0)
-            continue;
-        const int64_t index = -1 - declared->dims[axis], size = tensor->shape[axis];
-        const ir_size *named = &program->sizes[index];
-        if (size > named->max)
-            return ck_fail(err, CK_ERR_LIMIT,
-                           "input %s makes size %s %" PRId64 "; its maximum is %" PRId64,
-                           input->name, named->name, size, named->max);
-        if (bound_by[index] && sizes[index] != size)
+ck_status ir_check_required(const ir_op *op, ck_error *err)
+{
+    const ir_rules *rules = ir_rules_of(op->kind);
+    for (unsigned i = 0; i < rules->required_count; i++)
+        if (!op->operands[i])
+            return ck_fail(err, CK_ERR_INVALID, "%s is absent", rules->operand_names[i]);
+    return CK_OK;
+}
+
+static ck_status check_operands(const ir_op *op, const ir_rules *rules,
+                                const ir_shape *const *operands, ck_error *err)
+{
+    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++) {
+        if (operands[i] && i >= rules->operand_count)
+            return ck_fail(err, CK_ERR_INVALID, "it has %u operands, but takes %u", i + 1,
+                           rules->operand_count);
+        if (operands[i] && operands[i]->type == CK_I4 && ir_has_words(op->kind))
+            return ck_fail(err, CK_ERR_INVALID, "%s is i4, which only a GEMM takes",
+                           rules->operand_names[i]);
+    }
+    return CK_OK;
+}
+
+static ck_status check_sizes(const ir_op *op, const ir_rules *rules, uint32_t size_count,
+                             ck_error *err)
+{
+    const int64_t *words = op->with.words + rules->first_size;
+    for (unsigned i = 0; i < rules->size_count; i++)
+        if (words[i] < -(int64_t)size_count &&
+            (words[i] != CK_SIZE_REST || op->kind != CK_OP_RESHAPE))
             return ck_fail(err, CK_ERR_INVALID,
-                           "input %s makes size %s %" PRId64 ", but input %s made it %" PRId64,
-                           input->name, named->name, size, bound_by[index], sizes[index]);
-        sizes[index] = size;
-        bound_by[index] = input->name;
-    }
+                           "its attributes have the negative size %" PRId64 "%s", words[i],
+                           size_count ? ", which is none of the named sizes" : "");
     return CK_OK;
 }
 
-ck_status ir_check_count(const ir_program *program, size_t count, ck_error *err)
+ck_status ir_op_settle(ir_op *op, const ir_shape *shapes, uint32_t size_count, ck_error *err)
 {
-    if (count == program->input_count + program->output_count)
-        return CK_OK;
-    return ck_fail(err, CK_ERR_INVALID,
-                   "the run has %zu tensors, but the program has %u inputs and %u outputs", count,
-                   program->input_count, program->output_count);
-}
-
-ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, size_t count,
-                        int64_t *sizes, ck_error *err)
-{
-    CK_TRY(ir_check_count(program, count, err));
-    const char *bound_by[IR_MAX_SIZES];
-    for (uint32_t i = 0; i < program->size_count; i++) {
-        sizes[i] = 0;
-        bound_by[i] = NULL;
+    const ir_rules *rules = ir_rules_of(op->kind);
+    const ir_shape *operands[IR_MAX_OPERANDS];
+    find_operands(op, shapes, operands);
+    CK_TRY(ir_check_required(op, err));
+    CK_TRY(check_operands(op, rules, operands, err));
+    if (op->type)
+        CK_TRY(tensor_check_kind(op->type, 0, "the result", err));
+    if (rules->encode) {
+        ir_attributes attributes;
+        rules->encode(op, &attributes);
+        return rules->decode(&attributes, op, err);
     }
-    for (uint32_t i = 0; i < program->input_count; i++)
-        CK_TRY(bind_input(program, &program->inputs[i], &tensors[i], sizes, bound_by, err));
-    return CK_OK;
+    if (op->type == CK_I4 && ir_has_words(op->kind))
+        return ck_fail(err, CK_ERR_INVALID, "the result is i4, which no op gives");
+    for (unsigned i = rules->word_count; i < CK_OP_WORDS; i++)
+        op->with.words[i] = 0;
+    if (rules->settle)
+        CK_TRY(rules->settle(op, operands, err));
+    return check_sizes(op, rules, size_count, err);
 }
 
 /* It saturates. */
@@ -68,60 +76,93 @@ static uint64_t add_times(uint64_t sum, uint64_t count, uint64_t each)
     return __builtin_mul_overflow(count, each, &more) || sum + more < sum ? UINT64_MAX : sum + more;
 }
 
-static ck_status infer_op(const ir_op *op, bool bound, ir_shape *shapes, uint64_t *cost,
-                          ck_error *err)
+/* Where sizes are numbers, a rule gives IR_UNKNOWN only for one that overflows. */
+static ck_status check_result(const ir_shape *result, ck_error *err)
 {
-    const ir_shape *operands[IR_MAX_OPERANDS];
-    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
-        operands[i] = op->operands[i] ? &shapes[op->operands[i] - 1] : NULL;
-    ir_shape *result = &shapes[op->result - 1];
-    int64_t depth;
-    CK_TRY(ir_rules_of(op->kind)->infer(op, operands, result, &depth, err));
-    if (!bound)
-        return CK_OK;
-
+    for (uint32_t axis = 0; axis < result->rank; axis++)
+        if (result->dims[axis] == IR_UNKNOWN)
+            return ck_fail(err, CK_ERR_RANGE, "the result overflows 64 bits on axis %u", axis);
     uint64_t bytes;
-    CK_TRY(tensor_dense_bytes(result->type, result->rank, result->dims, "the result", &bytes, err));
-    const uint64_t written = tensor_elements(result->rank, result->dims);
-    *cost = add_times(add_times(*cost, written, 1), written, (uint64_t)depth);
-    for (unsigned i = 0; written && i < IR_MAX_OPERANDS; i++)
+    return tensor_dense_bytes(result->type, result->rank, result->dims, "the result", &bytes, err);
+}
+
+static ck_status add_cost(const ir_op *op, const ir_shape *const *operands, const ir_shape *results,
+                          int64_t depth, uint64_t *cost, ck_error *err)
+{
+    bool writes = false;
+    for (unsigned i = 0, count = ir_op_result_count(op); i < count; i++) {
+        CK_TRY(check_result(&results[i], err));
+        const uint64_t written = tensor_elements(results[i].rank, results[i].dims);
+        *cost = add_times(add_times(*cost, written, 1), written, i ? 0 : (uint64_t)depth);
+        writes |= written != 0;
+    }
+    for (unsigned i = 0; writes && !ir_is_view(op->kind) && i < IR_MAX_OPERANDS; i++)
         if (operands[i])
             *cost = add_times(*cost, tensor_elements(operands[i]->rank, operands[i]->dims),
                               IR_READ_COST);
     return CK_OK;
 }
 
-ck_status ir_infer_alone(const ir_op *op, ir_shape *shapes, ck_error *err)
+ck_status ir_op_infer(const ir_op *op, const int64_t *sizes, ir_shape *shapes, uint64_t *cost,
+                      ck_error *err)
 {
     const ir_rules *rules = ir_rules_of(op->kind);
-    ir_op checked = *op;
-    if (rules->encode) {
-        ir_attributes attributes;
-        rules->encode(op, &attributes);
-        CK_TRY(rules->decode(&attributes, &checked, err));
+    const ir_shape *operands[IR_MAX_OPERANDS];
+    find_operands(op, shapes, operands);
+    ir_op bound;
+    if (rules->size_count) {
+        bound = ir_op_bound(op, sizes);
+        op = &bound;
     }
-    uint64_t cost = 0;
-    return infer_op(&checked, true, shapes, &cost, err);
+    ir_shape *results = &shapes[op->result - 1];
+    memset(results, 0, ir_op_result_count(op) * sizeof *results);
+    int64_t depth = 0;
+    CK_TRY(rules->infer(op, operands, results, &depth, err));
+    if (op->type && op->type != results->type)
+        return ck_fail(err, CK_ERR_INVALID, "the result is given as %s, but it can only be %s",
+                       ck_type_name(op->type), ck_type_name(results->type));
+    return cost ? add_cost(op, operands, results, depth, cost, err) : CK_OK;
 }
 
-ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,
-                   uint64_t *cost, ck_error *err)
+ck_status ir_infer_alone(ir_op *op, ir_shape *shapes, ck_error *err)
+{
+    const int64_t no_sizes[1] = {0};
+    uint64_t cost = 0;
+    CK_TRY(ir_op_settle(op, shapes, 0, err));
+    return ir_op_infer(op, no_sizes, shapes, &cost, err);
+}
+
+void ir_infer_leaves(const ir_program *program, const int64_t *sizes, ir_shape *shapes)
 {
     ir_shape *next = shapes;
     for (uint32_t i = 0; i < program->input_count; i++, next++) {
         *next = program->inputs[i].shape;
-        for (uint32_t axis = 0; sizes && axis < next->rank; axis++)
-            if (next->dims[axis] < 0)
-                next->dims[axis] = sizes[-1 - next->dims[axis]];
+        for (uint32_t axis = 0; axis < next->rank; axis++)
+            next->dims[axis] = ir_size_value(next->dims[axis], sizes);
     }
     for (uint32_t i = 0; i < program->constant_count; i++, next++) {
         const ck_tensor *constant = &program->constants[i];
         *next = (ir_shape){.type = constant->type, .rank = constant->rank};
         memcpy(next->dims, constant->shape, sizeof next->dims);
     }
+}
+
+ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,
+                   uint64_t *cost, ck_error *err)
+{
     *cost = 0;
+    bool numbers = sizes != NULL;
+    for (uint32_t i = 0; numbers && i < program->size_count; i++)
+        numbers = sizes[i] >= 0;
+    int64_t symbols[IR_MAX_SIZES];
+    if (!sizes) {
+        CK_TRY(ir_symbolic_sizes(program, symbols, err));
+        sizes = symbols;
+    }
+    ir_infer_leaves(program, sizes, shapes);
     for (uint32_t i = 0; i < program->op_count; i++) {
-        const ck_status status = infer_op(&program->ops[i], sizes != NULL, shapes, cost, err);
+        const ck_status status =
+            ir_op_infer(&program->ops[i], sizes, shapes, numbers ? cost : NULL, err);
         if (status != CK_OK) {
             ir_blame_op(program, i, err);
             return status;

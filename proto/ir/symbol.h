@@ -91,3 +91,16 @@ static inline bool ir_sizes_equal(int64_t one, int64_t other)
 {
     return one == other && one != IR_UNKNOWN;
 }
+
+/* Stretches *size to cover `other`, as NumPy does. False if they are known to clash. Either of two
+ * different symbols may turn out to be 1. */
+static inline bool ir_broadcast(int64_t *size, int64_t other)
+{
+    if (other == 1 || other == *size)
+        return true;
+    if (*size == 1 || (*size < 0 && other >= 0))
+        *size = other;
+    else if (*size < 0)
+        *size = IR_UNKNOWN;
+    return !ir_sizes_differ(*size, other);
+}

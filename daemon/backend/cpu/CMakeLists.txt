@@ -1,7 +1,12 @@
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
 
-add_library(ckd_cpu STATIC convert.c copy.c cpu.c epilogue.c gemm.c matrix.c)
-target_link_libraries(ckd_cpu PUBLIC ckd_proto PRIVATE PkgConfig::OPENBLAS m)
+add_library(ckd_cpu STATIC compute.c convert.c copy.c cpu.c epilogue.c gemm.c matrix.c)
+# The ops of include/ckclient/ops: rows.h
+# image.h
+# attention.h
+# scan.h
+# order.h
+target_link_libraries(ckd_cpu PUBLIC ckd_proto PRIVATE ckd_spread PkgConfig::OPENBLAS m)
 target_compile_definitions(ckd_cpu PRIVATE CKD_OPENBLAS_VERSION="${OPENBLAS_VERSION}")
 # The conversions' branches become vector selects only where arithmetic may not trap.
 target_compile_options(ckd_cpu PRIVATE -O3 -fno-trapping-math)

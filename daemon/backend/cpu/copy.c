@@ -19,3 +19,10 @@ void cpu_copy(const view *from, const view *to)
     const strided_array source = array_of(from), target = array_of(to);
     strided_copy(&target, &source, to->rank, to->shape, ck_type_size(to->type));
 }
+
+ck_status cpu_copy_step(const step *work, ck_error *err)
+{
+    (void)err;
+    cpu_copy(work->operands[IR_COPY_FROM].parts, work->result.parts);
+    return CK_OK;
+}

@@ -89,26 +89,25 @@ static device_state cpu_state(device *dev)
     return (device_state){.memory_free = strtoull(kibibytes, NULL, 10) * 1024};
 }
 
-ck_status cpu_compute(const step *work, ck_error *err)
+static void name_kernel(batch *work, const step *steps, uint32_t count)
 {
-    switch (work->op->kind) {
-    case IR_COPY:
-        cpu_copy(work->operands[IR_COPY_FROM].parts, work->result.parts);
-        return CK_OK;
-    case IR_GEMM:
-        return cpu_gemm(work, err);
+    for (const step *each = steps; each < steps + count; each++) {
+        if (each->op->kind == IR_GEMM)
+            work->kernel = each->op->type == CK_F64 ? "cpu_dgemm" : "cpu_sgemm";
+        else if (each->op->kind != IR_COPY && !strstr(work->kernel, "gemm"))
+            work->kernel = "cpu_loops";
     }
-    return ck_fail(err, CK_ERR_UNSUPPORTED, "the cpu backend has no op %d", (int)work->op->kind);
 }
 
 static ck_status cpu_launch(device *dev, batch *work, ck_error *err)
 {
     work->kernel = "cpu_copy";
-    for (uint32_t i = 0; i < work->step_count; i++) {
-        CK_TRY(cpu_compute(&work->steps[i], err));
+    for (const step *each = work->steps; each < work->steps + work->step_count; each++) {
+        const routine *many = each->routine;
+        work->has_written |= many || each->result.count > 1; /* it may fail half way */
+        CK_TRY(cpu_compute(each, err));
         work->has_written = true;
-        if (work->steps[i].op->kind == IR_GEMM)
-            work->kernel = work->steps[i].op->type == CK_F64 ? "cpu_dgemm" : "cpu_sgemm";
+        name_kernel(work, many ? many->steps : each, many ? many->step_count : 1);
     }
     /* Pairs with the client's acquiring load of its completion word. */
     for (uint32_t i = 0; i < work->completion_count; i++)

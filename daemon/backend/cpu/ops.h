@@ -1,10 +1,24 @@
-/* The cpu backend's operations. */
+/* The cpu backend's operations. A new one adds a file, a line here and a row in compute.c. */
 #pragma once
 
 #include "daemon/plan/batch.h"
+#include "proto/spread.h"
+
+/* Computes a step of one part, which may be empty. It may share its loops with spread_loop(). */
+typedef ck_status cpu_op(const step *work, ck_error *err);
+
+cpu_op cpu_gemm; /* takes all the parts at once */
+cpu_op cpu_copy_step;
+/* ops/rows.h */
+/* ops/image.h */
+/* ops/attention.h */
+/* ops/scan.h */
+/* ops/order.h */
 
 void cpu_copy(const view *from, const view *to);
-ck_status cpu_gemm(const step *work, ck_error *err);
+
+/* Fails the part's run with its op's fault. Any thread may call it. */
+void cpu_fault(const step *work);
 
 /* On this backend an address is a host pointer. */
 static inline char *cpu_pointer(uint64_t address)

@@ -1,4 +1,4 @@
-#include "client/check/spread.h"
+#include "proto/spread.h"
 
 #include <pthread.h>
 #include <stdbool.h>

@@ -1,0 +1,57 @@
+/* From a step to the function that computes each of its parts. */
+#include "daemon/backend/cpu/cpu.h"
+#include "daemon/backend/cpu/ops.h"
+#include "proto/error.h"
+
+#include <stdatomic.h>
+
+static cpu_op *const ops[IR_KINDS] = {
+    [IR_COPY] = cpu_copy_step, [IR_GEMM] = cpu_gemm,
+    /* ops/rows.h */
+    /* ops/image.h */
+    /* ops/attention.h */
+    /* ops/scan.h */
+    /* ops/order.h */
+};
+
+void cpu_fault(const step *work)
+{
+    uint64_t sound = 0;
+    if (work->faults)
+        atomic_compare_exchange_strong((_Atomic uint64_t *)cpu_pointer(work->faults->address),
+                                       &sound, work->faults->value);
+}
+
+static void keep_part(operand *all, uint32_t part)
+{
+    if (all->count > 1)
+        *all = (operand){&all->parts[part], 1};
+}
+
+static ck_status compute_parts(const step *work, ck_error *err)
+{
+    const ir_kind kind = work->op->kind;
+    if (kind >= IR_KINDS || !ops[kind])
+        return ck_fail(err, CK_ERR_UNSUPPORTED, "the cpu backend has no op %u", kind);
+    if (kind == IR_GEMM)
+        return ops[kind](work, err);
+    for (uint32_t part = 0; part < work->result.count; part++) {
+        step one = *work;
+        for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
+            keep_part(&one.operands[i], part);
+        for (unsigned i = 0; i < CK_MAX_RESULTS; i++)
+            keep_part(&one.results[i], part);
+        one.faults = work->faults ? &work->faults[part] : NULL;
+        CK_TRY(ops[kind](&one, err));
+    }
+    return CK_OK;
+}
+
+ck_status cpu_compute(const step *work, ck_error *err)
+{
+    if (!work->routine)
+        return compute_parts(work, err);
+    for (uint32_t i = 0; i < work->routine->step_count; i++)
+        CK_TRY(compute_parts(&work->routine->steps[i], err));
+    return CK_OK;
+}
