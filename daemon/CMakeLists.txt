@@ -8,10 +8,9 @@ add_library(ckd_log STATIC log.c)
 add_subdirectory(backend)
 
 # Everything between the socket and the backend's vtable.
-add_library(ckd_core STATIC
+file(GLOB_RECURSE planner CONFIGURE_DEPENDS plan/*.c)
+add_library(ckd_core STATIC ${planner}
   memory/buffer.c memory/constant.c memory/memfd.c memory/memory.c memory/pool.c memory/reaper.c
-  plan/arrange.c plan/draft.c plan/handles.c plan/lower.c plan/nest.c plan/planner.c plan/program.c
-  plan/problem.c plan/shape_view.c plan/repack.c plan/run.c
   sched/batcher.c sched/client.c sched/dispatcher.c sched/launcher.c sched/peer.c sched/poison.c
   sched/scheduler.c sched/session.c)
 target_link_libraries(ckd_core PUBLIC ckd_proto ckd_log Threads::Threads PRIVATE PkgConfig::XXHASH)

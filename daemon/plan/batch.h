@@ -86,16 +86,22 @@ static inline bool view_is_empty(const view *self)
     return false;
 }
 
+#define STEP_TENSORS (IR_MAX_OPERANDS + CK_MAX_RESULTS)
+
+/* Operands, and then results. */
+static inline operand *step_tensor(step *self, unsigned index)
+{
+    return index < IR_MAX_OPERANDS ? &self->operands[index]
+                                   : &self->results[index - IR_MAX_OPERANDS];
+}
+
 /* A step of `count` of another's parts, from `first` on. */
 static inline step step_parts(const step *whole, uint32_t first, uint32_t count)
 {
     step some = *whole;
-    for (operand *each = some.operands; each < some.operands + IR_MAX_OPERANDS; each++)
-        if (each->count > 1)
-            *each = (operand){each->parts + first, count};
-    for (operand *each = some.results; each < some.results + CK_MAX_RESULTS; each++)
-        if (each->count > 1)
-            *each = (operand){each->parts + first, count};
+    for (unsigned i = 0; i < STEP_TENSORS; i++)
+        if (step_tensor(&some, i)->count > 1)
+            *step_tensor(&some, i) = (operand){step_tensor(&some, i)->parts + first, count};
     some.faults = whole->faults ? whole->faults + first : NULL;
     return some;
 }

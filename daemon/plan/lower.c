@@ -210,7 +210,7 @@ ck_status lower_step(draft *plan, step *given, ck_error *err)
 {
     const ir_kind kind = given->op->kind;
     const view *result = given->result.parts;
-    if (kind == IR_COPY)
+    if (kind != IR_GEMM && kind != IR_EINSUM)
         return draft_add(plan, given, err);
     if (kind == IR_GEMM && size_from_end(view_at(given, IR_GEMM_A), 1) == 0)
         CK_TRY(drop_scales(plan, given, err));
@@ -219,4 +219,15 @@ ck_status lower_step(draft *plan, step *given, ck_error *err)
     if (is_empty(result))
         return draft_add_copy(plan, result, result, err); /* a batch needs a step */
     return kind == IR_GEMM ? lower_batch(plan, given, err) : lower_einsum(plan, given, err);
+}
+
+ck_status lower_parts(draft *plan, step *given, ck_error *err)
+{
+    if (given->op->kind != IR_GEMM && given->op->kind != IR_EINSUM)
+        return draft_add(plan, given, err);
+    for (uint32_t i = 0; i < given->result.count; i++) {
+        step part = step_parts(given, i, 1);
+        CK_TRY(lower_step(plan, &part, err));
+    }
+    return CK_OK;
 }

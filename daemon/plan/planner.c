@@ -1,7 +1,10 @@
+/* A short program's ops work on the runs' own tensors. assemble.c plans the others. */
 #include "daemon/plan/planner.h"
 
 #include "daemon/fail.h"
+#include "daemon/plan/assemble.h"
 #include "daemon/plan/lower.h"
+#include "daemon/plan/shape_view.h"
 #include "proto/ir/tensor.h"
 
 #include <sys/param.h>
@@ -13,7 +16,7 @@ typedef struct cast {
     const program *program;
     run *const *runs;
     uint32_t count;
-    view *results; /* op by op, and run by run within each */
+    view *results; /* value by value, and run by run within each */
 } cast;
 
 void planner_init(planner *self, pool *scratch_pool)
@@ -40,10 +43,8 @@ static const view *view_of(const cast *all, uint32_t part, ck_value value)
 
 static const run_tensor *output_of(const run *job, ck_value value)
 {
-    for (uint32_t i = job->first_output; i < job->count; i++)
-        if (job->program->ir->outputs[i - job->first_output].value == value)
-            return &job->tensors[i];
-    return NULL;
+    const uint32_t number = job->program->output_tensor[value - 1];
+    return number ? &job->tensors[number - 1] : NULL;
 }
 
 static ck_status place_in_scratch(draft *plan, const run *job, ck_value value, uint32_t last_use,
@@ -56,10 +57,7 @@ static ck_status place_in_scratch(draft *plan, const run *job, ck_value value, u
     CK_TRY(
         tensor_dense_bytes(shape->type, shape->rank, shape->dims, "an op's result", &bytes, err));
 
-    const ck_tensor dense = ck_tensor_view(0, 0, shape->type, shape->rank, shape->dims);
-    *out = (view){.residence = RESIDES_DEVICE, .type = shape->type, .rank = shape->rank};
-    memcpy(out->shape, dense.shape, sizeof out->shape);
-    memcpy(out->strides, dense.strides, sizeof out->strides);
+    shape_dense(shape, NULL, out);
     return draft_place(plan, bytes, last_use, &out->address, err);
 }
 
@@ -78,7 +76,7 @@ static ck_status place_result(draft *plan, const run *job, ck_value value, view 
 static ck_status find_operand(draft *plan, const cast *all, const ir_op *op, unsigned index,
                               operand *out, ck_error *err)
 {
-    if (all->count == 1 || ir_op_takes_whole(op, index)) {
+    if (all->count == 1 || (op->kind == IR_GEMM && ir_op_takes_whole(op, index))) {
         *out = (operand){view_of(all, 0, op->operands[index]), 1};
         return CK_OK;
     }
@@ -94,15 +92,22 @@ static ck_status find_operand(draft *plan, const cast *all, const ir_op *op, uns
 static ck_status plan_op(draft *plan, const cast *all, uint32_t index, ck_error *err)
 {
     const ir_op *op = &all->program->ir->ops[index];
-    view *results = &all->results[(size_t)index * all->count];
     plan->op_number = index + 1;
-    for (uint32_t part = 0; part < all->count; part++)
-        CK_TRY(place_result(plan, all->runs[part], op->result, &results[part], err));
-
-    step given = {.op = op, .result = {results, all->count}};
+    step given = {.op = op};
     for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
         if (op->operands[i] != 0)
             CK_TRY(find_operand(plan, all, op, i, &given.operands[i], err));
+    for (unsigned i = 0; i < ir_op_result_count(op); i++) {
+        view *parts = (view *)view_of(all, 0, op->result + i);
+        given.results[i] = (operand){parts, all->count};
+        for (uint32_t part = 0; part < all->count; part++) {
+            if (op->kind == CK_OP_APPEND)
+                parts[part] = *view_of(all, part, op->operands[CK_APPEND_CACHE]);
+            else
+                CK_TRY(place_result(plan, all->runs[part], op->result + i, &parts[part], err));
+        }
+    }
+    CK_TRY(assemble_faults(plan, op, all->runs, all->count, &given.faults, err));
     return lower_step(plan, &given, err);
 }
 
@@ -117,6 +122,18 @@ static ck_status copy_staged_outputs(draft *plan, const cast *all, uint32_t part
     return CK_OK;
 }
 
+static bool works_in_place(const run *job)
+{
+    for (uint32_t input = 0; input < job->first_output; input++) {
+        if (job->program->writes_input[input])
+            return true;
+        for (uint32_t output = job->first_output; output < job->count; output++)
+            if (span_overlaps(job->tensors[input].span, job->tensors[output].span))
+                return true;
+    }
+    return false;
+}
+
 ck_status planner_plan(planner *self, run *const *runs, uint32_t count, ck_error *err)
 {
     draft *plan = &self->draft;
@@ -126,9 +143,17 @@ ck_status planner_plan(planner *self, run *const *runs, uint32_t count, ck_error
     for (uint32_t i = 0; i < count; i++)
         self->completions[i] = runs[i]->success;
 
-    const uint32_t op_count = runs[0]->program->ir->op_count;
-    const cast all = {runs[0]->program, runs, count,
-                      draft_allocate(plan, sizeof(view) * op_count * count)};
+    const program *code = runs[0]->program;
+    plan->work.reproducible = code->ir->reproducible;
+    plan->work.is_repeatable = true;
+    for (uint32_t i = 0; i < count; i++)
+        plan->work.is_repeatable &= !works_in_place(runs[i]);
+    if (code->is_laid_out)
+        return assemble_batch(plan, self, runs, count, err);
+
+    const uint32_t op_count = code->ir->op_count;
+    const size_t results = code->ir->value_count - code->ir->input_count - code->ir->constant_count;
+    const cast all = {code, runs, count, draft_allocate(plan, sizeof(view) * results * count)};
     if (!all.results)
         return fail_no_host_memory(err);
     for (uint32_t op = 0; op < op_count; op++)

@@ -4,16 +4,11 @@
 #include "daemon/plan/handles.h"
 
 #include <stdio.h>
-#include <sys/param.h>
-#include <utlist.h>
-
-#define MAX_BATCHED_OPS 64 /* a batch has views for each op of each run */
-#define MAX_BINDINGS 64
-#define MAX_BINDINGS_BYTES (4u << 20)
 
 void program_table_init(program_table *table, memory *home)
 {
     *table = (program_table){.home = home, .lock = PTHREAD_MUTEX_INITIALIZER};
+    arena_init(&table->arena, &home->pool);
 }
 
 static void unlist(program *self)
@@ -32,15 +27,15 @@ static void destroy(void *object)
     unlist(self);
     pthread_mutex_unlock(&self->table->lock);
 
-    binding *bound, *next;
-    DL_FOREACH_SAFE (self->bindings, bound, next)
-        free(bound);
+    program_forget_plans(self);
+    program_forget_bindings(self);
+    program_forget_analysis(self);
     for (uint32_t i = 0; self->constants && i < self->ir->constant_count; i++)
         buffer_release(self->constants[i].buffer);
     if (self->ir)
         ir_program_free(self->ir);
     free(self->constants);
-    free(self->last_use);
+
     free(self->key);
     free(self);
 }
@@ -66,27 +61,6 @@ static ck_status resolve_constants(program *self, handle_table *handles, ck_erro
             return ck_fail(err, CK_ERR_INVALID, "%s: its buffer is not a constant one", name);
         uint64_t extent = 0;
         CK_TRY(buffer_view(resolved->buffer, tensor, name, &resolved->view, &extent, err));
-    }
-    return CK_OK;
-}
-
-static ck_status analyse(program *self, ck_error *err)
-{
-    const ir_program *ir = self->ir;
-    self->last_use = calloc(ir_value_count(ir), sizeof *self->last_use);
-    if (!self->last_use)
-        return fail_no_host_memory(err);
-    self->batches_by_rows = ir->output_count == 1 && ir->op_count <= MAX_BATCHED_OPS;
-    for (uint32_t op = 0; op < ir->op_count; op++) {
-        unsigned constant_operands = 0;
-        for (unsigned i = 0; i < IR_MAX_OPERANDS; i++) {
-            const ck_value value = ir->ops[op].operands[i];
-            if (value != 0)
-                self->last_use[value - 1] = op + 1;
-            if (value > ir->input_count && value <= ir->input_count + ir->constant_count)
-                constant_operands |= 1u << i;
-        }
-        self->batches_by_rows &= ir_op_batches_by_rows(&ir->ops[op], constant_operands);
     }
     return CK_OK;
 }
@@ -129,7 +103,8 @@ static ck_status build(program *self, uid_t user, handle_table *handles,
 {
     CK_TRY(ir_program_parse(message, &self->ir, err));
     CK_TRY(resolve_constants(self, handles, err));
-    CK_TRY(analyse(self, err));
+    CK_TRY(program_analyse(self, err));
+    CK_TRY(program_prepare(self, err));
     return make_key(self, user, message, err);
 }
 
@@ -145,45 +120,4 @@ ck_status program_create(program_table *table, uid_t user, handle_table *handles
         *out = intern(table, self);
     program_release(self);
     return status;
-}
-
-/* Takes the least recent binding out of a full cache, or else makes a new one. */
-static binding *vacant_binding(program *self)
-{
-    const size_t bytes = sizeof(binding) + ir_value_count(self->ir) * sizeof(ir_shape);
-    if (!self->bindings || self->binding_count < MIN(MAX_BINDINGS, MAX_BINDINGS_BYTES / bytes))
-        return malloc(bytes);
-    binding *oldest = self->bindings->prev;
-    DL_DELETE(self->bindings, oldest);
-    self->binding_count--;
-    return oldest;
-}
-
-ck_status program_bind(program *self, const int64_t *sizes, const binding **out, ck_error *err)
-{
-    const size_t sizes_bytes = self->ir->size_count * sizeof *sizes;
-    binding *bound;
-    DL_FOREACH (self->bindings, bound)
-        if (memcmp(bound->sizes, sizes, sizes_bytes) == 0)
-            break;
-
-    if (bound) {
-        DL_DELETE(self->bindings, bound);
-    } else {
-        bound = vacant_binding(self);
-        if (!bound)
-            return fail_no_host_memory(err);
-        memcpy(bound->sizes, sizes, sizes_bytes);
-        const ck_status status = ir_infer(self->ir, sizes, bound->shapes, &bound->cost, err);
-        if (status != CK_OK) {
-            free(bound);
-            return status;
-        }
-        bound->row_class =
-            self->batches_by_rows ? ir_row_class(self->ir, bound->shapes) : IR_ROWS_ALONE;
-        self->binding_count++;
-    }
-    DL_PREPEND(self->bindings, bound);
-    *out = bound;
-    return CK_OK;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/memory/buffer.h"
+#include "daemon/plan/arena.h"
 #include "proto/ir/program.h"
 
 #include <sys/types.h>
@@ -9,6 +10,7 @@
 
 typedef struct program_table {
     memory *home;
+    arena_set arena;
     pthread_mutex_t lock;
     struct program *programs;
     uint64_t last_id;
@@ -17,11 +19,13 @@ typedef struct program_table {
 
 /* What one choice of the named sizes gives. */
 typedef struct binding {
-    struct binding *prev, *next;
+    UT_hash_handle hh;
     int64_t sizes[IR_MAX_SIZES];
     uint64_t cost;
-    int64_t row_class; /* as ir_row_class() */
-    ir_shape shapes[]; /* value v's is at v - 1 */
+    uint64_t scratch_bytes; /* roughly, that a run's intermediate tensors take at once */
+    int64_t row_class;      /* runs may share a batch if theirs are equal, and not IR_ROWS_ALONE */
+    uint32_t flexible;      /* a bit for each size in which they may then differ */
+    ir_shape shapes[];      /* value v's is at v - 1 */
 } binding;
 
 typedef struct program_constant {
@@ -33,11 +37,22 @@ typedef struct program {
     uint64_t id; /* never reused */
     ir_program *ir;
     program_constant *constants;
-    uint32_t *last_use;   /* at v - 1: the number, from 1, of the last op to read value v; or 0 */
-    bool batches_by_rows; /* several runs can share its steps */
+    /* These have an entry for value v at v - 1. Ops and tensors count from 1, and 0 is none. */
+    uint32_t *producer, *last_use; /* the op that gives it, and the last that reads it */
+    uint32_t *output_tensor;       /* the run's tensor that it goes to */
+    bool *writes_input;            /* it is a cache that an append writes, or a view of one */
+    bool *stays_put;               /* it is any cache, which batches use where it lies */
+    bool can_fault;
+    bool is_laid_out; /* see layout.h; otherwise its ops work on the runs' own tensors */
+    bool batches;     /* several runs can share its steps */
 
-    binding *bindings; /* most recent first; only the device's thread uses them */
-    size_t binding_count;
+    /* Only the device's thread uses these. */
+    binding *bindings, *latest; /* least recent first */
+    uint32_t flexible;          /* as in the first binding, which later ones try */
+    bool has_flexed;
+    struct kept_layout *layouts, *retired;
+    int64_t last_sizes[IR_MAX_SIZES];
+    uint32_t streak; /* of batches that have had those alone */
 
     _Atomic uint64_t references;
     program_table *table;
@@ -68,3 +83,17 @@ void program_release(program *self);
 
 /* Finds or infers the shapes for these sizes. *out is valid until the next call. */
 ck_status program_bind(program *self, const int64_t *sizes, const binding **out, ck_error *err);
+void program_forget_bindings(program *self);
+
+/* Turns the `flexible` sizes into symbols, and those that follow from them. */
+ck_status binding_symbols(const ir_program *ir, uint32_t flexible, int64_t *sizes, ck_error *err);
+
+/* Drops all that rests on the constants' addresses. Requires that none of its runs is in flight. */
+void program_forget_plans(program *self);
+
+/* Works out the fields that describe the values and the ops. */
+ck_status program_analyse(program *self, ck_error *err);
+void program_forget_analysis(program *self);
+
+/* Waits for the kernels that the program's first run will need. */
+ck_status program_prepare(const program *self, ck_error *err);

@@ -9,6 +9,13 @@ static inline bool shape_op_is_view(ir_kind kind)
     return kind >= CK_OP_RESHAPE && kind <= CK_OP_EXPAND;
 }
 
+static inline ir_shape shape_of_view(const view *at)
+{
+    ir_shape shape = {at->type, at->rank};
+    memcpy(shape.dims, at->shape, sizeof shape.dims);
+    return shape;
+}
+
 /* The result of such an op, whose size attributes are bound. Sizes and strides may be symbols.
  * False if no strides express it, or if a symbol would move its address. */
 bool shape_view_of(const ir_op *bound_op, const view *from, const ir_shape *result, view *out);

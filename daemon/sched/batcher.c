@@ -97,7 +97,7 @@ uint32_t batcher_choose(batcher *self, client *clients, uint64_t now_ns, run **r
 
 void batcher_launched(batcher *self, run *const *runs, uint32_t count)
 {
-    if (!runs[0]->program->batches_by_rows)
+    if (!runs[0]->program->batches)
         return;
     cohort *latest = cohort_of(self, runs[0]->program);
     latest->program_id = runs[0]->program->id;
@@ -109,7 +109,7 @@ void batcher_launched(batcher *self, run *const *runs, uint32_t count)
 
 void batcher_finished(batcher *self, const program *code, uint64_t run_ns, uint64_t now_ns)
 {
-    if (!code->batches_by_rows)
+    if (!code->batches)
         return;
     cohort *latest = cohort_of(self, code);
     latest->unfinished--;

@@ -48,6 +48,7 @@ typedef struct ir_program {
     ck_tensor *constants; /* over the daemon's handles; not yet checked against their buffers */
     ir_op *ops;
     ir_output *outputs;
+    bool reproducible; /* as ck_builder_reproducible() says */
     uint32_t value_count;
 } ir_program;
 

@@ -147,11 +147,9 @@ static ck_status mirror(stage *on, const view *outer, view *out, ck_error *err)
                          &out->address, err);
 }
 
-/* Tensors are numbered as operands, and then results. */
 static const operand *tensor_of(const step *work, unsigned index)
 {
-    return index < IR_MAX_OPERANDS ? &work->operands[index]
-                                   : &work->results[index - IR_MAX_OPERANDS];
+    return step_tensor((step *)work, index);
 }
 
 /* Copies, in one launch if they are alike, the parts that differ between two steps. */
@@ -173,30 +171,28 @@ static ck_status move_parts(stage *on, const step *from, const step *to, unsigne
     return CK_OK;
 }
 
-enum { TENSORS = IR_MAX_OPERANDS + CK_MAX_RESULTS };
-
 static ck_status run_moved(stage *on, const op_runner *runner, const step *work, ck_error *err)
 {
-    view views[TENSORS][BATCH_MAX_RUNS];
+    view views[STEP_TENSORS][BATCH_MAX_RUNS];
     step near = *work;
-    for (unsigned index = 0; index < TENSORS; index++) {
+    for (unsigned index = 0; index < STEP_TENSORS; index++) {
         const operand *given = tensor_of(work, index);
         for (uint32_t i = 0; i < given->count; i++) {
             views[index][i] = given->parts[i];
             if (must_move(runner, work, index, &given->parts[i]))
                 CK_TRY(mirror(on, &given->parts[i], &views[index][i], err));
         }
-        ((operand *)tensor_of(&near, index))->parts = given->count ? views[index] : NULL;
+        step_tensor(&near, index)->parts = given->count ? views[index] : NULL;
     }
     CK_TRY(move_parts(on, work, &near, 0, IR_MAX_OPERANDS, err));
     CK_TRY(runner->run(on, &near, err));
-    return move_parts(on, &near, work, IR_MAX_OPERANDS, TENSORS, err);
+    return move_parts(on, &near, work, IR_MAX_OPERANDS, STEP_TENSORS, err);
 }
 
 static ck_status run_group(stage *on, const step *work, ck_error *err)
 {
     const op_runner *runner = family_runner(work->op->kind);
-    for (unsigned index = 0; index < TENSORS && !runner->reaches_host; index++)
+    for (unsigned index = 0; index < STEP_TENSORS && !runner->reaches_host; index++)
         for (uint32_t i = 0; i < tensor_of(work, index)->count; i++)
             if (must_move(runner, work, index, &tensor_of(work, index)->parts[i]))
                 return run_moved(on, runner, work, err);

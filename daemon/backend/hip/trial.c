@@ -10,8 +10,6 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
-enum { TENSORS = IR_MAX_OPERANDS + CK_MAX_RESULTS };
-
 static bool is_unsigned(ck_type type)
 {
     return type == CK_U8 || type == CK_U16 || type == CK_U32 || type == CK_U64 || type == CK_BOOL;
@@ -67,13 +65,12 @@ ck_status trial_download(const trial *data, uint8_t **found, ck_error *err)
 
 static ck_status compute(const trial *data, const step *work, ck_error *err)
 {
-    view views[TENSORS];
+    view views[STEP_TENSORS];
     step here = *work;
     uint64_t ignored = 0;
     here.faults = &(completion){(uintptr_t)&ignored, 1};
-    for (unsigned i = 0; i < TENSORS; i++) {
-        operand *tensor =
-            i < IR_MAX_OPERANDS ? &here.operands[i] : &here.results[i - IR_MAX_OPERANDS];
+    for (unsigned i = 0; i < STEP_TENSORS; i++) {
+        operand *tensor = step_tensor(&here, i);
         if (!tensor->count)
             continue;
         views[i] = *tensor->parts;

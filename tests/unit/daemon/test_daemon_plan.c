@@ -126,7 +126,7 @@ static void the_cache_of_bindings_is_capped(void **state)
         assert_int_equal(program_bind(chain, &rows, &bound, NULL), CK_OK);
         assert_int_equal(bound->shapes[ir_value_count(chain->ir) - 1].dims[0], rows);
     }
-    assert_in_range(chain->binding_count, 2, 64);
+    assert_in_range(HASH_COUNT(chain->bindings), 2, 64);
     program_release(chain);
 }
 

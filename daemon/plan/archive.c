@@ -1,0 +1,236 @@
+#include "daemon/plan/archive.h"
+
+#include "daemon/fail.h"
+#include "proto/ir/symbol.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+#define MAX_LAYOUTS 16           /* of each style, for each planner */
+#define MAX_PACKINGS 96          /* of a layout */
+#define KEPT_TASKS 32768         /* which lowers both for a long program */
+#define PINNED_BYTES (64u << 10) /* a tensor on the device that is not worth gathering */
+#define FEW_OPS 3
+#define STREAK 2 /* batches of the very same sizes, after which those get a layout of their own */
+
+typedef struct kept_packing {
+    struct kept_packing *prev, *next;
+    packing packing;
+} kept_packing;
+
+/* Or, with no key, only packings that a layout has dropped. */
+typedef struct kept_layout {
+    struct kept_layout *prev, *next;
+    const void *planner;
+    layout layout;
+    kept_packing *packings;
+    uint32_t packing_count;
+    uint64_t retired_by; /* the batch that may be the last to use it */
+    reaper_job destroy;
+    size_t key_words;
+    int64_t key[];
+} kept_layout;
+
+enum { TENSOR_WORDS = 2 + CK_MAX_RANK, KEY_WORDS = IR_MAX_SIZES + RING_MAX_TENSORS * TENSOR_WORDS };
+
+static void destroy(void *object)
+{
+    kept_layout *self = object;
+    kept_packing *each, *next;
+    DL_FOREACH_SAFE (self->packings, each, next) {
+        packing_destroy(&each->packing);
+        free(each);
+    }
+    layout_destroy(&self->layout);
+    free(self);
+}
+
+void program_forget_plans(program *self)
+{
+    DL_CONCAT(self->retired, self->layouts);
+    kept_layout *each, *next;
+    DL_FOREACH_SAFE (self->retired, each, next)
+        destroy(each);
+    self->layouts = self->retired = NULL;
+}
+
+static void retire(program *code, kept_layout *old)
+{
+    old->retired_by = code->table->home->batches_begun;
+    DL_APPEND(code->retired, old);
+}
+
+static void sweep(program *code)
+{
+    memory *home = code->table->home;
+    while (code->retired && code->retired->retired_by <= home->batches_retired) {
+        kept_layout *old = code->retired;
+        DL_DELETE(code->retired, old);
+        old->destroy = (reaper_job){destroy, old};
+        reaper_post(&home->reaper, &old->destroy);
+    }
+}
+
+static uint32_t capacity(const program *code, uint32_t most)
+{
+    return MAX(MIN(most, KEPT_TASKS / (code->ir->op_count + 1)), 2);
+}
+
+static bool wants_pinning(const run *job)
+{
+    if (job->program->ir->op_count < FEW_OPS || job->row_class == IR_ROWS_ALONE)
+        return !job->program->ir->reproducible || job->program->ir->op_count < FEW_OPS;
+    for (const run_tensor *each = job->tensors; each < job->tensors + job->count; each++)
+        if (each->view.residence == RESIDES_CONSTANT ||
+            (each->view.residence == RESIDES_DEVICE &&
+             each->span.end - each->span.begin >= PINNED_BYTES))
+            return true;
+    return false;
+}
+
+/* Leaves symbols in `sizes` for those in which the runs may differ. */
+static ck_status choose_style(run *const *runs, uint32_t count, int64_t *sizes, layout_style *style,
+                              ck_error *err)
+{
+    program *code = runs[0]->program;
+    const size_t bytes = code->ir->size_count * sizeof *sizes;
+    memcpy(sizes, runs[0]->sizes, bytes);
+    if (count == 1 && wants_pinning(runs[0])) {
+        *style = LAYOUT_PINNED;
+        return CK_OK;
+    }
+    bool is_uniform = true;
+    for (uint32_t i = 1; i < count; i++)
+        is_uniform &= memcmp(runs[i]->sizes, sizes, bytes) == 0;
+    const bool repeats = is_uniform && memcmp(code->last_sizes, sizes, bytes) == 0;
+    code->streak = repeats ? MIN(code->streak + 1, STREAK) : 0;
+    memcpy(code->last_sizes, sizes, bytes);
+
+    const binding *bound = NULL;
+    CK_TRY(program_bind(code, runs[0]->sizes, &bound, err));
+    const uint32_t flexible = code->streak == STREAK ? 0 : bound->flexible;
+    *style = count == 1 && !flexible ? LAYOUT_ALONE : LAYOUT_STACKED;
+    /* A class is only a hash. */
+    for (uint32_t part = 1; part < count; part++)
+        for (uint32_t i = 0; i < code->ir->size_count; i++)
+            if (!code->ir->sizes[i].function && runs[part]->sizes[i] != sizes[i] &&
+                !(i < IR_SYMBOLS && flexible >> i & 1u))
+                return ck_fail(err, CK_ERR_INVALID, "the runs' sizes cannot share a batch");
+    return binding_symbols(code->ir, flexible, sizes, err);
+}
+
+static size_t add_tensors(const run *job, int64_t *key)
+{
+    int64_t *next = key;
+    for (const run_tensor *each = job->tensors; each < job->tensors + job->count; each++) {
+        *next++ = (int64_t)each->view.address;
+        *next++ = 2 * (int64_t)each->view.residence + each->staged;
+        for (uint32_t axis = 0; axis < each->view.rank; axis++)
+            *next++ = each->view.strides[axis];
+    }
+    return (size_t)(next - key);
+}
+
+static ck_status find_layout(const void *planner, run *const *runs, uint32_t count,
+                             kept_layout **out, ck_error *err)
+{
+    program *code = runs[0]->program;
+    int64_t key[KEY_WORDS];
+    layout_style style = LAYOUT_STACKED;
+    CK_TRY(choose_style(runs, count, key, &style, err));
+    size_t words = code->ir->size_count;
+    if (style == LAYOUT_PINNED)
+        words += add_tensors(runs[0], key + words);
+
+    kept_layout *found, *oldest = NULL;
+    uint32_t alike = 0;
+    DL_FOREACH (code->layouts, found) {
+        if (found->planner != planner || found->layout.style != style)
+            continue;
+        if (found->key_words == words && memcmp(found->key, key, words * sizeof *key) == 0)
+            break;
+        oldest = found;
+        alike++;
+    }
+    if (found) {
+        DL_DELETE(code->layouts, found);
+    } else {
+        if (oldest && alike >= capacity(code, MAX_LAYOUTS)) {
+            DL_DELETE(code->layouts, oldest);
+            retire(code, oldest);
+        }
+        if (!(found = malloc(sizeof *found + words * sizeof *key)))
+            return fail_no_host_memory(err);
+        *found = (kept_layout){.planner = planner, .key_words = words};
+        memcpy(found->key, key, words * sizeof *key);
+        const ck_status status = layout_make(code, style, key, runs[0], &found->layout, err);
+        if (status != CK_OK) {
+            destroy(found);
+            return status;
+        }
+    }
+    DL_PREPEND(code->layouts, found);
+    *out = found;
+    return CK_OK;
+}
+
+static ck_status make_room(program *code, kept_layout *shelf, ck_error *err)
+{
+    if (shelf->packing_count < capacity(code, MAX_PACKINGS))
+        return CK_OK;
+    kept_layout *dropped = calloc(1, sizeof *dropped);
+    if (!dropped)
+        return fail_no_host_memory(err);
+    kept_packing *oldest = shelf->packings->prev;
+    DL_DELETE(shelf->packings, oldest);
+    shelf->packing_count--;
+    DL_APPEND(dropped->packings, oldest);
+    retire(code, dropped);
+    return CK_OK;
+}
+
+static ck_status add_packing(program *code, kept_layout *shelf, const bucket *sizes, packing **out,
+                             ck_error *err)
+{
+    CK_TRY(make_room(code, shelf, err));
+    kept_packing *added = malloc(sizeof *added);
+    if (!added)
+        return fail_no_host_memory(err);
+    arena_set *shared = &code->table->arena;
+    ck_status status = packing_make(&shelf->layout, sizes, &added->packing, err);
+    const bool keeps = status == CK_OK && added->packing.bytes <= arena_limit(shared);
+    if (keeps)
+        status = packing_keep(&added->packing, &shelf->layout, shared, shelf->planner, err);
+    if (keeps && status == CK_OK) {
+        DL_PREPEND(shelf->packings, added);
+        shelf->packing_count++;
+        *out = &added->packing;
+    } else {
+        packing_destroy(&added->packing);
+        free(added);
+    }
+    return status;
+}
+
+ck_status archive_find(const void *planner, run *const *runs, uint32_t count, const layout **plan,
+                       packing **packed, ck_error *err)
+{
+    program *code = runs[0]->program;
+    sweep(code);
+    kept_layout *shelf = NULL;
+    CK_TRY(find_layout(planner, runs, count, &shelf, err));
+    *plan = &shelf->layout;
+    *packed = NULL;
+    const bucket sizes = bucket_of(*plan, runs, count);
+    kept_packing *found;
+    DL_FOREACH (shelf->packings, found)
+        if (memcmp(&found->packing.bucket, &sizes, sizeof sizes) == 0)
+            break;
+    if (!found)
+        return add_packing(code, shelf, &sizes, packed, err);
+    DL_DELETE(shelf->packings, found);
+    DL_PREPEND(shelf->packings, found);
+    *packed = &found->packing;
+    return CK_OK;
+}

@@ -1,0 +1,178 @@
+/* What follows from one choice of a program's named sizes, and which runs may share a batch. */
+#include "daemon/fail.h"
+#include "daemon/plan/layout.h"
+#include "daemon/plan/shape_view.h"
+#include "proto/ir/rules.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+#define MAX_BINDINGS 1024
+#define MAX_BINDINGS_BYTES (32u << 20)
+#define SMALL_OP_COST (UINT64_C(1) << 28) /* past which one op gains nothing from company */
+#define GATHERED_BYTES (16u << 20)        /* nor does a run with more inputs and outputs */
+
+ck_status binding_symbols(const ir_program *ir, uint32_t flexible, int64_t *sizes, ck_error *err)
+{
+    for (unsigned i = 0; i < IR_SYMBOLS; i++)
+        if (flexible >> i & 1u)
+            sizes[i] = ir_symbol(i);
+    return flexible ? ir_derive_sizes(ir, sizes, err) : CK_OK;
+}
+
+/* Whether symbols for these sizes describe every value. They are compared with the numbers, since
+ * addresses will rest on them. */
+static bool can_flex(const ir_program *ir, const binding *bound, uint32_t flexible, ir_shape *room)
+{
+    int64_t sizes[IR_MAX_SIZES];
+    uint64_t cost = 0;
+    memcpy(sizes, bound->sizes, ir->size_count * sizeof *sizes);
+    if (binding_symbols(ir, flexible, sizes, NULL) != CK_OK ||
+        ir_infer(ir, sizes, room, &cost, NULL) != CK_OK)
+        return false;
+    for (uint32_t i = 0; i < ir->value_count; i++) {
+        int64_t elements = 1;
+        for (uint32_t axis = 0; axis < room[i].rank; axis++) {
+            const int64_t size = room[i].dims[axis];
+            elements = ir_times(elements, size);
+            if (size == IR_UNKNOWN || elements == IR_UNKNOWN ||
+                layout_evaluate(size, bound->sizes) != bound->shapes[i].dims[axis])
+                return false;
+        }
+    }
+    /* Each part of a concat must start at a number. */
+    for (const ir_op *op = ir->ops; op < ir->ops + ir->op_count; op++)
+        if (op->kind == CK_OP_CONCAT && room[op->result - 1].dims[op->with.concat.axis] < 0)
+            return false;
+    return true;
+}
+
+static ck_status find_flexible(program *self, binding *bound, ck_error *err)
+{
+    const ir_program *ir = self->ir;
+    ir_shape *room = malloc(ir->value_count * sizeof *room);
+    if (!room)
+        return fail_no_host_memory(err);
+    if (self->flexible && can_flex(ir, bound, self->flexible, room)) {
+        bound->flexible = self->flexible;
+    } else if (!self->has_flexed) {
+        for (unsigned i = 0; i < MIN(ir->size_count, IR_SYMBOLS); i++)
+            if (!ir->sizes[i].function && can_flex(ir, bound, bound->flexible | 1u << i, room))
+                bound->flexible |= 1u << i;
+        self->flexible = bound->flexible;
+        self->has_flexed = true;
+    }
+    free(room);
+    return CK_OK;
+}
+
+static uint64_t bytes_of(const ir_shape *shape)
+{
+    return MIN(tensor_elements(shape->rank, shape->dims), RUN_MAX_COST) * ck_type_size(shape->type);
+}
+
+/* An estimate, which takes a view for a copy. */
+static uint64_t peak_bytes(const program *self, const binding *bound)
+{
+    uint64_t live = 0, peak = 0;
+    for (uint32_t i = 0; i < self->ir->op_count; i++) {
+        const ir_op *op = &self->ir->ops[i];
+        for (ck_value value = op->result; value < op->result + ir_op_result_count(op); value++)
+            live += self->stays_put[value - 1] ? 0 : bytes_of(&bound->shapes[value - 1]);
+        peak = MAX(peak, live);
+        for (const ck_value *used = op->operands; used < op->operands + IR_MAX_OPERANDS; used++)
+            if (*used && self->producer[*used - 1] && self->last_use[*used - 1] == i + 1 &&
+                !self->stays_put[*used - 1])
+                live -= MIN(live, bytes_of(&bound->shapes[*used - 1]));
+    }
+    return peak;
+}
+
+static ck_status classify_laid_out(program *self, binding *bound, ck_error *err)
+{
+    const ir_program *ir = self->ir;
+    uint64_t gathered = 0;
+    for (uint32_t i = 0; i < ir->input_count; i++)
+        gathered += self->stays_put[i] ? 0 : bytes_of(&bound->shapes[i]);
+    for (uint32_t i = 0; i < ir->output_count; i++)
+        gathered += bytes_of(&bound->shapes[ir->outputs[i].value - 1]);
+    if (gathered > GATHERED_BYTES)
+        return CK_OK;
+    CK_TRY(find_flexible(self, bound, err));
+    uint64_t hash = bound->flexible;
+    for (unsigned i = 0; i < ir->size_count; i++)
+        if (!ir->sizes[i].function && !(i < IR_SYMBOLS && bound->flexible >> i & 1u))
+            hash = XXH3_64bits_withSeed(&bound->sizes[i], sizeof *bound->sizes, hash);
+    bound->row_class = (int64_t)(hash >> 1);
+    return CK_OK;
+}
+
+static ck_status infer(program *self, binding *bound, ck_error *err)
+{
+    CK_TRY(ir_infer(self->ir, bound->sizes, bound->shapes, &bound->cost, err));
+    bound->scratch_bytes = peak_bytes(self, bound);
+    bound->flexible = 0;
+    bound->row_class = IR_ROWS_ALONE;
+    if (self->batches && self->is_laid_out)
+        return classify_laid_out(self, bound, err);
+    if (self->batches && self->ir->ops->kind == IR_GEMM)
+        bound->row_class = ir_row_class(self->ir, bound->shapes);
+    else if (self->batches && bound->cost <= SMALL_OP_COST)
+        bound->row_class = IR_ROWS_ANY;
+    return CK_OK;
+}
+
+/* Takes the least recent binding out of a full cache, or else makes a new one. */
+static binding *vacant_binding(program *self)
+{
+    const size_t bytes = sizeof(binding) + self->ir->value_count * sizeof(ir_shape);
+    /* Inferring a few ops again is quick. */
+    const size_t most =
+        MIN(self->is_laid_out ? MAX_BINDINGS : MAX_BINDINGS / 16, MAX_BINDINGS_BYTES / bytes);
+    binding *oldest = self->bindings;
+    if (!oldest || HASH_COUNT(self->bindings) < most)
+        return malloc(bytes);
+    HASH_DEL(self->bindings, oldest);
+    return oldest;
+}
+
+ck_status program_bind(program *self, const int64_t *sizes, const binding **out, ck_error *err)
+{
+    const size_t sizes_bytes = self->ir->size_count * sizeof *sizes;
+    binding *bound = self->latest;
+    if (bound && memcmp(bound->sizes, sizes, sizes_bytes) == 0) {
+        *out = bound;
+        return CK_OK;
+    }
+    self->latest = NULL;
+    const unsigned hash = (unsigned)XXH3_64bits(sizes, sizes_bytes);
+    HASH_FIND_BYHASHVALUE(hh, self->bindings, sizes, sizes_bytes, hash, bound);
+    if (bound) {
+        HASH_DEL(self->bindings, bound);
+    } else {
+        bound = vacant_binding(self);
+        if (!bound)
+            return fail_no_host_memory(err);
+        memcpy(bound->sizes, sizes, sizes_bytes);
+        const ck_status status = infer(self, bound, err);
+        if (status != CK_OK) {
+            free(bound);
+            return status;
+        }
+    }
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, self->bindings, bound->sizes, sizes_bytes, hash, bound);
+    *out = self->latest = bound;
+    return CK_OK;
+}
+
+void program_forget_bindings(program *self)
+{
+    binding *each = self->bindings;
+    HASH_CLEAR(hh, self->bindings);
+    for (binding *next; each; each = next) {
+        next = each->hh.next;
+        free(each);
+    }
+    self->latest = NULL;
+}
