@@ -16,6 +16,7 @@ target_sources(ckd_proto PRIVATE ir/concat.c ir/views.c)
 # attention.h
 # scan.h
 # order.h
+target_sources(ckd_proto PRIVATE ir/merge.c ir/order.c ir/search.c ir/sort.c ir/top_k.c)
 target_link_libraries(ckd_proto PUBLIC PkgConfig::PROTOBUF_C)
 
 # Apart from the rest, because the client library starts no thread.

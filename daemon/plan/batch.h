@@ -78,6 +78,12 @@ typedef struct routine {
     ck_status (*borrow)(struct routine *self, uint64_t bytes, uint64_t *address, ck_error *err);
 } routine;
 
+/* The first part, or NULL if the operand is absent. */
+static inline const view *operand_view(const operand *self)
+{
+    return self->count ? self->parts : NULL;
+}
+
 static inline bool view_is_empty(const view *self)
 {
     for (uint32_t i = 0; i < self->rank; i++)

@@ -10,6 +10,7 @@
 /* ops/attention.h */
 /* ops/scan.h */
 /* ops/order.h */
+extern const ir_rules ir_sort_rules, ir_merge_rules, ir_top_k_rules, ir_nth_rules, ir_search_rules;
 
 const ir_rules *ir_rules_of(ir_kind kind)
 {
@@ -28,6 +29,11 @@ const ir_rules *ir_rules_of(ir_kind kind)
         /* ops/attention.h */
         /* ops/scan.h */
         /* ops/order.h */
+        [CK_OP_SORT] = &ir_sort_rules,
+        [CK_OP_MERGE] = &ir_merge_rules,
+        [CK_OP_TOP_K] = &ir_top_k_rules,
+        [CK_OP_NTH] = &ir_nth_rules,
+        [CK_OP_SEARCH] = &ir_search_rules,
     };
     return kind < IR_KINDS ? table[kind] : NULL;
 }

@@ -6,6 +6,7 @@ add_library(ckd_cpu STATIC compute.c convert.c copy.c cpu.c epilogue.c gemm.c ma
 # attention.h
 # scan.h
 # order.h
+target_sources(ckd_cpu PRIVATE order.c sort.c)
 target_link_libraries(ckd_cpu PUBLIC ckd_proto PRIVATE ckd_spread PkgConfig::OPENBLAS m)
 target_compile_definitions(ckd_cpu PRIVATE CKD_OPENBLAS_VERSION="${OPENBLAS_VERSION}")
 # The conversions' branches become vector selects only where arithmetic may not trap.

@@ -6,12 +6,18 @@
 #include <stdatomic.h>
 
 static cpu_op *const ops[IR_KINDS] = {
-    [IR_COPY] = cpu_copy_step, [IR_GEMM] = cpu_gemm,
+    [IR_COPY] = cpu_copy_step,
+    [IR_GEMM] = cpu_gemm,
     /* ops/rows.h */
     /* ops/image.h */
     /* ops/attention.h */
     /* ops/scan.h */
     /* ops/order.h */
+    [CK_OP_SORT] = cpu_sort,
+    [CK_OP_MERGE] = cpu_merge,
+    [CK_OP_TOP_K] = cpu_top_k,
+    [CK_OP_NTH] = cpu_top_k,
+    [CK_OP_SEARCH] = cpu_search,
 };
 
 void cpu_fault(const step *work)

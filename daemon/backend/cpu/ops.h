@@ -14,6 +14,7 @@ cpu_op cpu_copy_step;
 /* ops/attention.h */
 /* ops/scan.h */
 /* ops/order.h */
+cpu_op cpu_sort, cpu_merge, cpu_top_k, cpu_search;
 
 void cpu_copy(const view *from, const view *to);
 

@@ -28,7 +28,12 @@ typedef enum spec_kind {
     SPEC_REDUCE,
     SPEC_SCAN,
 
-    SPEC_SORT,
+    SPEC_SORT_ROWS,
+    SPEC_SORT_COUNT,
+    SPEC_SORT_SWEEP,
+    SPEC_TOP_K,
+    SPEC_MERGE,
+    SPEC_SEARCH,
     SPEC_KINDS
 } spec_kind;
 
