@@ -13,6 +13,7 @@ add_library(ckd_proto OBJECT ckd.pb-c.c error.c frame.c ring.c strided.c type.c 
 target_sources(ckd_proto PRIVATE ir/concat.c ir/views.c)
 # rows.h
 # image.h
+target_sources(ckd_proto PRIVATE ir/conv.c ir/image.c ir/pool.c ir/resize.c)
 # attention.h
 # scan.h
 # order.h

@@ -7,6 +7,7 @@
 /* The rules that only their own file and the table need. */
 /* ops/rows.h */
 /* ops/image.h */
+extern const ir_rules ir_conv_rules, ir_pool_rules, ir_resize_rules;
 /* ops/attention.h */
 /* ops/scan.h */
 /* ops/order.h */
@@ -26,6 +27,9 @@ const ir_rules *ir_rules_of(ir_kind kind)
         [CK_OP_CONCAT] = &ir_concat_rules,
         /* ops/rows.h */
         /* ops/image.h */
+        [CK_OP_CONV] = &ir_conv_rules,
+        [CK_OP_POOL] = &ir_pool_rules,
+        [CK_OP_RESIZE] = &ir_resize_rules,
         /* ops/attention.h */
         /* ops/scan.h */
         /* ops/order.h */

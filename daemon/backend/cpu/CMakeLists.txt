@@ -3,6 +3,7 @@ pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
 add_library(ckd_cpu STATIC compute.c convert.c copy.c cpu.c epilogue.c gemm.c matrix.c)
 # The ops of include/ckclient/ops: rows.h
 # image.h
+target_sources(ckd_cpu PRIVATE conv.c pixel.c pool.c resize.c)
 # attention.h
 # scan.h
 # order.h

@@ -10,6 +10,9 @@ static cpu_op *const ops[IR_KINDS] = {
     [IR_GEMM] = cpu_gemm,
     /* ops/rows.h */
     /* ops/image.h */
+    [CK_OP_CONV] = cpu_conv,
+    [CK_OP_POOL] = cpu_pool,
+    [CK_OP_RESIZE] = cpu_resize,
     /* ops/attention.h */
     /* ops/scan.h */
     /* ops/order.h */

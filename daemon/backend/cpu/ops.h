@@ -11,6 +11,7 @@ cpu_op cpu_gemm; /* takes all the parts at once */
 cpu_op cpu_copy_step;
 /* ops/rows.h */
 /* ops/image.h */
+cpu_op cpu_conv, cpu_pool, cpu_resize;
 /* ops/attention.h */
 /* ops/scan.h */
 /* ops/order.h */

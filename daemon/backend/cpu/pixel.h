@@ -1,0 +1,37 @@
+/* The pixels of an image_view(), which are numbered across the batch with the last axis fastest. */
+#pragma once
+
+#include "daemon/backend/cpu/convert.h"
+#include "daemon/backend/cpu/ops.h"
+#include "daemon/backend/image.h"
+
+#define PIXEL_RUN 256 /* channels that are filtered at once */
+
+typedef struct pixel {
+    int64_t n, at[CK_MAX_SPACE];
+} pixel;
+
+static inline pixel pixel_of(const view *image, int64_t index)
+{
+    pixel found;
+    for (int axis = CK_MAX_SPACE - 1; axis >= 0; axis--) {
+        found.at[axis] = index % image->shape[IR_IMAGE_SPACE + axis];
+        index /= image->shape[IR_IMAGE_SPACE + axis];
+    }
+    found.n = index;
+    return found;
+}
+
+/* A pixel's channels, from this one on. */
+static inline line pixel_channels(const view *image, pixel place, int64_t channel)
+{
+    const int64_t *strides = image->strides;
+    return (line){cpu_pointer(image->address), image->type,
+                  place.n * strides[0] + channel * strides[1] + place.at[0] * strides[2] +
+                      place.at[1] * strides[3] + place.at[2] * strides[4],
+                  strides[1]};
+}
+
+/* Computes each pixel of a pool's or a resize's result, on several threads. */
+typedef void pixel_filter(const step *work, const view *x, const view *result, pixel place);
+void pixel_each(const step *work, pixel_filter *filter);
