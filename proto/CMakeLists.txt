@@ -15,6 +15,7 @@ target_sources(ckd_proto PRIVATE ir/concat.c ir/views.c)
 # image.h
 target_sources(ckd_proto PRIVATE ir/conv.c ir/image.c ir/pool.c ir/resize.c)
 # attention.h
+target_sources(ckd_proto PRIVATE ir/append.c ir/attention.c ir/rope.c)
 # scan.h
 # order.h
 target_sources(ckd_proto PRIVATE ir/merge.c ir/order.c ir/search.c ir/sort.c ir/top_k.c)

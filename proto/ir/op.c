@@ -9,6 +9,7 @@
 /* ops/image.h */
 extern const ir_rules ir_conv_rules, ir_pool_rules, ir_resize_rules;
 /* ops/attention.h */
+extern const ir_rules ir_attention_rules, ir_rope_rules, ir_append_rules;
 /* ops/scan.h */
 /* ops/order.h */
 extern const ir_rules ir_sort_rules, ir_merge_rules, ir_top_k_rules, ir_nth_rules, ir_search_rules;
@@ -31,6 +32,9 @@ const ir_rules *ir_rules_of(ir_kind kind)
         [CK_OP_POOL] = &ir_pool_rules,
         [CK_OP_RESIZE] = &ir_resize_rules,
         /* ops/attention.h */
+        [CK_OP_ATTENTION] = &ir_attention_rules,
+        [CK_OP_ROPE] = &ir_rope_rules,
+        [CK_OP_APPEND] = &ir_append_rules,
         /* ops/scan.h */
         /* ops/order.h */
         [CK_OP_SORT] = &ir_sort_rules,

@@ -5,6 +5,7 @@ add_library(ckd_cpu STATIC compute.c convert.c copy.c cpu.c epilogue.c gemm.c ma
 # image.h
 target_sources(ckd_cpu PRIVATE conv.c pixel.c pool.c resize.c)
 # attention.h
+target_sources(ckd_cpu PRIVATE attention.c tokens.c)
 # scan.h
 # order.h
 target_sources(ckd_cpu PRIVATE order.c sort.c)

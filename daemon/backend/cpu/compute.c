@@ -14,6 +14,9 @@ static cpu_op *const ops[IR_KINDS] = {
     [CK_OP_POOL] = cpu_pool,
     [CK_OP_RESIZE] = cpu_resize,
     /* ops/attention.h */
+    [CK_OP_ATTENTION] = cpu_attention,
+    [CK_OP_ROPE] = cpu_rope,
+    [CK_OP_APPEND] = cpu_append,
     /* ops/scan.h */
     /* ops/order.h */
     [CK_OP_SORT] = cpu_sort,

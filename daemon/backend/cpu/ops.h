@@ -13,6 +13,7 @@ cpu_op cpu_copy_step;
 /* ops/image.h */
 cpu_op cpu_conv, cpu_pool, cpu_resize;
 /* ops/attention.h */
+cpu_op cpu_attention, cpu_rope, cpu_append;
 /* ops/scan.h */
 /* ops/order.h */
 cpu_op cpu_sort, cpu_merge, cpu_top_k, cpu_search;
