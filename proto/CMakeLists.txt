@@ -12,6 +12,7 @@ add_library(ckd_proto OBJECT ckd.pb-c.c error.c frame.c ring.c strided.c type.c 
 # The rules of the ops in include/ckclient/ops: shape.h
 target_sources(ckd_proto PRIVATE ir/concat.c ir/views.c)
 # rows.h
+target_sources(ckd_proto PRIVATE ir/expression.c ir/gather.c ir/map.c ir/pad.c ir/rows.c)
 # image.h
 target_sources(ckd_proto PRIVATE ir/conv.c ir/image.c ir/pool.c ir/resize.c)
 # attention.h

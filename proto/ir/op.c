@@ -6,6 +6,7 @@
 
 /* The rules that only their own file and the table need. */
 /* ops/rows.h */
+extern const ir_rules ir_map_rules, ir_softmax_rules, ir_norm_rules, ir_gather_rules, ir_pad_rules;
 /* ops/image.h */
 extern const ir_rules ir_conv_rules, ir_pool_rules, ir_resize_rules;
 /* ops/attention.h */
@@ -27,6 +28,11 @@ const ir_rules *ir_rules_of(ir_kind kind)
         [CK_OP_EXPAND] = &ir_expand_rules,
         [CK_OP_CONCAT] = &ir_concat_rules,
         /* ops/rows.h */
+        [CK_OP_MAP] = &ir_map_rules,
+        [CK_OP_SOFTMAX] = &ir_softmax_rules,
+        [CK_OP_NORM] = &ir_norm_rules,
+        [CK_OP_GATHER] = &ir_gather_rules,
+        [CK_OP_PAD] = &ir_pad_rules,
         /* ops/image.h */
         [CK_OP_CONV] = &ir_conv_rules,
         [CK_OP_POOL] = &ir_pool_rules,

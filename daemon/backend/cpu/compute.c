@@ -9,6 +9,11 @@ static cpu_op *const ops[IR_KINDS] = {
     [IR_COPY] = cpu_copy_step,
     [IR_GEMM] = cpu_gemm,
     /* ops/rows.h */
+    [CK_OP_MAP] = cpu_map_step,
+    [CK_OP_SOFTMAX] = cpu_rows,
+    [CK_OP_NORM] = cpu_rows,
+    [CK_OP_GATHER] = cpu_gather_or_pad,
+    [CK_OP_PAD] = cpu_gather_or_pad,
     /* ops/image.h */
     [CK_OP_CONV] = cpu_conv,
     [CK_OP_POOL] = cpu_pool,

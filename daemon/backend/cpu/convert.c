@@ -2,13 +2,6 @@
 
 #include "proto/number.h"
 
-/* With few rows, widening the weights takes longer than multiplying by them. */
-#ifdef __x86_64__
-#define WIDEST_VECTORS __attribute__((target_clones("avx2", "default")))
-#else
-#define WIDEST_VECTORS
-#endif
-
 /* Given a constant type, the compiler makes a vectorised copy of the loop for a stride of 1. */
 static inline void widen(float *restrict to, line from, ck_type type, int64_t count)
 {

@@ -3,6 +3,13 @@
 
 #include <ckclient.h>
 
+/* For loops that are worth compiling twice. */
+#ifdef __x86_64__
+#define WIDEST_VECTORS __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDEST_VECTORS
+#endif
+
 typedef struct line {
     void *array;
     ck_type type;

@@ -10,6 +10,7 @@ typedef ck_status cpu_op(const step *work, ck_error *err);
 cpu_op cpu_gemm; /* takes all the parts at once */
 cpu_op cpu_copy_step;
 /* ops/rows.h */
+cpu_op cpu_map_step, cpu_rows, cpu_gather_or_pad;
 /* ops/image.h */
 cpu_op cpu_conv, cpu_pool, cpu_resize;
 /* ops/attention.h */
