@@ -85,10 +85,14 @@ static ck_status prepare(device *dev, const op_use *uses, size_t count, ck_error
 static ck_status launch_batch(hip_device *hip, batch *work, ck_error *err)
 {
     CK_TRY(gpu_use(&hip->gpu, err));
-    CK_TRY(steps_launch(hip, work, err));
+    bool is_ferried = false;
+    CK_TRY(steps_launch(hip, work, &is_ferried, err));
+    const completion counted = {hip->finished_address, hip->launched + 1};
+    if (is_ferried)
+        return ferry_signal(&hip->ferry, &hip->queue, hip->copy, work, counted, err);
     if (!hip->queue.held)
         copy_nothing(&hip->queue, hip->copy);
-    const completion counted = {hip->finished_address, hip->launched + 1};
+    CK_TRY(ferry_await(&hip->ferry, &hip->queue, err)); /* batches finish in order */
     if (atomic_load_explicit(hip->finished, memory_order_relaxed) < hip->launched)
         return queue_flush_owing(&hip->queue, work->completions, work->completion_count, counted,
                                  err);
@@ -105,6 +109,7 @@ static ck_status launch(device *dev, batch *work, ck_error *err)
         hip->just_launched = true;
     } else {
         queue_drain(&hip->queue, NULL);
+        ferry_drain(&hip->ferry);
         hip->suspect = true;
     }
     return status;
@@ -145,6 +150,7 @@ static void close_device(device *dev)
     hip_device *hip = hip_of(dev);
     use(dev, NULL);
     queue_close(&hip->queue);
+    ferry_close(&hip->ferry);
     library_close(hip->library);
     if (hip->transfers)
         calls_of(dev)->stream_destroy(hip->transfers);
@@ -229,6 +235,7 @@ static ck_status start(hip_device *hip, const char *cache_dir, ck_error *err)
     CK_TRY(map(dev, hip->finished, page, &hip->finished_address, err));
     CK_TRY(calls_of(dev)->stream_create(&hip->transfers, err));
     CK_TRY(queue_open(&hip->queue, &hip->gpu, err));
+    CK_TRY(ferry_open(&hip->ferry, &hip->gpu, err));
     CK_TRY(library_open(&hip->gpu, hip->finished, cache_dir, &hip->library, err));
     return choose_path(hip, err);
 }

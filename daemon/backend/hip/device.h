@@ -3,6 +3,7 @@
 
 #include "daemon/backend/backend.h"
 #include "daemon/backend/hip/choice.h"
+#include "daemon/backend/hip/ferry.h"
 #include "daemon/backend/hip/library.h"
 
 typedef struct hip_device {
@@ -21,6 +22,7 @@ typedef struct hip_device {
 
     /* The rest belongs to the thread that launches. */
     queue queue;
+    ferry ferry;
     uint64_t launched;
     uint64_t seen_finished, waiting_since_ns;
     bool just_launched; /* since the last poll */

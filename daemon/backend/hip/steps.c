@@ -136,7 +136,44 @@ static ck_status run_routine(batch_stage *self, routine *steps, ck_error *err)
     return CK_OK;
 }
 
-ck_status steps_launch(hip_device *hip, batch *work, ck_error *err)
+static bool copies(const step *work, residence from, residence to)
+{
+    return !work->routine && work->op->kind == IR_COPY &&
+           work->operands[IR_COPY_FROM].parts->residence == from &&
+           work->result.parts->residence == to;
+}
+
+/* On an idle GPU there is nothing to overlap, and a kernel's own copy starts sooner. */
+static ck_status run_steps(batch_stage *self, bool *is_ferried, ck_error *err)
+{
+    hip_device *hip = self->hip;
+    batch *work = self->work;
+    const bool overlaps = work->is_independent && atomic_load(hip->finished) < hip->launched;
+    uint32_t inputs_end = 0, outputs_begin = work->step_count;
+    while (overlaps && inputs_end < work->step_count &&
+           copies(&work->steps[inputs_end], RESIDES_HOST, RESIDES_DEVICE))
+        inputs_end++;
+    while (overlaps && outputs_begin > inputs_end &&
+           copies(&work->steps[outputs_begin - 1], RESIDES_DEVICE, RESIDES_HOST))
+        outputs_begin--;
+    if (!work->is_independent)
+        CK_TRY(ferry_await(&hip->ferry, &hip->queue, err));
+
+    for (uint32_t i = 0; i < work->step_count; i++) {
+        const step *each = &work->steps[i];
+        const bool inward = i < inputs_end;
+        if ((inward || i >= outputs_begin) && ferry_carries(each, inward)) {
+            CK_TRY(ferry_copy(&hip->ferry, &self->stage, work, each, inward, err));
+            *is_ferried |= !inward;
+        } else {
+            CK_TRY(each->routine ? run_routine(self, each->routine, err)
+                                 : stage_steps(&self->stage, each, 1, err));
+        }
+    }
+    return CK_OK;
+}
+
+ck_status steps_launch(hip_device *hip, batch *work, bool *is_ferried, ck_error *err)
 {
     static const stage_source source = {general, specialised, borrow, choose};
     batch_stage self = {{&hip->queue, hip->target, hip->gpu.properties.processors,
@@ -145,11 +182,7 @@ ck_status steps_launch(hip_device *hip, batch *work, ck_error *err)
                         work,
                         1};
     const uint64_t holds = hip->queue.holds;
-    ck_status status = CK_OK;
-    for (const step *each = work->steps; status == CK_OK && each < work->steps + work->step_count;
-         each++)
-        status = each->routine ? run_routine(&self, each->routine, err)
-                               : stage_steps(&self.stage, each, 1, err);
+    const ck_status status = run_steps(&self, is_ferried, err);
     work->has_written = !work->is_repeatable && hip->queue.holds != holds;
     work->kernel = self.stage.kernel ? self.stage.kernel : hip->copy->name;
     return status;

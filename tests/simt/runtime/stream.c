@@ -7,14 +7,21 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+/* All that a stream had when the event was recorded. */
+typedef struct event {
+    const struct stream *stream;
+    uint64_t serial;
+} event;
+
 typedef struct command {
     struct command *prev, *next;
-    enum { FILL, COPY, LAUNCH, FAULT } kind;
+    enum { FILL, COPY, LAUNCH, WAIT, FAULT } kind;
     uint64_t serial;
     void *to;
     const void *from;
     size_t bytes;
     unsigned char value;
+    event awaited;
     machine_launch launch;
 } command;
 
@@ -45,11 +52,21 @@ static const char *execute(const stream *self, const command *next)
     case COPY:
         memcpy(next->to, next->from, next->bytes);
         return NULL;
+    case WAIT:
+        return NULL;
     case LAUNCH:
         return machine_run(self->machine, &next->launch);
     default:
         return "injected device fault";
     }
+}
+
+static bool is_pending(const gpu *device, const event *awaited)
+{
+    for (const stream *each = device->streams; each; each = each->next)
+        if (each == awaited->stream)
+            return each->commands && each->commands->serial <= awaited->serial;
+    return false;
 }
 
 static void *serve(void *argument)
@@ -63,6 +80,8 @@ static void *serve(void *argument)
             pthread_cond_wait(&self->work, &device->lock);
             continue;
         }
+        while (next->kind == WAIT && is_pending(device, &next->awaited))
+            pthread_cond_wait(&device->progress, &device->lock);
         const bool lost = device->fault[0];
         pthread_mutex_unlock(&device->lock);
         const char *fault = lost ? NULL : execute(self, next);
@@ -202,6 +221,37 @@ hipError_t hipMemcpyDtoHAsync(void *to, void *from, size_t bytes, hipStream_t qu
 hipError_t stream_launch(hipStream_t self, const machine_launch *launch, bool fault)
 {
     return enqueue(self, &(command){.kind = fault ? FAULT : LAUNCH, .launch = *launch});
+}
+
+hipError_t hipMemcpyAsync(void *to, void *from, size_t bytes, int kind, hipStream_t queue)
+{
+    RUNTIME_REQUIRE(kind == hipMemcpyDefault, "only copies of the default kind are emulated");
+    return hipMemcpyHtoDAsync(to, from, bytes, queue);
+}
+
+hipError_t hipEventCreateWithFlags(hipEvent_t *out, unsigned flags)
+{
+    RUNTIME_REQUIRE(flags == hipEventDisableTiming, "only events without timing are emulated");
+    *out = machine_allocate(sizeof(event));
+    return hipSuccess;
+}
+
+hipError_t hipEventDestroy(hipEvent_t self)
+{
+    free(self);
+    return hipSuccess;
+}
+
+hipError_t hipEventRecord(hipEvent_t self, hipStream_t queue)
+{
+    *self = (event){queue, commands_queued};
+    return hipSuccess;
+}
+
+hipError_t hipStreamWaitEvent(hipStream_t queue, hipEvent_t awaited, unsigned flags)
+{
+    RUNTIME_REQUIRE(flags == 0, "a wait has no flags");
+    return enqueue(queue, &(command){.kind = WAIT, .awaited = *awaited});
 }
 
 hipError_t hipStreamBeginCapture(hipStream_t self, int mode)

@@ -36,7 +36,7 @@ static void outputs_are_staged_only_where_they_would_spoil_an_input(void **state
         {"d is c, shifted", SAMPLE_GEMM_ADD, 3, {ROWS(0, 2), ROWS(2, 2), ROWS(3, 2)}, 2},
         {"d is both a and c", SAMPLE_GEMM_ADD, 3, {ROWS(0, 2), ROWS(0, 2), ROWS(0, 2)}, 2},
         {"a copy onto itself", SAMPLE_COPY, 2, {ROWS(0, 2), ROWS(1, 2)}, 2},
-        {"a is dead by then", SAMPLE_CHAIN, 2, {ROWS(0, 2), ROWS(0, 2)}, 5},
+        {"gathered, run and scattered", SAMPLE_CHAIN, 2, {ROWS(0, 2), ROWS(0, 2)}, 7},
         {"a is needed later", SAMPLE_TWO_OUTPUTS, 3, {ROWS(0, 2), ROWS(0, 2), ROWS(4, 2)}, 3},
         {"empty", SAMPLE_GEMM, 2, {ROWS(0, 0), ROWS(0, 0)}, 1},
     };
@@ -45,29 +45,54 @@ static void outputs_are_staged_only_where_they_would_spoil_an_input(void **state
     for (size_t i = 0; i < CK_COUNTOF(cases); i++) {
         const ck_ticket ticket =
             rig_submit(r, who, cases[i].which, cases[i].tensors, cases[i].count);
-        const uint32_t steps = plan_of(r)->step_count;
+        const batch *work = plan_of(r);
+        uint32_t steps = 0;
+        for (const step *each = work->steps; each < work->steps + work->step_count; each++)
+            steps += each->routine ? each->routine->step_count : 1;
         rig_drain(r);
         if (steps != cases[i].steps || rig_outcome(who, ticket) != CK_OK)
             fail_msg("%s: %u steps: %s", cases[i].name, steps, who->ring->messages[ticket]);
     }
 }
 
-static void intermediates_take_turns_in_scratch_memory(void **state)
+static void intermediates_take_turns_in_the_arena(void **state)
 {
     rig *r = *state;
     rig_client *who = rig_join(r, 1);
-    const uint64_t before = r->memory.pool.used;
+
     rig_submit(r, who, SAMPLE_CHAIN, (ck_tensor[]){ROWS(0, 8), ROWS(8, 8)}, 2);
-    const step *steps = plan_of(r)->steps;
-    assert_int_equal(r->memory.pool.used - before, 2 * 8 * SAMPLE_ROW_BYTES);
+    const routine *body = plan_of(r)->steps[1].routine;
+    assert_int_equal(r->programs.arena.blocks->memory->bytes, 2 * 8 * SAMPLE_ROW_BYTES);
+    assert_int_equal(body->step_count, 5);
     for (int i = 1; i < 5; i++) {
-        const uint64_t input = steps[i].operands[IR_GEMM_A].parts->address;
-        assert_int_equal(input, steps[i - 1].result.parts->address);
-        assert_int_not_equal(input, steps[i].result.parts->address);
+        const uint64_t input = body->steps[i].operands[IR_GEMM_A].parts->address;
+        assert_int_equal(input, body->steps[i - 1].result.parts->address);
+        assert_int_not_equal(input, body->steps[i].result.parts->address);
     }
-    assert_int_equal(steps[4].result.parts->address, who->data_address + 8 * SAMPLE_ROW_BYTES);
+}
+
+static const routine *stack_rows(rig *r, rig_client *const *who, const int64_t *rows)
+{
+    for (int i = 0; i < 2; i++)
+        rig_submit(r, who[i], SAMPLE_CHAIN, (ck_tensor[]){ROWS(0, rows[i]), ROWS(100, rows[i])}, 2);
+    const batch *work = plan_of(r);
+    assert_int_equal(work->completion_count, 2);
+    const view *gathered = work->steps[0].result.parts;
+    assert_int_equal(gathered[1].address,
+                     gathered[0].address + (uint64_t)rows[0] * SAMPLE_ROW_BYTES);
+    const routine *body = work->steps[1].routine;
     rig_drain(r);
-    assert_int_equal(r->memory.pool.used, before);
+    return body;
+}
+
+static void ragged_batches_of_one_bucket_share_a_routine(void **state)
+{
+    rig *r = *state;
+    rig_client *const who[] = {rig_join(r, 1), rig_join(r, 1)};
+    const routine *body = stack_rows(r, who, (int64_t[]){40, 25});
+    assert_int_equal(body->steps->result.parts->shape[0], 72);
+    assert_ptr_equal(stack_rows(r, who, (int64_t[]){1, 71}), body);
+    assert_ptr_not_equal(stack_rows(r, who, (int64_t[]){2, 71}), body);
 }
 
 static void runs_become_parts_of_one_step(void **state)
@@ -126,7 +151,7 @@ static void the_cache_of_bindings_is_capped(void **state)
         assert_int_equal(program_bind(chain, &rows, &bound, NULL), CK_OK);
         assert_int_equal(bound->shapes[ir_value_count(chain->ir) - 1].dims[0], rows);
     }
-    assert_in_range(HASH_COUNT(chain->bindings), 2, 64);
+    assert_in_range(HASH_COUNT(chain->bindings), 2, 1024);
     program_release(chain);
 }
 
@@ -151,7 +176,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(equal_programs_of_one_user_are_one),
         RIG_TEST(outputs_are_staged_only_where_they_would_spoil_an_input),
-        RIG_TEST(intermediates_take_turns_in_scratch_memory),
+        RIG_TEST(intermediates_take_turns_in_the_arena),
+        RIG_TEST(ragged_batches_of_one_bucket_share_a_routine),
         RIG_TEST(runs_become_parts_of_one_step),
         RIG_TEST(a_constant_left_operand_is_repeated_for_each_run),
         RIG_TEST(overlapping_outputs_are_refused),

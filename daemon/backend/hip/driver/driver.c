@@ -155,6 +155,36 @@ static ck_status stream_check(driver_stream *stream, ck_error *err)
     return CK_OK;
 }
 
+static ck_status stream_follow(driver_stream *later, driver_stream *earlier, driver_event *event,
+                               ck_error *err)
+{
+    HIP_TRY(hipEventRecord((hipEvent_t)event, (hipStream_t)earlier), "recording an event");
+    HIP_TRY(hipStreamWaitEvent((hipStream_t)later, (hipEvent_t)event, 0), "ordering two streams");
+    return CK_OK;
+}
+
+static ck_status event_create(driver_event **out, ck_error *err)
+{
+    hipEvent_t event;
+    HIP_TRY(hipEventCreateWithFlags(&event, hipEventDisableTiming), "creating an event");
+    *out = (driver_event *)event;
+    return CK_OK;
+}
+
+static void event_destroy(driver_event *event)
+{
+    (void)hipEventDestroy((hipEvent_t)event);
+}
+
+static ck_status move(driver_stream *stream, uint64_t to, uint64_t from, uint64_t bytes,
+                      ck_error *err)
+{
+    HIP_TRY(
+        hipMemcpyAsync(pointer(to), pointer(from), bytes, hipMemcpyDefault, (hipStream_t)stream),
+        "moving %" PRIu64 " bytes", bytes);
+    return CK_OK;
+}
+
 static ck_status zero(driver_stream *stream, uint64_t address, uint64_t bytes, ck_error *err)
 {
     HIP_TRY(hipMemsetD8Async(pointer(address), 0, bytes, (hipStream_t)stream),
@@ -302,6 +332,10 @@ __attribute__((visibility("default"))) const driver ckd_driver = {
     .stream_destroy = stream_destroy,
     .stream_wait = stream_wait,
     .stream_check = stream_check,
+    .stream_follow = stream_follow,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .move = move,
     .zero = zero,
     .upload = upload,
     .download = download,

@@ -12,6 +12,7 @@ typedef struct driver_stream driver_stream;
 typedef struct driver_module driver_module;
 typedef struct driver_function driver_function;
 typedef struct driver_graph driver_graph;
+typedef struct driver_event driver_event;
 
 typedef struct driver_properties {
     char name[256];
@@ -61,12 +62,19 @@ typedef struct driver {
     ck_status (*map)(void *host, uint64_t bytes, uint64_t *address, ck_error *err);
     void (*unmap)(void *host);
 
-    /* Streams do not wait for one another. */
+    /* Streams wait for one another only by stream_follow(). */
     ck_status (*stream_create)(driver_stream **out, ck_error *err);
     void (*stream_destroy)(driver_stream *stream);
     ck_status (*stream_wait)(driver_stream *stream, ck_error *err);
     /* Fails if the device has faulted; work that is still running is no failure. */
     ck_status (*stream_check)(driver_stream *stream, ck_error *err);
+
+    /* What is queued on `later` from now on waits for what `earlier` has now. The event is free for
+     * another use at once. */
+    ck_status (*stream_follow)(driver_stream *later, driver_stream *earlier, driver_event *event,
+                               ck_error *err);
+    ck_status (*event_create)(driver_event **out, ck_error *err);
+    void (*event_destroy)(driver_event *event);
 
     /* Queued on the stream: host memory must stay valid until stream_wait(). */
     ck_status (*zero)(driver_stream *stream, uint64_t address, uint64_t bytes, ck_error *err);
@@ -74,6 +82,9 @@ typedef struct driver {
                         ck_error *err);
     ck_status (*download)(driver_stream *stream, void *to, uint64_t address, uint64_t bytes,
                           ck_error *err);
+    /* By the copy engine, between device memory and mapped host memory. */
+    ck_status (*move)(driver_stream *stream, uint64_t to, uint64_t from, uint64_t bytes,
+                      ck_error *err);
     ck_status (*launch)(driver_stream *stream, const driver_launch *launch, ck_error *err);
 
     /* Launches that one call makes, in order. *out is untouched by a failure. */

@@ -19,6 +19,7 @@ typedef enum hipError_t {
 typedef struct symbol *hipFunction_t;
 typedef struct module *hipModule_t;
 typedef struct stream *hipStream_t;
+typedef struct event *hipEvent_t;
 typedef struct graph *hipGraph_t, *hipGraphExec_t;
 
 typedef struct hipDeviceProp_t {
@@ -28,7 +29,7 @@ typedef struct hipDeviceProp_t {
 } hipDeviceProp_t;
 
 enum { hipHostRegisterPortable = 1, hipHostRegisterMapped = 2, hipStreamNonBlocking = 1 };
-enum { hipStreamCaptureModeRelaxed = 2 };
+enum { hipStreamCaptureModeRelaxed = 2, hipEventDisableTiming = 2, hipMemcpyDefault = 4 };
 
 #define HIP_LAUNCH_PARAM_BUFFER_POINTER ((void *)1)
 #define HIP_LAUNCH_PARAM_BUFFER_SIZE ((void *)2)
@@ -55,6 +56,12 @@ hipError_t hipStreamSynchronize(hipStream_t self);
 hipError_t hipMemsetD8Async(void *to, unsigned char value, size_t bytes, hipStream_t queue);
 hipError_t hipMemcpyHtoDAsync(void *to, void *from, size_t bytes, hipStream_t queue);
 hipError_t hipMemcpyDtoHAsync(void *to, void *from, size_t bytes, hipStream_t queue);
+
+hipError_t hipMemcpyAsync(void *to, void *from, size_t bytes, int kind, hipStream_t queue);
+hipError_t hipEventCreateWithFlags(hipEvent_t *out, unsigned flags);
+hipError_t hipEventDestroy(hipEvent_t self);
+hipError_t hipEventRecord(hipEvent_t self, hipStream_t queue);
+hipError_t hipStreamWaitEvent(hipStream_t queue, hipEvent_t awaited, unsigned flags);
 
 hipError_t hipStreamBeginCapture(hipStream_t self, int mode);
 hipError_t hipStreamEndCapture(hipStream_t self, hipGraph_t *out);

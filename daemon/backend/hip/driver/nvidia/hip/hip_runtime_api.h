@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 typedef CUresult hipError_t;
+typedef CUevent hipEvent_t;
 typedef CUfunction hipFunction_t;
 typedef CUgraph hipGraph_t;
 typedef CUgraphExec hipGraphExec_t;
@@ -20,6 +21,7 @@ typedef struct hipDeviceProp_t {
 #define hipErrorNoDevice CUDA_ERROR_NO_DEVICE
 #define hipErrorNotReady CUDA_ERROR_NOT_READY
 #define hipErrorOutOfMemory CUDA_ERROR_OUT_OF_MEMORY
+#define hipEventDisableTiming CU_EVENT_DISABLE_TIMING
 #define hipHostRegisterMapped CU_MEMHOSTREGISTER_DEVICEMAP
 #define hipHostRegisterPortable CU_MEMHOSTREGISTER_PORTABLE
 #define hipStreamCaptureModeRelaxed CU_STREAM_CAPTURE_MODE_RELAXED
@@ -28,6 +30,9 @@ typedef struct hipDeviceProp_t {
 #define HIP_LAUNCH_PARAM_BUFFER_SIZE CU_LAUNCH_PARAM_BUFFER_SIZE
 #define HIP_LAUNCH_PARAM_END CU_LAUNCH_PARAM_END
 
+#define hipEventCreateWithFlags cuEventCreate
+#define hipEventDestroy cuEventDestroy
+#define hipEventRecord cuEventRecord
 #define hipGraphDestroy cuGraphDestroy
 #define hipGraphExecDestroy cuGraphExecDestroy
 #define hipGraphInstantiateWithFlags cuGraphInstantiateWithFlags
@@ -44,9 +49,12 @@ typedef struct hipDeviceProp_t {
 #define hipStreamDestroy cuStreamDestroy
 #define hipStreamQuery cuStreamQuery
 #define hipStreamSynchronize cuStreamSynchronize
+#define hipStreamWaitEvent cuStreamWaitEvent
 
 /* HIP's device addresses are pointers, and CUDA's are integers. */
 #define hipFree(memory) cuMemFree((CUdeviceptr)(memory))
+#define hipMemcpyAsync(to, from, bytes, kind, stream)                                              \
+    cuMemcpyAsync((CUdeviceptr)(to), (CUdeviceptr)(from), bytes, stream)
 #define hipMemcpyDtoHAsync(to, from, ...) cuMemcpyDtoHAsync(to, (CUdeviceptr)(from), __VA_ARGS__)
 #define hipMemcpyHtoDAsync(to, ...) cuMemcpyHtoDAsync((CUdeviceptr)(to), __VA_ARGS__)
 #define hipMemsetD8Async(to, ...) cuMemsetD8Async((CUdeviceptr)(to), __VA_ARGS__)
