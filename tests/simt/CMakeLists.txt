@@ -16,7 +16,7 @@ endif()
 set(hot machine/barrier.c machine/fiber.c machine/machine.c machine/multiply.c machine/wgmma.c)
 set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all;-Wno-psabi")
 add_library(ckd_simt_machine OBJECT ${hot} machine/lane.c machine/layout.c machine/lds.c
-                                    machine/mbarrier.c machine/tma.c)
+                                    machine/feed.c machine/mbarrier.c machine/tma.c)
 
 ckd_add_platform(simt
   INCLUDES runtime
@@ -26,7 +26,8 @@ ckd_add_platform(simt
   COMPILER_SOURCES runtime/compiler.c runtime/pose.c
   COMPILER_LIBRARIES PkgConfig::SIMT_XXHASH)
 
-set(prelude machine/instructions.h prelude/amdgcn.h prelude/prelude.h prelude/ptx.h)
+set(prelude machine/instructions.h prelude/amdgcn.h prelude/prelude.h prelude/ptx.h
+            prelude/ptx_feed.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${prelude})
 set(prelude_hash "")
 foreach(header IN LISTS prelude)

@@ -23,7 +23,9 @@ typedef enum spec_kind {
     SPEC_RESIZE,
 
     SPEC_ATTENTION,
+    SPEC_LONG_ATTENTION,
     SPEC_ROPE,
+    SPEC_APPEND,
 
     SPEC_REDUCE,
     SPEC_SCAN,

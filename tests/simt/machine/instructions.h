@@ -31,6 +31,7 @@ simt_u32 simt_lds_address_in(simt_u32 address, simt_u32 rank);
 
 /* `threads` is 0 for every thread that has not exited. */
 void simt_barrier(simt_u32 name, simt_u32 threads);
+void simt_barrier_arrive(simt_u32 name, simt_u32 threads); /* which does not wait */
 void simt_cluster_arrive(void);
 void simt_cluster_wait(void);
 void simt_wave_barrier(void);
@@ -55,6 +56,11 @@ void simt_tma_prefetch(const void *map);
 void simt_tma_store(const void *map, const int at[3], simt_u32 from);
 void simt_tma_commit(void);
 void simt_tma_wait(simt_u32 pending_groups, int only_reads);
+
+/* 16 bytes, which are zeros unless they are `present`. */
+void simt_async_copy(simt_u32 to, const void *from, int present);
+void simt_async_commit(void);
+void simt_async_wait(simt_u32 pending_groups);
 
 /* ---- Matrices ---- */
 
@@ -92,6 +98,7 @@ int simt_dot4(simt_u32 a, simt_u32 b, int c);
 
 /* Four 8 by 8 matrices of 16-bit elements, one in each register. */
 void simt_store_matrices(simt_u32 row, const simt_u32 registers[4]);
+void simt_load_matrices(simt_u32 row, simt_u32 registers[4], int transposed);
 
 typedef struct simt_wgmma_op {
     simt_u64 a, b; /* descriptors */
@@ -102,6 +109,8 @@ typedef struct simt_wgmma_op {
 
 void simt_wgmma_fence(void);
 void simt_wgmma(const simt_wgmma_op *op, void *d);
+/* With A, of a 16-bit type, in this lane's registers. */
+void simt_wgmma_held(const simt_wgmma_op *op, const simt_u32 a[4], void *d);
 void simt_wgmma_commit(void);
 void simt_wgmma_wait(simt_u32 pending_groups);
 

@@ -194,6 +194,7 @@ static void run_cluster(uint32_t index)
         if (each->live && !faulted)
             report_deadlock(each);
         wgmma_discard(each);
+        feed_discard(each);
     }
 }
 

@@ -27,6 +27,8 @@ typedef struct lane {
     uint32_t cluster_arrivals, cluster_waits;
     uint32_t store_groups, wgmma_groups, wgmmas; /* committed or issued so far */
     bool wgmma_fenced;
+    uint32_t copy_groups;
+    struct async_copy *copies; /* that it has not waited for */
 } lane;
 
 /* Lanes that are gathering for one instruction. */
@@ -112,13 +114,14 @@ bool mbarrier_is_awaited(const block *owner, uint32_t address);
 /* Adds the counts of the mbarrier that `sleeper` waits for, if it does, to `text`. */
 void mbarrier_describe(const lane *sleeper, char *text, size_t size);
 
-/* ---- tma.c, wgmma.c ---- */
+/* ---- tma.c, wgmma.c, feed.c ---- */
 
 /* Completes one load, for choice one that a lane waits for. False if none is in flight. */
 bool tma_land_one(void);
 void tma_notice_block_exit(const block *gone);
 void tma_finish_launch(void);
 void wgmma_discard(block *owner);
+void feed_discard(block *owner);
 
 /* ---- multiply.c ---- */
 

@@ -1,5 +1,5 @@
-/* wgmma m64nN over 32 bytes of k, with both operands in LDS. It reads them, and writes its
- * accumulators, only when the warpgroup waits for it. */
+/* wgmma m64nN over 32 bytes of k, with B in LDS, and A there or in registers. It reads them, and
+ * writes its accumulators, only when the warpgroup waits for it. */
 #include "tests/simt/machine/state.h"
 
 #include <stdlib.h>
@@ -12,6 +12,7 @@ typedef struct wgmma {
     simt_wgmma_op op;
     uint32_t serial, group;
     void *d[WARPGROUP_THREADS];
+    const simt_u32 *held[WARPGROUP_THREADS]; /* A, unless it is in LDS */
 } wgmma;
 
 static struct warpgroup *own_warpgroup(void)
@@ -73,7 +74,12 @@ static void execute(const wgmma *self)
     float *a = current->matrices[0], *b = current->matrices[1], *d = current->matrices[2];
     const simt_wgmma_op *op = &self->op;
     const size_t k = K_BYTES / element_bytes(op->a_type);
-    read_operand(op->a, op->a_type, op->a_transposed, M, a, k, 1);
+    if (!self->held[0])
+        read_operand(op->a, op->a_type, op->a_transposed, M, a, k, 1);
+    /* Held, its elements lie as the accumulators of 16 columns do. */
+    for (size_t thread = 0; thread < WARPGROUP_THREADS && self->held[thread]; thread++)
+        for (size_t i = 0; i < 8; i++)
+            a[accumulator_index(thread, i, k)] = element_value(op->a_type, self->held[thread], i);
     read_operand(op->b, op->b_type, op->b_transposed, op->n, b, 1, op->n);
     multiply_dense(M, op->n, k, a, b, d);
     for (size_t thread = 0; thread < WARPGROUP_THREADS; thread++) {
@@ -97,7 +103,7 @@ static bool is_fp8(simt_type type)
     return type == SIMT_E4M3 || type == SIMT_E5M2;
 }
 
-void simt_wgmma(const simt_wgmma_op *op, void *d)
+void simt_wgmma_held(const simt_wgmma_op *op, const simt_u32 a[4], void *d)
 {
     lane *self = current->lane;
     if (!self->wgmma_fenced)
@@ -118,7 +124,13 @@ void simt_wgmma(const simt_wgmma_op *op, void *d)
     if (memcmp(&issued->op, op, sizeof *op) != 0 || issued->group != self->wgmma_groups)
         simt_fault("the threads of a warpgroup disagree on a wgmma's operands");
     issued->d[self->thread % WARPGROUP_THREADS] = d;
+    issued->held[self->thread % WARPGROUP_THREADS] = a;
     self->wgmmas++;
+}
+
+void simt_wgmma(const simt_wgmma_op *op, void *d)
+{
+    simt_wgmma_held(op, NULL, d);
 }
 
 void simt_wgmma_commit(void)

@@ -38,4 +38,5 @@ extern "C" void __ubsan_handle_type_mismatch_v1_abort(const simt::access *access
 #include "tests/simt/prelude/amdgcn.h"
 #else
 #include "tests/simt/prelude/ptx.h"
+#include "tests/simt/prelude/ptx_feed.h"
 #endif
