@@ -21,7 +21,8 @@ static void fill_share(void *context, share part)
         else if (it.type == CK_I32)
             number_store(it.data, it.type, i, (double)(bits >> 43) - 0x1p20);
         else
-            ((uint8_t *)it.data)[i] = (uint8_t)bits;
+            number_store_integer(it.data, it.type == CK_I4 ? CK_U8 : it.type, i,
+                                 (int64_t)(it.type == CK_BOOL ? bits % 2 : bits));
     }
 }
 

@@ -1,9 +1,15 @@
-ckd_test_program(conformance main.c ckclient ckd_check ckd_test_support)
+ckd_test_program(conformance main.c ckclient ckd_check ckd_cpu ckd_test_support)
 target_sources(
   conformance
   PRIVATE batches.c copies.c einsum.c gemm_case.c gemm_forms.c gemm_numbers.c gemm_operands.c
           gemm_runs.c gemm_scales.c gemm_schedules.c gemm_shapes.c known_answers.c programs.c
           specimen.c suite.c xgemm.c)
+target_sources(conformance PRIVATE crowd.c op_case.c op_data.c shape_ops.c)
+# The ops of include/ckclient/ops: rows.h
+# image.h
+# attention.h
+# scan.h
+# order.h
 set_target_properties(conformance PROPERTIES OUTPUT_NAME conformance_suite) # beside its folder
 # A table's row gives only the fields that differ from the plain case.
 target_compile_options(conformance PRIVATE -Wno-missing-field-initializers)

@@ -1,7 +1,8 @@
 /* Runs of several clients over one weight, which the daemon joins into a batch. */
+#include "tests/conformance/crowd.h"
 #include "tests/conformance/gemm_case.h"
 
-enum { CLIENTS = 6, CLIENT_WITH_NAN = 4, MAX_ROUNDS = 200 };
+enum { CLIENTS = 6, CLIENT_WITH_NAN = 4 };
 
 typedef struct batch_case {
     gemm_case common;
@@ -9,41 +10,19 @@ typedef struct batch_case {
     bool mixed; /* each client lays out its a and d in its own way */
 } batch_case;
 
-typedef struct crowd {
-    gemm_trial obstacle; /* keeps the device busy while the others queue up */
-    gemm_trial trials[CLIENTS];
-} crowd;
-
-/* How many runs so far have joined another's batch. */
-static uint64_t joined_runs(void)
+static ck_status submit(void *trial, ck_ticket *ticket)
 {
-    ck_info *info = suite_info(suite.client);
-    const ck_device_info *device = info->devices[info->device];
-    const uint64_t joined = device->runs - device->batches;
-    ck_info_free(info);
-    return joined;
+    return gemm_trial_submit(trial, ticket);
 }
 
-/* The scheduler decides what shares a batch, so try until most of these runs have. */
-static void attempt(void *context)
+static bool await(void *trial, ck_ticket ticket)
 {
-    crowd *all = context;
-    for (int round = 0; round < MAX_ROUNDS; round++) {
-        const uint64_t before = joined_runs();
-        ck_ticket obstacle = 0, tickets[CLIENTS];
-        suite_must(gemm_trial_submit(&all->obstacle, &obstacle));
-        for (size_t i = 0; i < CLIENTS; i++)
-            suite_must(gemm_trial_submit(&all->trials[i], &tickets[i]));
-        suite_wait(suite.client, obstacle);
-        for (size_t i = 0; i < CLIENTS; i++)
-            suite_wait(all->trials[i].client, tickets[i]);
-        const uint64_t joined = joined_runs() - before;
-        for (size_t i = 0; i < CLIENTS; i++)
-            gemm_trial_check(&all->trials[i]);
-        if (joined >= CLIENTS / 2 || suite.failures)
-            return;
-    }
-    suite_wrong("the runs never shared a batch in %d rounds", MAX_ROUNDS);
+    return suite_wait(((gemm_trial *)trial)->client, ticket);
+}
+
+static void check(void *trial)
+{
+    gemm_trial_check(trial);
 }
 
 static void run_batch(const batch_case *is)
@@ -53,14 +32,9 @@ static void run_batch(const batch_case *is)
         {ROWS, .place = IN_DEVICE},    {ODD_ROWS, IN_SHARED, .shift = 1},
         {COLUMNS, .place = IN_DEVICE}, {SPREAD, .place = IN_SHARED},
     };
-    static const int64_t obstacle_sides[] = {
-        [SCALE_SMALL] = 136, [SCALE_NORMAL] = 1024, [SCALE_LARGE] = 4096};
     suite_begin("%s", is->common.name);
 
-    crowd all;
-    const int64_t side = obstacle_sides[suite.scale];
-    gemm_trial_open(&all.obstacle, suite.client,
-                    &(gemm_case){"obstacle", side, side, side, .b = {COLUMNS}});
+    gemm_trial trials[CLIENTS];
     for (size_t i = 0; i < CLIENTS; i++) {
         gemm_case own = is->common;
         own.m = is->rows[i];
@@ -74,17 +48,14 @@ static void run_batch(const batch_case *is)
         own.expects_nan = i == CLIENT_WITH_NAN;
         if (own.expects_nan)
             own.a.values = own.c.values = formula_nan;
-        ck_client *client = NULL;
-        suite_must(ck_connect(&suite.connect, &client, &suite.err));
-        gemm_trial_open(&all.trials[i], client, &own);
+        gemm_trial_open(&trials[i], crowd_connect(), &own);
     }
 
-    suite_on_each_kernel(attempt, &all);
+    crowd_run(&(crowd){trials, sizeof *trials, CLIENTS, NULL, submit, await, check});
     for (size_t i = 0; i < CLIENTS; i++) {
-        gemm_trial_close(&all.trials[i]);
-        ck_disconnect(all.trials[i].client);
+        gemm_trial_close(&trials[i]);
+        ck_disconnect(trials[i].client);
     }
-    gemm_trial_close(&all.obstacle);
 }
 
 void test_ragged_batches(void)

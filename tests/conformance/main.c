@@ -181,6 +181,12 @@ static int run_suite(void)
         {"fresh_memory", test_fresh_memory},
         {"programs", test_programs},
         {"ragged_batches", test_ragged_batches},
+        {"shape_ops", test_shape_ops},
+        /* ops/rows.h */
+        /* ops/image.h */
+        /* ops/attention.h */
+        /* ops/scan.h */
+        /* ops/order.h */
     };
     struct CMUnitTest conformance[CK_COUNTOF(named)];
     for (size_t i = 0; i < CK_COUNTOF(named); i++)

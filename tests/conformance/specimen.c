@@ -103,26 +103,46 @@ static void fill_elements(specimen *self, const form *how)
     }
 }
 
-specimen specimen_create(ck_client *client, ck_tensor tensor, form how)
+static specimen on_host(ck_client *client, ck_tensor tensor, int shift)
 {
     const ck_tensor stored = in_whole_bytes(tensor);
     const size_t size = ck_type_size(stored.type);
-    tensor.offset = GUARD_BYTES + (size_t)how.shift * size;
+    tensor.offset = GUARD_BYTES + (size_t)shift * size;
 
     specimen self = {client, tensor,
                      .bytes = tensor.offset + element_span(&stored) * size + GUARD_BYTES};
     self.before = poisoned(self.bytes);
     self.after = suite_allocate(self.bytes);
-    fill_elements(&self, &how);
-    if (how.place == IN_CONSTANT) {
-        suite_must(ck_buffer_create_constant(client, self.before, self.bytes, &self.tensor.buffer,
-                                             &suite.err));
+    return self;
+}
+
+static specimen in_daemon(specimen self, place where)
+{
+    if (where == IN_CONSTANT) {
+        suite_must(ck_buffer_create_constant(self.client, self.before, self.bytes,
+                                             &self.tensor.buffer, &suite.err));
     } else {
-        suite_must(ck_buffer_create(client, how.place == IN_SHARED ? CK_SHARED : CK_DEVICE,
+        suite_must(ck_buffer_create(self.client, where == IN_SHARED ? CK_SHARED : CK_DEVICE,
                                     self.bytes, &self.tensor.buffer, &suite.err));
         specimen_restore(&self);
     }
     return self;
+}
+
+specimen specimen_create(ck_client *client, ck_tensor tensor, form how)
+{
+    specimen self = on_host(client, tensor, how.shift);
+    fill_elements(&self, &how);
+    return in_daemon(self, how.place);
+}
+
+specimen specimen_holding(ck_client *client, ck_tensor tensor, form how, const void *dense)
+{
+    const specimen self = on_host(client, tensor, how.shift);
+    const ck_tensor packed = ck_tensor_view(0, 0, tensor.type, tensor.rank, tensor.shape);
+    if (dense)
+        specimen_copy(self.before, &self.tensor, dense, &packed);
+    return in_daemon(self, how.place);
 }
 
 static ck_tensor laid_out(ck_type usual, int64_t rows, int64_t columns, form how)

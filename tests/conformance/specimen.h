@@ -69,6 +69,8 @@ typedef struct specimen {
 
 /* Takes the rank, shape, strides and type from `tensor`, and the rest from `how`. */
 specimen specimen_create(ck_client *client, ck_tensor tensor, form how);
+/* The same, with the elements of a dense array, or poisoned if that is NULL. */
+specimen specimen_holding(ck_client *client, ck_tensor tensor, form how, const void *dense);
 specimen specimen_matrix(ck_client *client, ck_type type, int64_t rows, int64_t columns, form how);
 /* `batch` ends at its first 0. */
 specimen specimen_batch(ck_client *client, ck_type type, const int64_t batch[MAX_BATCH_RANK],

@@ -123,6 +123,16 @@ bool suite_wait(ck_client *client, ck_ticket ticket)
     return suite_ran(client, CK_OK, &ticket);
 }
 
+bool suite_faulted(ck_client *client, ck_ticket ticket, const char *says)
+{
+    const ck_status status = ck_wait(client, ticket, RUN_TIMEOUT_MS, &suite.err);
+    if (status == CK_ERR_RANGE && strstr(suite.err.message, says))
+        return suite_ran(client, CK_OK, NULL);
+    if (suite_ran(client, status, NULL))
+        suite_wrong("the run succeeded, but should have failed with \"%s\"", says);
+    return false;
+}
+
 static void await_compiler(void)
 {
     const uint64_t deadline = clock_ns() + COMPILE_TIMEOUT_S * UINT64_C(1000000000);

@@ -37,6 +37,9 @@ bool suite_ran(ck_client *client, ck_status submitted, const ck_ticket *ticket);
 /* As suite_ran(), for a run that has been accepted. */
 bool suite_wait(ck_client *client, ck_ticket ticket);
 
+/* The same, for one that must fail with CK_ERR_RANGE and a message that contains `says`. */
+bool suite_faulted(ck_client *client, ck_ticket ticket, const char *says);
+
 /* The current case's latest. Equal names have equal addresses. NULL before its first run. */
 const char *suite_kernel(void);
 
@@ -98,3 +101,9 @@ void test_copies(void);
 void test_fresh_memory(void);
 void test_programs(void);
 void test_ragged_batches(void);
+void test_shape_ops(void);
+/* ops/rows.h */
+/* ops/image.h */
+/* ops/attention.h */
+/* ops/scan.h */
+/* ops/order.h */
