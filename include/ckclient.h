@@ -421,6 +421,9 @@ typedef uint32_t ck_value;
 CK_API ck_builder *ck_builder_create(void);
 CK_API void ck_builder_free(ck_builder *builder);
 
+/* Makes the program give the same bits whatever shares its batch, and whatever has been tuned. */
+CK_API void ck_builder_reproducible(ck_builder *builder);
+
 /* A size that each run chooses, from 0 to `max`. Use the result in the shapes of inputs. */
 CK_API int64_t ck_builder_size(ck_builder *builder, const char *name, int64_t max);
 
@@ -429,6 +432,10 @@ CK_API ck_value ck_builder_input(ck_builder *builder, const char *name, ck_type 
 
 /* `tensor` is a view of a constant buffer of the client that will create the program. */
 CK_API ck_value ck_builder_constant(ck_builder *builder, const ck_tensor *tensor);
+
+/* Says where the constants lie that have been declared with a buffer of 0. So a model's weights can
+ * be given their offsets one by one, and go up in one buffer at the end. */
+CK_API void ck_builder_place_constants(ck_builder *builder, ck_buffer buffer);
 
 /* As ck_gemm_desc. */
 typedef struct ck_gemm_op {
@@ -489,6 +496,11 @@ CK_API ck_status ck_program_create(ck_client *client, const ck_builder *builder,
 
 /* Gives up the handle. Submitted runs still finish. */
 CK_API ck_status ck_program_free(ck_client *client, ck_program program, ck_error *err);
+
+/* Checks the types and shapes of a run's inputs, and describes its outputs as dense views of no
+ * buffer. `tensors` is as for ck_run(). */
+CK_API ck_status ck_program_outputs(ck_client *client, ck_program program, ck_tensor *tensors,
+                                    size_t count, ck_error *err);
 
 /* `tensors` holds the inputs, then the outputs, each in the order of their declaration. */
 CK_API ck_status ck_run(ck_client *client, ck_program program, const ck_tensor *tensors,

@@ -246,6 +246,19 @@ ck_value ck_builder_constant(ck_builder *builder, const ck_tensor *tensor)
     return add_leaf(builder, VALUE_CONSTANT, shape, 0);
 }
 
+void ck_builder_place_constants(ck_builder *builder, ck_buffer buffer)
+{
+    for (uint32_t i = 0; builder && i < builder->draft.constant_count; i++)
+        if (!builder->draft.constants[i].buffer)
+            builder->draft.constants[i].buffer = buffer;
+}
+
+void ck_builder_reproducible(ck_builder *builder)
+{
+    if (builder)
+        builder->draft.reproducible = true;
+}
+
 static ck_status check_op(ck_builder *builder, ir_op *op, ck_error *err)
 {
     for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)

@@ -1,6 +1,7 @@
 #include "client/lib/program.h"
 
 #include "client/lib/builder.h"
+#include "proto/ir/tensor.h"
 
 #include <stdio.h>
 
@@ -108,7 +109,7 @@ static ck_status translate(ck_client *client, const ir_program *ir, const ck_ten
     return CK_OK;
 }
 
-static ck_status check_shapes(program *self, const ck_tensor *tensors, uint32_t count,
+static ck_status infer_shapes(program *self, const ck_tensor *tensors, uint32_t count,
                               ck_error *err)
 {
     int64_t sizes[IR_MAX_SIZES];
@@ -121,7 +122,7 @@ static ck_status check_shapes(program *self, const ck_tensor *tensors, uint32_t 
         memcpy(self->sizes, sizes, bytes);
         self->bound = true;
     }
-    return ir_check_outputs(self->ir, self->shapes, tensors + self->ir->input_count, err);
+    return CK_OK;
 }
 
 /* Either submits the run, or waits for one thing that is in its way and leaves *ticket at 0. */
@@ -131,7 +132,8 @@ static ck_status try_submit(ck_client *client, program *self, const ck_tensor *t
     operands run;
     CK_TRY(client_reach_daemon(client, err));
     CK_TRY(translate(client, self->ir, tensors, count, &run, err));
-    CK_TRY(check_shapes(self, tensors, count, err));
+    CK_TRY(infer_shapes(self, tensors, count, err));
+    CK_TRY(ir_check_outputs(self->ir, self->shapes, tensors + self->ir->input_count, err));
     if (!channel_knows(client, self->object.handle))
         return send_program(client, self, err);
     for (uint32_t i = 0; i < count; i++) {
@@ -197,6 +199,34 @@ ck_status ck_program_free(ck_client *client, ck_program id, ck_error *err)
     const ck_status status = object_find(client, &program_class, id, NULL, &found, err);
     if (status == CK_OK)
         object_withdraw(client, found);
+    return client_unlock(client, status);
+}
+
+static ck_status describe_outputs(program *self, ck_tensor *tensors, size_t count, ck_error *err)
+{
+    const ir_program *ir = self->ir;
+    CK_TRY(ir_check_count(ir, count, err));
+    for (uint32_t i = 0; i < ir->input_count; i++) {
+        uint64_t extent;
+        CK_TRY(tensor_check(&tensors[i], ir->inputs[i].name, UINT64_MAX, &extent, err));
+    }
+    CK_TRY(infer_shapes(self, tensors, (uint32_t)count, err));
+    for (uint32_t i = 0; i < ir->output_count; i++) {
+        const ir_shape *shape = &self->shapes[ir->outputs[i].value - 1];
+        tensors[ir->input_count + i] = ck_tensor_view(0, 0, shape->type, shape->rank, shape->dims);
+    }
+    return CK_OK;
+}
+
+ck_status ck_program_outputs(ck_client *client, ck_program id, ck_tensor *tensors, size_t count,
+                             ck_error *err)
+{
+    CLIENT_REQUIRE(tensors, err);
+    CK_TRY(client_lock(client, err));
+    object *found;
+    ck_status status = object_find(client, &program_class, id, NULL, &found, err);
+    if (status == CK_OK)
+        status = describe_outputs((program *)found, tensors, count, err);
     return client_unlock(client, status);
 }
 

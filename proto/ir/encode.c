@@ -94,6 +94,7 @@ ck_status ir_program_encode(const ir_program *program, Wire__CreateProgram **out
 
     Wire__CreateProgram *to = *out = carve(&next, 1, sizeof *to);
     wire__create_program__init(to);
+    to->reproducible = program->reproducible;
     to->n_sizes = program->size_count;
     to->sizes = carve(&next, to->n_sizes, pointer);
     for (size_t i = 0; i < to->n_sizes; i++)

@@ -34,6 +34,7 @@ static ir_program *allocate(const Wire__CreateProgram *message)
                message->n_ops * sizeof(ir_op) + message->n_outputs * sizeof(ir_output));
     if (!program)
         return NULL;
+    program->reproducible = message->reproducible;
     program->size_count = (uint32_t)message->n_sizes;
     program->input_count = (uint32_t)message->n_inputs;
     program->constant_count = (uint32_t)message->n_constants;

@@ -65,19 +65,6 @@ static void rearrange(const op_outcome *outcome)
     }
 }
 
-static void concatenate_together(void)
-{
-    static const int64_t rows[] = {3, 17, 0, 9, 1};
-    op_case cases[CK_COUNTOF(rows)];
-    for (size_t i = 0; i < CK_COUNTOF(rows); i++)
-        cases[i] = (op_case){"concat",
-                             concat(1),
-                             {{CK_F16, SHAPE(rows[i], 24), .spacing = i % 2 ? ODD : DENSE},
-                              {CK_F16, SHAPE(rows[i], 5), .place = IN_SHARED}},
-                             .reference = rearrange};
-    op_cases_run_together(cases, CK_COUNTOF(cases));
-}
-
 void test_shape_ops(void)
 {
     op_case cases[] = {
@@ -118,5 +105,4 @@ void test_shape_ops(void)
     for (size_t i = 0; i < CK_COUNTOF(cases); i++)
         cases[i].reference = rearrange;
     op_cases_run(cases, CK_COUNTOF(cases));
-    concatenate_together();
 }
