@@ -18,6 +18,7 @@ target_sources(ckd_proto PRIVATE ir/conv.c ir/image.c ir/pool.c ir/resize.c)
 # attention.h
 target_sources(ckd_proto PRIVATE ir/append.c ir/attention.c ir/rope.c)
 # scan.h
+target_sources(ckd_proto PRIVATE ir/fold.c ir/histogram.c ir/reduce.c ir/scan.c ir/select.c)
 # order.h
 target_sources(ckd_proto PRIVATE ir/merge.c ir/order.c ir/search.c ir/sort.c ir/top_k.c)
 target_link_libraries(ckd_proto PUBLIC PkgConfig::PROTOBUF_C)

@@ -62,6 +62,17 @@ template <class To, class From> CKD_INLINE To convert(From value)
         return To(value);
 }
 
+// A product that is rounded before it is added to anything, as the host's is.
+CKD_INLINE double rounded_product(double a, double b)
+{
+#if defined(__clang__)
+#pragma clang fp contract(off)
+    return a * b;
+#else
+    return __dmul_rn(a, b);
+#endif
+}
+
 // A float that rounds to a narrower type just as `value` would have.
 template <class V> CKD_INLINE float to_odd_float(V value)
 {

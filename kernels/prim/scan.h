@@ -9,18 +9,24 @@ template <class T> struct scanned {
     T total;  // of all
 };
 
-// Over each group of `Width` neighbouring lanes, a power of two.
-template <int Width = arch::wave_size, class T, class Op>
-CKD_INLINE T wave_inclusive_scan(T value, Op op)
+// Over each group of `width` neighbouring lanes, a power of two.
+template <class T, class Op> CKD_INLINE T wave_inclusive_scan(T value, Op op, int width)
 {
-    const int lane = arch::lane_index() % Width;
+    const int lane = arch::lane_index() & (width - 1);
     CKD_UNROLL
-    for (int distance = 1; distance < Width; distance *= 2) {
+    for (int distance = 1; distance < arch::wave_size; distance *= 2) {
+        if (distance >= width)
+            break;
         const T below = arch::from_lane_below(value, distance);
         if (lane >= distance)
             value = op(below, value);
     }
     return value;
+}
+template <int Width = arch::wave_size, class T, class Op>
+CKD_INLINE T wave_inclusive_scan(T value, Op op)
+{
+    return wave_inclusive_scan(value, op, Width);
 }
 
 template <int Width = arch::wave_size, class T, class Op>

@@ -12,6 +12,8 @@ extern const ir_rules ir_conv_rules, ir_pool_rules, ir_resize_rules;
 /* ops/attention.h */
 extern const ir_rules ir_attention_rules, ir_rope_rules, ir_append_rules;
 /* ops/scan.h */
+extern const ir_rules ir_reduce_rules, ir_segmented_reduce_rules, ir_reduce_by_key_rules,
+    ir_scan_rules, ir_select_rules, ir_unique_rules, ir_histogram_rules, ir_difference_rules;
 /* ops/order.h */
 extern const ir_rules ir_sort_rules, ir_merge_rules, ir_top_k_rules, ir_nth_rules, ir_search_rules;
 
@@ -42,6 +44,14 @@ const ir_rules *ir_rules_of(ir_kind kind)
         [CK_OP_ROPE] = &ir_rope_rules,
         [CK_OP_APPEND] = &ir_append_rules,
         /* ops/scan.h */
+        [CK_OP_REDUCE] = &ir_reduce_rules,
+        [CK_OP_SEGMENTED_REDUCE] = &ir_segmented_reduce_rules,
+        [CK_OP_REDUCE_BY_KEY] = &ir_reduce_by_key_rules,
+        [CK_OP_SCAN] = &ir_scan_rules,
+        [CK_OP_SELECT] = &ir_select_rules,
+        [CK_OP_UNIQUE] = &ir_unique_rules,
+        [CK_OP_HISTOGRAM] = &ir_histogram_rules,
+        [CK_OP_DIFFERENCE] = &ir_difference_rules,
         /* ops/order.h */
         [CK_OP_SORT] = &ir_sort_rules,
         [CK_OP_MERGE] = &ir_merge_rules,

@@ -9,6 +9,7 @@ target_sources(ckd_cpu PRIVATE conv.c pixel.c pool.c resize.c)
 # attention.h
 target_sources(ckd_cpu PRIVATE attention.c tokens.c)
 # scan.h
+target_sources(ckd_cpu PRIVATE fold.c histogram.c reduce.c scan.c select.c)
 # order.h
 target_sources(ckd_cpu PRIVATE order.c sort.c)
 target_link_libraries(ckd_cpu PUBLIC ckd_proto PRIVATE ckd_spread PkgConfig::OPENBLAS m)

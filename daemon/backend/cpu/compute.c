@@ -23,6 +23,14 @@ static cpu_op *const ops[IR_KINDS] = {
     [CK_OP_ROPE] = cpu_rope,
     [CK_OP_APPEND] = cpu_append,
     /* ops/scan.h */
+    [CK_OP_REDUCE] = cpu_reduce,
+    [CK_OP_SEGMENTED_REDUCE] = cpu_segmented_reduce,
+    [CK_OP_REDUCE_BY_KEY] = cpu_reduce_by_key,
+    [CK_OP_SCAN] = cpu_scan,
+    [CK_OP_SELECT] = cpu_select,
+    [CK_OP_UNIQUE] = cpu_unique,
+    [CK_OP_HISTOGRAM] = cpu_histogram,
+    [CK_OP_DIFFERENCE] = cpu_difference,
     /* ops/order.h */
     [CK_OP_SORT] = cpu_sort,
     [CK_OP_MERGE] = cpu_merge,

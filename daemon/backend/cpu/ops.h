@@ -16,6 +16,8 @@ cpu_op cpu_conv, cpu_pool, cpu_resize;
 /* ops/attention.h */
 cpu_op cpu_attention, cpu_rope, cpu_append;
 /* ops/scan.h */
+cpu_op cpu_reduce, cpu_segmented_reduce, cpu_reduce_by_key, cpu_scan, cpu_select, cpu_unique,
+    cpu_histogram, cpu_difference;
 /* ops/order.h */
 cpu_op cpu_sort, cpu_merge, cpu_top_k, cpu_search;
 

@@ -5,11 +5,21 @@
 extern const kernel_family sort_rows_family, sort_count_family, sort_sweep_family, top_k_family,
     merge_family, search_family;
 extern const op_runner sort_runner, merge_runner, top_k_runner, search_runner;
+extern const kernel_family reduce_family, scan_family, mark_family, select_family, histogram_family,
+    difference_family;
+extern const op_runner reduce_runner, segmented_reduce_runner, reduce_by_key_runner, scan_runner,
+    select_runner, unique_runner, histogram_runner, difference_runner;
 
 const kernel_family *family_of(int kind)
 {
     static const kernel_family *const table[SPEC_KINDS] = {
         [SPEC_COPY] = NULL,
+        [SPEC_REDUCE] = &reduce_family,
+        [SPEC_SCAN] = &scan_family,
+        [SPEC_MARK] = &mark_family,
+        [SPEC_SELECT] = &select_family,
+        [SPEC_HISTOGRAM] = &histogram_family,
+        [SPEC_DIFFERENCE] = &difference_family,
         [SPEC_SORT_ROWS] = &sort_rows_family,
         [SPEC_SORT_COUNT] = &sort_count_family,
         [SPEC_SORT_SWEEP] = &sort_sweep_family,
@@ -23,8 +33,20 @@ const kernel_family *family_of(int kind)
 const op_runner *family_runner(ir_kind kind)
 {
     static const op_runner *const table[IR_KINDS] = {
-        [IR_COPY] = &copy_runner,        [IR_GEMM] = &gemm_runner,      [CK_OP_SORT] = &sort_runner,
-        [CK_OP_MERGE] = &merge_runner,   [CK_OP_TOP_K] = &top_k_runner, [CK_OP_NTH] = &top_k_runner,
+        [IR_COPY] = &copy_runner,
+        [IR_GEMM] = &gemm_runner,
+        [CK_OP_REDUCE] = &reduce_runner,
+        [CK_OP_SEGMENTED_REDUCE] = &segmented_reduce_runner,
+        [CK_OP_REDUCE_BY_KEY] = &reduce_by_key_runner,
+        [CK_OP_SCAN] = &scan_runner,
+        [CK_OP_SELECT] = &select_runner,
+        [CK_OP_UNIQUE] = &unique_runner,
+        [CK_OP_HISTOGRAM] = &histogram_runner,
+        [CK_OP_DIFFERENCE] = &difference_runner,
+        [CK_OP_SORT] = &sort_runner,
+        [CK_OP_MERGE] = &merge_runner,
+        [CK_OP_TOP_K] = &top_k_runner,
+        [CK_OP_NTH] = &top_k_runner,
         [CK_OP_SEARCH] = &search_runner,
     };
     return table[kind];

@@ -29,6 +29,10 @@ typedef enum spec_kind {
 
     SPEC_REDUCE,
     SPEC_SCAN,
+    SPEC_MARK,
+    SPEC_SELECT,
+    SPEC_HISTOGRAM,
+    SPEC_DIFFERENCE,
 
     SPEC_SORT_ROWS,
     SPEC_SORT_COUNT,

@@ -19,6 +19,14 @@ const kernel *stage_specialised(stage *on, const kernel_spec *spec)
     return on->reproducible ? NULL : on->source->specialised(on, spec);
 }
 
+ck_status stage_tuned(stage *on, const step *work, const kernel_spec *candidates, size_t count,
+                      const kernel **out, ck_error *err)
+{
+    const size_t best = on->source->pick ? on->source->pick(on, work, candidates, count) : 0;
+    *out = best ? stage_specialised(on, &candidates[best]) : NULL;
+    return *out ? CK_OK : stage_general(on, candidates, out, err);
+}
+
 ck_status stage_scratch(stage *on, uint64_t bytes, uint64_t *address, ck_error *err)
 {
     bytes = roundup(MAX(bytes, 1), 256);

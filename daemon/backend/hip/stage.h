@@ -31,6 +31,8 @@ typedef struct stage_source {
     const kernel *(*specialised)(stage *on, const kernel_spec *spec);
     ck_status (*borrow)(stage *on, uint64_t bytes, uint64_t *address, ck_error *err);
     gemm_choice (*choose)(stage *on, const step *gemm, const gemm_problem *problem);
+    /* The index of the candidate to use. NULL means 0. */
+    size_t (*pick)(stage *on, const step *work, const kernel_spec *candidates, size_t count);
 } stage_source;
 
 /* Launches steps that have no routine. The last launch is left held. */
@@ -41,6 +43,14 @@ ck_status stage_general(stage *on, const kernel_spec *spec, const kernel **out, 
 
 /* NULL while the kernel is on its way, or if it has failed. */
 const kernel *stage_specialised(stage *on, const kernel_spec *spec);
+
+#define STAGE_MAX_CANDIDATES 8
+
+/* One of a few kernels that all give the step the same bits: the tuner's choice for steps of about
+ * its size, or else the first, which is a general one. `work` is the step that the runner was
+ * given, which the tuner runs again on random operands. */
+ck_status stage_tuned(stage *on, const step *work, const kernel_spec *candidates, size_t count,
+                      const kernel **out, ck_error *err);
 
 /* Uninitialised device memory, aligned to 256 bytes, until the step's end. */
 ck_status stage_scratch(stage *on, uint64_t bytes, uint64_t *address, ck_error *err);

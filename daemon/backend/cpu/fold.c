@@ -1,0 +1,127 @@
+#include "daemon/backend/cpu/fold.h"
+
+#include "proto/ir/fold.h"
+#include "proto/number.h"
+
+fold_value fold_load(const view *tensor, int64_t offset)
+{
+    const void *array = cpu_pointer(tensor->address);
+    if (number_is_float(tensor->type))
+        return (fold_value){.real = number_load(array, tensor->type, (size_t)offset)};
+    const int64_t whole = number_load_integer(array, tensor->type, (size_t)offset);
+    return (fold_value){tensor->type == CK_U64 ? (double)(uint64_t)whole : (double)whole, whole};
+}
+
+void fold_store(const view *tensor, int64_t offset, fold_value value)
+{
+    if (number_is_float(tensor->type))
+        number_store(cpu_pointer(tensor->address), tensor->type, (size_t)offset, value.real);
+    else
+        number_store_integer(cpu_pointer(tensor->address), tensor->type, (size_t)offset,
+                             value.whole);
+}
+
+bool fold_starts_run(const view *keys, int64_t index)
+{
+    if (index == 0)
+        return true;
+    const fold_value a = fold_load(keys, (index - 1) * keys->strides[0]),
+                     b = fold_load(keys, index * keys->strides[0]);
+    return a.whole != b.whole || (a.real != b.real && !(isnan(a.real) && isnan(b.real)));
+}
+
+int64_t fold_offset(const view *tensor, uint32_t axes, int64_t index)
+{
+    int64_t offset = 0;
+    for (uint32_t i = tensor->rank; i-- > 0 && index > 0;) {
+        if (axes >> i & 1u) {
+            offset += index % tensor->shape[i] * tensor->strides[i];
+            index /= tensor->shape[i];
+        }
+    }
+    return offset;
+}
+
+int64_t fold_count(const view *tensor, uint32_t axes)
+{
+    uint64_t count = 1; /* which may wrap on its way to 0 */
+    for (uint32_t i = 0; i < tensor->rank; i++)
+        count *= axes >> i & 1u ? (uint64_t)tensor->shape[i] : 1;
+    return (int64_t)count;
+}
+
+static bool seeks_least(ck_fold fold)
+{
+    return fold == CK_FOLD_MIN || fold == CK_FOLD_ARG_MIN;
+}
+
+folder fold_start(int64_t fold, ck_type type)
+{
+    folder fresh = {(ck_fold)fold, type, .best = -1};
+    if (fold == CK_FOLD_PRODUCT)
+        fresh.value = (fold_value){1, 1};
+    if (!ir_fold_compares(fold))
+        return fresh;
+    /* Storing saturates, which finds the type's extreme. */
+    const double extreme = seeks_least(fresh.fold) ? INFINITY : -INFINITY;
+    uint64_t element = 0;
+    number_store(&element, type, 0, type == CK_BOOL ? extreme > 0 : extreme);
+    fresh.value = fold_load(&(view){(uintptr_t)&element, .type = type}, 0);
+    return fresh;
+}
+
+static bool beats(const folder *self, fold_value next)
+{
+    const fold_value low = seeks_least(self->fold) ? next : self->value;
+    const fold_value high = seeks_least(self->fold) ? self->value : next;
+    if (number_is_float(self->type))
+        return low.real < high.real || (isnan(next.real) && !isnan(self->value.real));
+    return self->type == CK_U64 ? (uint64_t)low.whole < (uint64_t)high.whole
+                                : low.whole < high.whole;
+}
+
+void fold_take(folder *self, fold_value next)
+{
+    fold_value *value = &self->value;
+    if (self->fold == CK_FOLD_PRODUCT) {
+        value->real *= next.real;
+        value->whole = (int64_t)((uint64_t)value->whole * (uint64_t)next.whole);
+    } else if (!ir_fold_compares(self->fold)) {
+        value->real += next.real;
+        value->whole = (int64_t)((uint64_t)value->whole + (uint64_t)next.whole);
+    } else if (self->count == 0 || beats(self, next)) {
+        *value = next;
+        self->best = self->count;
+    }
+    self->count++;
+}
+
+void fold_finish(const folder *self, const view *result, int64_t offset)
+{
+    if (self->fold == CK_FOLD_MEAN) {
+        const double mean = self->count ? self->value.real / (double)self->count : NAN;
+        number_store(cpu_pointer(result->address), result->type, (size_t)offset,
+                     number_is_float(result->type) ? mean : trunc(mean));
+    } else {
+        fold_store(result, offset,
+                   ir_fold_is_arg(self->fold) ? (fold_value){.whole = self->best} : self->value);
+    }
+}
+
+void fold_zero_rest(const view *list, int64_t count)
+{
+    for (int64_t i = count; i < list->shape[0]; i++)
+        fold_store(list, i * list->strides[0], (fold_value){0});
+}
+
+void fold_store_count(const view *result, int64_t count)
+{
+    fold_store(result, 0, (fold_value){.whole = count});
+}
+
+void fold_copy(const view *to, int64_t place, const view *from, int64_t index)
+{
+    const int64_t size = (int64_t)ck_type_size(to->type);
+    memcpy(cpu_pointer(to->address) + place * to->strides[0] * size,
+           cpu_pointer(from->address) + index * from->strides[0] * size, (size_t)size);
+}

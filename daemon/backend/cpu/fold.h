@@ -1,0 +1,39 @@
+/* Elements of any type, the lines that they lie in, and their folds. */
+#pragma once
+
+#include "daemon/backend/cpu/ops.h"
+
+/* `real` is for floats, and `whole` for the other types. */
+typedef struct fold_value {
+    double real;
+    int64_t whole;
+} fold_value;
+
+/* Offsets are in elements. */
+fold_value fold_load(const view *tensor, int64_t offset);
+void fold_store(const view *tensor, int64_t offset, fold_value value);
+
+/* Whether element `index` of a list starts a run. NaNs equal one another. */
+bool fold_starts_run(const view *keys, int64_t index);
+
+/* The offset of element number `index`, in row-major order over the axes in `axes`. */
+int64_t fold_offset(const view *tensor, uint32_t axes, int64_t index);
+int64_t fold_count(const view *tensor, uint32_t axes);
+
+/* A fold under way. Floats are summed in f64. */
+typedef struct folder {
+    ck_fold fold;
+    ck_type type; /* of the elements */
+    int64_t count, best;
+    fold_value value;
+} folder;
+
+folder fold_start(int64_t fold, ck_type type);
+void fold_take(folder *self, fold_value next);
+void fold_finish(const folder *self, const view *result, int64_t offset);
+
+/* Ends a list of which `count` elements are real. */
+void fold_zero_rest(const view *list, int64_t count);
+void fold_store_count(const view *result, int64_t count);
+/* Copies the bits. */
+void fold_copy(const view *to, int64_t place, const view *from, int64_t index);
