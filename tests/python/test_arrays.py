@@ -213,7 +213,7 @@ X = whole(2, 2)
         ({"out": X.astype(">f4")}, "out is >f4"),
         ({"out": X.astype(ml.int4)}, "out cannot have the type int4"),
         ({"out": X.copy(), "dtype": "float16"}, "dtype is float16, but out is float32"),
-        ({"dtype": np.int64}, "dtype is int64; ckd's types are float64"),
+        ({"dtype": np.complex64}, "dtype is complex64; ckd's types are float64"),
     ],
 )
 def test_refusals(ck, arguments, says):

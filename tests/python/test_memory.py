@@ -157,7 +157,7 @@ def test_a_tensor_belongs_to_one_client(ck, daemon):
         (lambda ck: ck.zeros(1, memory="pinned"), "one of shared, device"),
         (lambda ck: ck.zeros(2, "int4"), "make them a constant"),
         (lambda ck: ck.zeros((1,) * 9, memory="device"), "9 axes"),
-        (lambda ck: ck.constant([1, 2]), "the constant is int64"),
+        (lambda ck: ck.constant([1, 2j]), "the constant is complex128"),
     ],
 )
 def test_refusals(ck, call, says):

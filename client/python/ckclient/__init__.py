@@ -1,4 +1,4 @@
-"""Run GEMM on the GPUs that ckd owns, with NumPy arrays in and out.
+"""Run GEMM, other ops and whole programs on the GPUs that ckd owns, with NumPy arrays in and out.
 
 >>> ck = ckclient.connect()
 >>> w = ck.constant(weights)
@@ -6,11 +6,28 @@
 """
 
 from . import _native
+from ._builder import Builder
 from ._client import Client, connect
 from ._error import Error
 from ._gemm import GemmOptions
 from ._info import DeviceInfo, Info
+from ._program import Program, Run
+from ._size import Size
 from ._tensor import Tensor
+from ._value import Value
 
-__all__ = ["Client", "DeviceInfo", "Error", "GemmOptions", "Info", "Tensor", "connect"]
+__all__ = [
+    "Builder",
+    "Client",
+    "DeviceInfo",
+    "Error",
+    "GemmOptions",
+    "Info",
+    "Program",
+    "Run",
+    "Size",
+    "Tensor",
+    "Value",
+    "connect",
+]
 __version__ = _native.VERSION

@@ -11,12 +11,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _gemm, _native
+from ._all_ops import AllOps
+from ._builder import Builder
 from ._error import Error
 from ._gemm import Activation, GemmOptions, Precision
 from ._info import DeviceInfo, Info
-from ._operands import destination, factors
+from ._operands import destination, einsum_factors
+from ._ops import Kind, Word
 from ._tensor import Input, Tensor, as_array, make_constant, native
-from ._types import I4, INT8, TYPES, Array, dtype_of, type_of
+from ._types import I4, Array, dtype_of, type_of
 
 _Out = TypeVar("_Out")
 _MEMORIES = {"shared": _native.SHARED, "device": _native.DEVICE}
@@ -56,7 +59,7 @@ def connect(
     return Client(outcome[0])
 
 
-class Client:
+class Client(AllOps):
     """A connection to ckd, from connect(). Threads may share it, and so may a fork child."""
 
     __module__ = "ckclient"
@@ -79,6 +82,13 @@ class Client:
         fields = self._connection.info()
         devices = tuple(DeviceInfo(**device) for device in fields.pop("devices"))
         return Info(devices=devices, **fields)
+
+    def builder(self, *, reproducible: bool = False) -> Builder:
+        """Starts a program: many ops that one submission runs.
+
+        reproducible: it gives the same bits whatever shares its batch, and whatever has been tuned.
+        """
+        return Builder(self, reproducible)
 
     def constant(self, array: Input, dtype: DTypeLike | None = None) -> Tensor:
         """A read-only copy that stays in the daemon.
@@ -280,14 +290,36 @@ class Client:
         precision: Precision | None = None,
     ) -> object:
         """A contraction of two operands, written as for np.einsum: "bik,bkj->bij"."""
-        a, b = factors(a, b)
-        if TYPES[b.dtype] == I4 and not isinstance(b, Tensor):
-            b = b.astype(INT8)
+        a, b = einsum_factors(a, b)
         target, result_type = destination(out, dtype)
         result = self._connection.einsum(subscripts, a, b, target, result_type, precision)
         if out is not None:
             return out
         return result if result.ndim else result[()]
+
+    def copy(self, x: Input, *, out: object = None) -> Any:
+        """A copy that the daemon makes, between any kinds of memory."""
+        result = self._connection.copy(self._operand(x, "x"), destination(out, None)[0])
+        return result if out is None else out
+
+    def _apply(
+        self,
+        kind: Kind,
+        operands: Sequence[object],
+        *words: Word,
+        out: object = None,
+        dtype: DTypeLike | None = None,
+    ) -> Any:
+        given = () if out is None else out if isinstance(out, tuple) else (out,)
+        first, result_type = destination(given[0] if given else None, dtype)
+        outs = (first, *(destination(each, None)[0] for each in given[1:])) if given else ()
+        arrays = tuple(None if x is None else self._operand(x, "an operand") for x in operands)
+        made = self._connection.apply(kind, arrays, words, outs, result_type)
+        results = [
+            given[at] if given and given[at] is not None else each if each.ndim else each[()]
+            for at, each in enumerate(made)
+        ]
+        return tuple(results) if len(results) > 1 else results[0] if results else operands[0]
 
 
 def _keywords(group: Sequence[Input] | Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 from . import _native, _types
 from ._error import Error
 from ._operands import converted, destination, factors, operand
-from ._tensor import Input, Operand, Tensor, pack_int4
+from ._ops import Argument
+from ._tensor import Operand, Remote, pack_int4
 from ._types import FLOAT32, FLOAT64, I4, INT8, INT32, TYPES, WIDE_FLOATS, DType
 
 if TYPE_CHECKING:
@@ -24,14 +25,14 @@ Precision: TypeAlias = Literal["full", "tf32", "split"]
 class GemmOptions(TypedDict, total=False):
     """The rarer keywords of Client.gemm(). ck_gemm_desc in ckclient.h has their exact meaning."""
 
-    a_scale: Input | None
-    b_scale: Input | None
+    a_scale: Argument | None
+    b_scale: Argument | None
     a_block: tuple[int, int]
     b_block: tuple[int, int]
-    gate: Input | None
-    gate_scale: Input | None
-    gate_bias: Input | None
-    extras: Sequence[tuple[Literal["add", "multiply"], Input]]
+    gate: Argument | None
+    gate_scale: Argument | None
+    gate_bias: Argument | None
+    extras: Sequence[tuple[Literal["add", "multiply"], Argument]]
     precision: Precision | None
     schedule: Literal["auto", "data_parallel", "persistent", "split_k", "stream_k"] | None
     reduction: Literal["ordered", "atomic"] | None
@@ -73,15 +74,17 @@ def _scale(value: object, name: str) -> Operand | None:
     if value is None:
         return None
     scale = _term(value, name, FLOAT32)
-    if scale.ndim == 1 and name == "a_scale" and len(scale) > 1:
+    if scale.ndim == 1 and name == "a_scale" and scale.shape[0] != 1:
         raise Error(f"a_scale has the shape {scale.shape}: write scale[:, None] for one a row")
     return scale if scale.ndim >= 2 else scale[(None,) * (2 - scale.ndim)]
 
 
-def _weights(connection: _native.Connection, b: Operand) -> Operand:
+def _weights(connection: _native.Connection | None, b: Operand) -> Operand:
     if b.ndim == 1:
         b = b[:, None]
-    return pack_int4(connection, b) if TYPES[b.dtype] == I4 and not isinstance(b, Tensor) else b
+    if TYPES[b.dtype] == I4 and connection and not isinstance(b, Remote):
+        return pack_int4(connection, b)
+    return b
 
 
 def _sum_types(a: Operand, result_type: int) -> tuple[DType, ...]:
@@ -92,7 +95,7 @@ def _sum_types(a: Operand, result_type: int) -> tuple[DType, ...]:
 
 
 def _describe_options(
-    connection: _native.Connection,
+    connection: _native.Connection | None,
     a: Operand,
     b: Operand,
     sums: DType,
@@ -122,19 +125,22 @@ def _describe_options(
 
 
 def describe(
-    connection: _native.Connection,
-    a: Input,
-    b: Input,
-    c: Input | None,
+    connection: _native.Connection | None,
+    a: Argument,
+    b: Argument,
+    c: Argument | None,
     alpha: float,
     beta: float,
-    bias: Input | None,
+    bias: Argument | None,
     activation: str | None,
     out: object,
     dtype: DTypeLike | None,
     options: GemmOptions,
 ) -> tuple[_Gemm, Any]:
-    """Also gives the key, if any, that takes from the result the axes that a vector lacks."""
+    """Also gives the key, if any, that takes from the result the axes that a vector lacks.
+
+    A builder has no connection, and packs int4 weights itself.
+    """
     a, b = factors(a, b)
     if not (a.ndim and b.ndim):
         raise Error(f"{'b' if a.ndim else 'a'} has no axes; it must be a vector or a matrix")

@@ -6,20 +6,20 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._error import Error
-from ._tensor import Operand, Tensor, as_array
-from ._types import TYPES, WIDE_FLOATS, DType, dtype_of, product_types, type_of
+from ._tensor import Operand, Remote, Tensor, as_array
+from ._types import I4, INT8, TYPES, WIDE_FLOATS, DType, dtype_of, product_types, type_of
 
-_UNTYPED = (list, tuple, int, float)
+UNTYPED = (list, tuple, int, float, bool)
 
 
 def operand(value: object, name: str) -> Operand:
-    if type(value) is np.ndarray or isinstance(value, Tensor):
-        return value
+    if type(value) is np.ndarray or isinstance(value, Remote):
+        return value  # type: ignore[return-value]  # a Value does all that is asked of a Tensor
     return as_array(value, name)
 
 
 def converted(value: Operand, dtype: DType, name: str, reason: str) -> Operand:
-    if not isinstance(value, Tensor):
+    if not isinstance(value, Remote):
         return value.astype(dtype, copy=False)
     if value.dtype != dtype:
         raise Error(
@@ -37,11 +37,16 @@ def factors(a_value: object, b_value: object, b_name: str = "b") -> tuple[Operan
         return a, b
     # Python's numbers have no type of their own, so they take a Tensor's.
     for value, other in (a_value, b), (b_value, a):
-        untyped = type(value) in _UNTYPED
-        if untyped and isinstance(other, Tensor) and TYPES[other.dtype] in WIDE_FLOATS:
+        untyped = type(value) in UNTYPED
+        if untyped and isinstance(other, Remote) and TYPES[other.dtype] in WIDE_FLOATS:
             a_type = b_type = other.dtype
     reason = f"a product of {a.dtype} and {b.dtype}"
     return converted(a, a_type, "a", reason), converted(b, b_type, b_name, reason)
+
+
+def einsum_factors(a_value: object, b_value: object) -> tuple[Operand, Operand]:
+    a, b = factors(a_value, b_value)
+    return a, b.astype(INT8) if TYPES[b.dtype] == I4 and not isinstance(b, Remote) else b
 
 
 def destination(out: Any, dtype: DTypeLike | None) -> tuple[Operand | None, int]:

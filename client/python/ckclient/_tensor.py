@@ -61,11 +61,31 @@ def as_array(value: object, name: str) -> Array:
         raise Error(f"{name} cannot be read as an array: {cause}") from cause
 
 
-def _dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-class Tensor:
+def spelt_out(key: Any, shape: tuple[Any, ...]) -> list[Any]:
+    """An index, with an item for each axis in the place of its ellipsis."""
+    items = list(key) if isinstance(key, tuple) else [key]
+    ellipses = [at for at, item in enumerate(items) if item is Ellipsis]
+    unnamed = len(shape) + len(ellipses) - sum(item is not None for item in items)
+    if unnamed < 0 or len(ellipses) > 1:
+        raise IndexError(f"too many indices for a tensor of shape {shape}")
+    at = ellipses[0] if ellipses else len(items)
+    items[at : at + 1] = [slice(None)] * unnamed
+    return items
+
+
+class Remote:
+    """A Tensor or a program's Value: an operand that is not in this process, so stays as it is."""
+
+    dtype: DType
+    shape: tuple[Any, ...]
+    ndim: int
+
+
+class Tensor(Remote):
     """A constant or an array in device memory, from Client.constant(), .zeros() or .array().
 
     It goes wherever an array does. Transposing and slicing give views, and `tensor[key] = values`
@@ -73,6 +93,7 @@ class Tensor:
     """
 
     __module__ = "ckclient"
+    shape: tuple[int, ...]
 
     def __init__(
         self,
@@ -85,7 +106,7 @@ class Tensor:
     ) -> None:
         self.dtype, self.shape, self.ndim = dtype, shape, len(shape)
         self._connection, self._buffer, self._offset = connection, buffer, offset
-        self._strides = _dense_strides(shape) if strides is None else strides
+        self._strides = dense_strides(shape) if strides is None else strides
         self._view = buffer.view(TYPES[dtype], offset * dtype.itemsize, shape, self._strides)
 
     def __repr__(self) -> str:
@@ -139,17 +160,9 @@ class Tensor:
 
     def __getitem__(self, key: Any) -> Tensor:
         """Takes integers, slices with a positive step, None and an ellipsis."""
-        items = list(key) if isinstance(key, tuple) else [key]
-        ellipses = [at for at, item in enumerate(items) if item is Ellipsis]
-        unnamed = self.ndim + len(ellipses) - sum(item is not None for item in items)
-        if unnamed < 0 or len(ellipses) > 1:
-            raise IndexError(f"too many indices for a tensor of shape {self.shape}")
-        at = ellipses[0] if ellipses else len(items)
-        items[at : at + 1] = [slice(None)] * unnamed
-
         old_axes = zip(self.shape, self._strides, strict=True)
         axes, offset = [], self._offset
-        for item in items:
+        for item in spelt_out(key, self.shape):
             if item is None:
                 axes.append((1, 0))
                 continue
@@ -173,6 +186,17 @@ Operand: TypeAlias = Array | Tensor
 _Store: TypeAlias = Callable[[Array], _native.Buffer]
 
 
+def packed_nibbles(array: Array) -> tuple[Array, tuple[int, ...]]:
+    """The bytes of int4 weights, two to a byte along k, and the weights' strides in them."""
+    if array.ndim < 2:
+        raise Error(f"int4 weights need at least two axes, and these have {array.ndim}")
+    *batch, k, n = array.shape
+    nibbles = np.zeros((*batch, n, k + k % 2), np.uint8)
+    nibbles[..., :k] = array.view(np.uint8).swapaxes(-1, -2) & 15
+    *outer, column, _ = dense_strides(nibbles.shape)
+    return nibbles[..., ::2] | nibbles[..., 1::2] << 4, (*outer, 1, column)
+
+
 class _Int4Tensor(Tensor):
     """Packed two to a byte along its last axis but one, which is k when it is a GEMM's b.
 
@@ -180,14 +204,8 @@ class _Int4Tensor(Tensor):
     """
 
     def __init__(self, connection: _native.Connection, array: Array, store: _Store) -> None:
-        if array.ndim < 2:
-            raise Error(f"int4 weights need at least two axes, and these have {array.ndim}")
-        *batch, k, n = array.shape
-        nibbles = np.zeros((*batch, n, k + k % 2), np.uint8)
-        nibbles[..., :k] = array.view(np.uint8).swapaxes(-1, -2) & 15
-        packed = nibbles[..., ::2] | nibbles[..., 1::2] << 4
-        *outer, column, _ = _dense_strides(nibbles.shape)
-        super().__init__(connection, store(packed), array.dtype, array.shape, (*outer, 1, column))
+        packed, strides = packed_nibbles(array)
+        super().__init__(connection, store(packed), array.dtype, array.shape, strides)
         self._bytes = Tensor(connection, self._buffer, packed.dtype, packed.shape)
 
     def numpy(self) -> Array:

@@ -28,10 +28,16 @@ _TYPE_BY_NAME = {
         "float8_e5m2": "e5m2",
         "float8_e4m3fnuz": "e4m3fnuz",
         "float8_e5m2fnuz": "e5m2fnuz",
+        "int64": "i64",
         "int32": "i32",
+        "int16": "i16",
         "int8": "i8",
+        "uint64": "u64",
+        "uint32": "u32",
+        "uint16": "u16",
         "uint8": "u8",
         "int4": "i4",
+        "bool": "bool",
     }.items()
 }
 I4 = _TYPE_BY_NAME["int4"]
@@ -40,7 +46,12 @@ WIDE_FLOATS = {_TYPE_BY_NAME[name] for name in ("float32", "float16", "bfloat16"
 
 def dtype_of(dtype: DTypeLike) -> DType:
     """As np.dtype(), but ml_dtypes' names work before that is imported."""
-    if not isinstance(dtype, str) or dtype not in _TYPE_BY_NAME or hasattr(np, dtype):
+    if (
+        not isinstance(dtype, str)
+        or dtype not in _TYPE_BY_NAME
+        or dtype == "bool"
+        or hasattr(np, dtype)
+    ):
         return np.dtype(dtype)
     try:
         scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), dtype)
@@ -61,7 +72,8 @@ class _DTypes(dict[int, DType]):
 
 
 TYPES = _Types()  # 0 for a dtype that the library lacks
-_native.configure(Error, TYPES, _DTypes(), np.ndarray)
+DTYPES = _DTypes()
+_native.configure(Error, TYPES, DTYPES, np.ndarray)
 
 
 def type_of(dtype: DType, name: str) -> int:

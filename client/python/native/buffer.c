@@ -117,20 +117,27 @@ static bool read_axes(PyObject *tuple, uint32_t rank, int64_t *out)
     return true;
 }
 
-/* The bytes of a ck_tensor, which the library checks when it is used. */
-static PyObject *view(PyObject *self, PyObject *args)
+bool buffer_parse_view(PyObject *args, ck_tensor *out)
 {
     int type;
     unsigned long long offset;
     PyObject *shape, *strides;
     if (!PyArg_ParseTuple(args, "iKO!O!", &type, &offset, &PyTuple_Type, &shape, &PyTuple_Type,
                           &strides))
-        return NULL;
+        return false;
     const Py_ssize_t rank = PyTuple_Size(shape);
-    ck_tensor tensor = {((buffer *)self)->handle, offset, (ck_type)type, (uint32_t)rank};
-    if (!operand_check_rank(rank, "the tensor") || !read_axes(shape, tensor.rank, tensor.shape) ||
-        !read_axes(strides, tensor.rank, tensor.strides))
+    *out = (ck_tensor){0, offset, (ck_type)type, (uint32_t)rank};
+    return operand_check_rank(rank, "the tensor") && read_axes(shape, out->rank, out->shape) &&
+           read_axes(strides, out->rank, out->strides);
+}
+
+/* The bytes of a ck_tensor, which the library checks when it is used. */
+static PyObject *view(PyObject *self, PyObject *args)
+{
+    ck_tensor tensor;
+    if (!buffer_parse_view(args, &tensor))
         return NULL;
+    tensor.buffer = ((buffer *)self)->handle;
     return PyBytes_FromStringAndSize((const char *)&tensor, sizeof tensor);
 }
 

@@ -18,6 +18,9 @@ extern PyTypeObject *buffer_class;
 
 void buffer_release(buffer *self);
 
+/* Reads a type, an offset, a shape and strides, as a view of no buffer. */
+bool buffer_parse_view(PyObject *args, ck_tensor *out);
+
 /* Methods of Connection. */
 PyObject *buffer_allocate(PyObject *owner, PyObject *args);
 PyObject *buffer_constant(PyObject *owner, PyObject *array);

@@ -3,6 +3,13 @@
 /* How long a signal may wait for its handler. */
 #define SIGNAL_PERIOD_MS 50
 
+/* Of the operand that was added last. Only a builder's calls have no owner. */
+static bool check_is_real(const call *self, const char *name)
+{
+    return !self->owner || self->operands[self->count - 1].tensor.offset != OPERAND_OF_BUILDER ||
+           module_fail(CK_ERR_INVALID, "%s belongs to a builder: call the op on that", name);
+}
+
 bool call_add_input(call *self, PyObject *object, const char *name, const ck_tensor **out)
 {
     *out = NULL;
@@ -11,7 +18,20 @@ bool call_add_input(call *self, PyObject *object, const char *name, const ck_ten
     if (!operand_open(&self->operands[self->count], object, name, false))
         return false;
     *out = &self->operands[self->count++].tensor;
-    return true;
+    return check_is_real(self, name);
+}
+
+bool call_updates_last(call *self, const char *name)
+{
+    operand *last = &self->operands[self->count - 1];
+    last->is_updated = true;
+    return !last->host.obj || !last->host.readonly ||
+           module_fail(CK_ERR_INVALID, "%s is read-only", name);
+}
+
+static bool is_written(const operand *self)
+{
+    return self->is_result || self->is_updated;
 }
 
 bool call_add_result(call *self, PyObject *out, ck_tensor result, int type, const ck_tensor **d)
@@ -21,22 +41,25 @@ bool call_add_result(call *self, PyObject *out, ck_tensor result, int type, cons
     if (!operand_open_result(&self->operands[self->count], out, &result))
         return false;
     *d = &self->operands[self->count++].tensor;
-    return true;
+    return check_is_real(self, "out");
 }
 
-static ck_status move_staged(const call *self, const staging *through, bool results, ck_error *err)
+static ck_status move_staged(const call *self, const staging *through, bool back, ck_error *err)
 {
     ck_status status = CK_OK;
-    for (size_t i = 0; status == CK_OK && i < self->count; i++)
-        if (self->operands[i].staged && self->operands[i].is_result == results)
-            status = operand_move(&self->operands[i], self->owner->client, through, err);
+    for (size_t i = 0; status == CK_OK && i < self->count; i++) {
+        const operand *each = &self->operands[i];
+        if (each->staged && (back ? is_written(each) : !each->is_result))
+            status = operand_move(each, self->owner->client, through, back, err);
+    }
     return status;
 }
 
 static bool writes_an_array_in_place(const call *self)
 {
     for (size_t i = 0; i < self->count; i++)
-        if (self->operands[i].is_result && self->operands[i].host.obj && !self->operands[i].staged)
+        if (is_written(&self->operands[i]) && self->operands[i].host.obj &&
+            !self->operands[i].staged)
             return true;
     return false;
 }
@@ -118,6 +141,18 @@ bool call_run(call *self, call_submit *submit, const void *op)
     const bool ok = stage_and_execute(self, submit, op);
     connection_leave(self->owner);
     return ok;
+}
+
+static ck_status submitted_earlier(ck_client *client, const void *op, ck_ticket *out, ck_error *err)
+{
+    (void)client, (void)err;
+    *out = *(const ck_ticket *)op;
+    return CK_OK;
+}
+
+bool call_wait(connection *owner, ck_ticket ticket)
+{
+    return call_run(&(call){owner}, submitted_earlier, &ticket);
 }
 
 PyObject *call_end(call *self, bool ok, bool as_list)

@@ -16,10 +16,16 @@ typedef ck_status call_submit(ck_client *client, const void *op, ck_ticket *out,
 /* *out is NULL if `object` is None or NULL. */
 bool call_add_input(call *self, PyObject *object, const char *name, const ck_tensor **out);
 
+/* Says that the run also writes the input that was added last. */
+bool call_updates_last(call *self, const char *name);
+
 /* Adds `out`, or if that is None a new array like `result`, of `type` unless that is 0. */
 bool call_add_result(call *self, PyObject *out, ck_tensor result, int type, const ck_tensor **d);
 
 bool call_run(call *self, call_submit *submit, const void *op);
+
+/* Waits for a run that was submitted earlier. */
+bool call_wait(connection *owner, ck_ticket ticket);
 
 /* Closes the operands. If `ok`, returns the result, or with `as_list` a list of the results. */
 PyObject *call_end(call *self, bool ok, bool as_list);

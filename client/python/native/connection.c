@@ -1,5 +1,6 @@
 #include "client/python/native/connection.h"
 
+#include "client/python/native/apply.h"
 #include "client/python/native/buffer.h"
 #include "client/python/native/ops.h"
 
@@ -123,6 +124,8 @@ static PyMethodDef methods[] = {{"close", close_connection, METH_NOARGS},
                                 {"gemm", ops_gemm, METH_O},
                                 {"gemm_grouped", ops_gemm_grouped, METH_VARARGS},
                                 {"einsum", ops_einsum, METH_VARARGS},
+                                {"apply", apply_op, METH_VARARGS},
+                                {"copy", apply_copy, METH_VARARGS},
                                 {NULL}};
 
 static PyType_Slot slots[] = {

@@ -1,9 +1,11 @@
 #include "client/python/native/module.h"
 
 #include "client/python/native/buffer.h"
+#include "client/python/native/builder.h"
 #include "client/python/native/dlpack.h"
 #include "client/python/native/operand.h"
 #include "client/python/native/ops.h"
+#include "client/python/native/program.h"
 
 module_lent lent;
 
@@ -87,6 +89,8 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && (!operand_init() || !add_class(module, &connection_spec, &connection_class) ||
                    !add_class(module, &buffer_spec, &buffer_class) ||
+                   !add_class(module, &builder_spec, &builder_class) ||
+                   !add_class(module, &program_spec, &program_class) ||
                    PyModule_AddStringConstant(module, "VERSION", CKD_VERSION) < 0 ||
                    PyModule_AddIntConstant(module, "SHARED", CK_SHARED) < 0 ||
                    PyModule_AddIntConstant(module, "DEVICE", CK_DEVICE) < 0))

@@ -56,9 +56,8 @@ static bool open_array(operand *self, const char *name)
         return module_fail(CK_ERR_INVALID, "%s is read-only", name);
     if (!operand_check_rank(self->host.ndim, name))
         return false;
-    self->tensor.rank = (uint32_t)self->host.ndim;
-    for (uint32_t axis = 0; axis < self->tensor.rank; axis++)
-        self->tensor.shape[axis] = self->host.shape[axis];
+    self->tensor =
+        ck_tensor_view(0, 0, self->tensor.type, (uint32_t)self->host.ndim, self->host.shape);
     return true;
 }
 
@@ -170,7 +169,7 @@ void operand_place(operand *self, ck_client *client, uint64_t *staged_bytes)
     *staged_bytes += roundup(self->staged_bytes, STAGING_ALIGNMENT);
 }
 
-ck_status operand_move(const operand *self, ck_client *client, const staging *through,
+ck_status operand_move(const operand *self, ck_client *client, const staging *through, bool back,
                        ck_error *err)
 {
     const Py_buffer *host = &self->host;
@@ -178,8 +177,7 @@ ck_status operand_move(const operand *self, ck_client *client, const staging *th
     if (self->staged_bytes == 0)
         return CK_OK;
     if (self->dense) {
-        memcpy(self->is_result ? host->buf : place, self->is_result ? place : host->buf,
-               self->staged_bytes);
+        memcpy(back ? host->buf : place, back ? place : host->buf, self->staged_bytes);
         return CK_OK;
     }
     int64_t shape[CK_MAX_RANK], strides[CK_MAX_RANK];
@@ -190,6 +188,6 @@ ck_status operand_move(const operand *self, ck_client *client, const staging *th
     }
     const ck_tensor packed = ck_tensor_view(through->buffer, self->tensor.offset, self->tensor.type,
                                             self->tensor.rank, shape);
-    return self->is_result ? ck_tensor_read(client, &packed, host->buf, strides, err)
-                           : ck_tensor_write(client, &packed, host->buf, strides, err);
+    return back ? ck_tensor_read(client, &packed, host->buf, strides, err)
+                : ck_tensor_write(client, &packed, host->buf, strides, err);
 }

@@ -4,11 +4,15 @@
 
 #include "client/python/native/staging.h"
 
+/* The offset in the view of a builder's value, whose buffer is its number. */
+#define OPERAND_OF_BUILDER UINT64_MAX
+
 typedef struct operand {
     ck_tensor tensor;
     PyObject *object;
     Py_buffer host; /* host.obj is NULL for a Tensor */
     bool is_result;
+    bool is_updated; /* an input that the run also writes */
 
     bool staged;
     bool dense; /* its bytes lie in the array as they do when staged */
@@ -30,6 +34,6 @@ bool operand_open_result(operand *self, PyObject *out, const ck_tensor *result);
  * which grows. */
 void operand_place(operand *self, ck_client *client, uint64_t *staged_bytes);
 
-/* Copies a staged input to its place, or a result from it. Needs no GIL. */
-ck_status operand_move(const operand *self, ck_client *client, const staging *through,
+/* Copies a staged operand to its place, or back from it. Needs no GIL. */
+ck_status operand_move(const operand *self, ck_client *client, const staging *through, bool back,
                        ck_error *err);

@@ -1,11 +1,6 @@
 #include "client/python/native/ops.h"
 
-#include "client/python/native/call.h"
-
 #include <stdio.h>
-
-/* a, b, c, bias, two scales, the gate's three, the extras and d. */
-#define GEMM_OPERANDS (10 + CK_MAX_EXTRAS)
 
 /* Each list ends with NULL. */
 static const char *const activations[] = {[CK_IDENTITY] = "identity", [CK_RELU] = "relu",
@@ -81,22 +76,27 @@ static bool add_options(call *job, PyObject *options, ck_gemm_desc *desc)
            add_extras(job, extras, desc);
 }
 
-static bool add_gemm(call *job, PyObject *fields, ck_gemm_desc *desc)
+bool ops_parse_gemm(call *job, PyObject *fields, ck_gemm_desc *desc, ops_target *target)
 {
-    PyObject *a, *b, *c, *bias, *activation, *out, *options;
-    int type;
-    ck_tensor result;
-    ck_error err;
+    PyObject *a, *b, *c, *bias, *activation, *options;
     *desc = ck_gemm_of(NULL, NULL, NULL);
     return PyArg_ParseTuple(fields, "OOOddOOOiO", &a, &b, &c, &desc->alpha, &desc->beta, &bias,
-                            &activation, &out, &type, &options) &&
+                            &activation, &target->out, &target->type, &options) &&
            choose(activation, "activation", activations, &desc->activation) &&
            call_add_input(job, a, "a", &desc->a) && call_add_input(job, b, "b", &desc->b) &&
            call_add_input(job, c, "c", &desc->c) &&
            call_add_input(job, bias, "bias", &desc->bias) &&
-           (options == Py_None || add_options(job, options, desc)) &&
+           (options == Py_None || add_options(job, options, desc));
+}
+
+static bool add_gemm(call *job, PyObject *fields, ck_gemm_desc *desc)
+{
+    ops_target target;
+    ck_tensor result;
+    ck_error err;
+    return ops_parse_gemm(job, fields, desc, &target) &&
            module_check(ck_gemm_result(desc, &result, &err), &err) &&
-           call_add_result(job, out, result, type, &desc->d);
+           call_add_result(job, target.out, result, target.type, &desc->d);
 }
 
 static ck_status submit_gemm(ck_client *client, const void *op, ck_ticket *out, ck_error *err)
@@ -106,7 +106,7 @@ static ck_status submit_gemm(ck_client *client, const void *op, ck_ticket *out, 
 
 PyObject *ops_gemm(PyObject *owner, PyObject *fields)
 {
-    operand operands[GEMM_OPERANDS];
+    operand operands[OPS_GEMM_OPERANDS];
     call job = {(connection *)owner, operands};
     ck_gemm_desc desc;
     return call_end(&job, add_gemm(&job, fields, &desc) && call_run(&job, submit_gemm, &desc),
@@ -142,7 +142,7 @@ static void blame_group(size_t index)
 PyObject *ops_gemm_grouped(PyObject *owner, PyObject *groups)
 {
     const size_t count = (size_t)PyTuple_Size(groups);
-    call job = {(connection *)owner, PyMem_Malloc(count * GEMM_OPERANDS * sizeof(operand))};
+    call job = {(connection *)owner, PyMem_Malloc(count * OPS_GEMM_OPERANDS * sizeof(operand))};
     const grouped all = {PyMem_Malloc(count * sizeof(ck_gemm_desc)), count};
     bool ok = job.operands && all.groups;
     if (!ok)
@@ -161,21 +161,28 @@ static ck_status submit_einsum(ck_client *client, const void *op, ck_ticket *out
     return ck_einsum_submit(client, op, out, err);
 }
 
+bool ops_parse_einsum(call *job, PyObject *args, ck_einsum_desc *desc, ops_target *target)
+{
+    PyObject *a, *b, *precision;
+    *desc = ck_einsum_of(NULL, NULL, NULL, NULL);
+    return PyArg_ParseTuple(args, "sOOOiO", &desc->subscripts, &a, &b, &target->out, &target->type,
+                            &precision) &&
+           choose(precision, "precision", precisions, &desc->precision) &&
+           call_add_input(job, a, "a", &desc->a) && call_add_input(job, b, "b", &desc->b);
+}
+
 PyObject *ops_einsum(PyObject *owner, PyObject *args)
 {
     operand operands[3];
     call job = {(connection *)owner, operands};
-    ck_einsum_desc desc = ck_einsum_of(NULL, NULL, NULL, NULL);
-    PyObject *a, *b, *out, *precision;
-    int type;
+    ck_einsum_desc desc;
+    ops_target target;
     ck_tensor result;
     ck_error err;
-    const bool ok =
-        PyArg_ParseTuple(args, "sOOOiO", &desc.subscripts, &a, &b, &out, &type, &precision) &&
-        choose(precision, "precision", precisions, &desc.precision) &&
-        call_add_input(&job, a, "a", &desc.a) && call_add_input(&job, b, "b", &desc.b) &&
-        module_check(ck_einsum_result(&desc, &result, &err), &err) &&
-        call_add_result(&job, out, result, type, &desc.d) && call_run(&job, submit_einsum, &desc);
+    const bool ok = ops_parse_einsum(&job, args, &desc, &target) &&
+                    module_check(ck_einsum_result(&desc, &result, &err), &err) &&
+                    call_add_result(&job, target.out, result, target.type, &desc.d) &&
+                    call_run(&job, submit_einsum, &desc);
     return call_end(&job, ok, false);
 }
 
@@ -194,13 +201,16 @@ PyObject *ops_can_multiply(PyObject *Py_UNUSED(module), PyObject *args)
 
 PyObject *ops_accepts_gemm(PyObject *Py_UNUSED(module), PyObject *fields)
 {
-    operand operands[GEMM_OPERANDS];
+    operand operands[OPS_GEMM_OPERANDS];
     call job = {NULL, operands};
     ck_gemm_desc desc;
-    const bool accepted = add_gemm(&job, fields, &desc);
+    ops_target target;
+    ck_tensor result;
+    const bool parsed = ops_parse_gemm(&job, fields, &desc, &target);
+    for (operand *each = operands; each < operands + job.count; each++)
+        for (uint32_t axis = 0; axis < each->tensor.rank; axis++)
+            each->tensor.shape[axis] = 1; /* a builder's values may have no numbers there */
+    const bool accepted = parsed && ck_gemm_result(&desc, &result, NULL) == CK_OK;
     call_end(&job, false, false);
-    if (!accepted && !PyErr_ExceptionMatches(lent.error))
-        return NULL;
-    PyErr_Clear();
-    return PyBool_FromLong(accepted);
+    return parsed ? PyBool_FromLong(accepted) : NULL;
 }

@@ -1,0 +1,7 @@
+"""Sorting, merging, top-k and searching."""
+
+from ._ops import Ops
+
+
+class OrderOps(Ops):
+    pass

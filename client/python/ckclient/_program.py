@@ -1,0 +1,92 @@
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _native
+from ._error import Error
+from ._operands import destination
+from ._tensor import Operand
+from ._types import DType
+
+if TYPE_CHECKING:
+    from ._client import Client
+    from ._native import _Inputs, _Outs
+
+
+class Program:
+    """From Builder.build(). `inputs` and `outputs` give the dtype of each name."""
+
+    __module__ = "ckclient"
+
+    def __init__(
+        self,
+        client: Client,
+        handle: _native.Program,
+        inputs: dict[str, DType],
+        written: set[str],
+        outputs: dict[str, DType],
+    ) -> None:
+        self._client, self._handle, self._written = client, handle, written
+        self.inputs, self.outputs = inputs, outputs
+
+    def _arrange(self, tensors: Mapping[str, object]) -> tuple[_Inputs, _Outs]:
+        if missing := self.inputs.keys() - tensors.keys():
+            raise Error(f"input {min(missing)} is missing; the inputs are {', '.join(self.inputs)}")
+        if unknown := tensors.keys() - self.inputs.keys() - self.outputs.keys():
+            raise Error(f"the program has no input or output named {min(unknown)}")
+        inputs = tuple(
+            (name, self._client._operand(tensors[name], name, dtype), name in self._written)
+            for name, dtype in self.inputs.items()
+        )
+        outs = (None if name in self.inputs else tensors.get(name) for name in self.outputs)
+        return inputs, tuple(None if out is None else destination(out, None)[0] for out in outs)
+
+    def __call__(self, /, **tensors: object) -> dict[str, Any]:
+        """Runs it on the named inputs. An output goes to a new array, unless one is named too."""
+        return dict(zip(self.outputs, self._handle.call(*self._arrange(tensors)), strict=True))
+
+    def bind(self, memory: Literal["shared", "device"] = "shared", /, **tensors: object) -> Run:
+        """Fixes the tensors, which must be Tensors or shared arrays, for many runs.
+
+        The outputs that are not named are made in `memory`.
+        """
+        inputs, outs = self._arrange(tensors)
+        shapes = self._handle.shapes(inputs, outs)
+        outputs = {
+            name: self._client._allocate(shape, dtype, memory) if out is None else out
+            for (name, dtype), shape, out in zip(self.outputs.items(), shapes, outs, strict=True)
+        }
+        bound = self._handle.bind(inputs, tuple(outputs.values()))
+        return Run(self._handle, bound, {name: each for name, each, _ in inputs}, outputs)
+
+
+class Run:
+    """A program over fixed tensors, from Program.bind(). It copies and allocates nothing."""
+
+    __module__ = "ckclient"
+
+    def __init__(
+        self,
+        handle: _native.Program,
+        bound: bytes,
+        inputs: dict[str, Operand],
+        outputs: dict[str, Operand],
+    ) -> None:
+        self._handle, self._bound = handle, bound
+        self._kept = (*inputs.values(), *outputs.values())
+        self.inputs: dict[str, Any] = inputs
+        self.outputs: dict[str, Any] = outputs
+
+    def __call__(self) -> dict[str, Any]:
+        """Runs it, waits, and gives `outputs`."""
+        self._handle.run(self._bound)
+        return self.outputs
+
+    def submit(self) -> int:
+        """Queues a run, and gives its ticket. Leave its shared arrays alone until wait()."""
+        return self._handle.submit(self._bound)
+
+    def wait(self, ticket: int) -> dict[str, Any]:
+        self._handle.wait(ticket)
+        return self.outputs

@@ -1,0 +1,7 @@
+"""Elementwise expressions, softmax, norms, gather and pad."""
+
+from ._ops import Ops
+
+
+class RowOps(Ops):
+    pass

@@ -1,0 +1,7 @@
+"""Reductions, scans, selection and histograms."""
+
+from ._ops import Ops
+
+
+class ScanOps(Ops):
+    pass
