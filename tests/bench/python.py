@@ -12,9 +12,7 @@ import ctypes
 import importlib
 import importlib.util
 import json
-import os
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -23,6 +21,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from daemon import private_daemon
 
 ROOT = Path(__file__).resolve().parents[2]
 SHAPES = ["4x4x4", "1x4096x4096", "256x256x256", "4096x4096x4096"]
@@ -163,23 +162,11 @@ def main():
     ckclient = importlib.import_module("ckclient")
 
     with (
-        tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify,
+        private_daemon(build, options.ckd_options) as path,
+        ckclient.connect(path) as ck,
+        tempfile.TemporaryDirectory() as folder,
     ):
-        notify.bind(f"{folder}/notify")
-        notify.settimeout(120)
-        own = ["--socket", f"{folder}/ckd.sock", "--cache-dir", folder]
-        daemon = subprocess.Popen(
-            [build / "bin/ckd", *own, *options.ckd_options],
-            env=os.environ | {"NOTIFY_SOCKET": f"{folder}/notify"},
-        )
-        try:
-            notify.recv(4096)  # it listens before its first notification
-            with ckclient.connect(f"{folder}/ckd.sock") as ck:
-                run(options, ck, compile_c_loop(build, Path(folder)))
-        finally:
-            daemon.terminate()
-            daemon.wait()
+        run(options, ck, compile_c_loop(build, Path(folder)))
 
 
 if __name__ == "__main__":
