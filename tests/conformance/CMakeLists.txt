@@ -9,6 +9,7 @@ target_sources(conformance PRIVATE crowd.c op_case.c op_data.c shape_ops.c)
 # image.h
 # attention.h
 # scan.h
+target_sources(conformance PRIVATE reductions.c scan_cases.c scans.c)
 # order.h
 set_target_properties(conformance PROPERTIES OUTPUT_NAME conformance_suite) # beside its folder
 # A table's row gives only the fields that differ from the plain case.

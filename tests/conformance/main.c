@@ -186,6 +186,13 @@ static int run_suite(void)
         /* ops/image.h */
         /* ops/attention.h */
         /* ops/scan.h */
+        {"prim_reduce", test_reduce},
+        {"prim_reduce_batches", test_reduce_batches},
+        {"prim_segments", test_segments},
+        {"prim_histogram", test_histogram},
+        {"prim_scan", test_scan},
+        {"prim_repeatable_sums", test_repeatable_sums},
+        {"prim_select", test_select},
         /* ops/order.h */
     };
     struct CMUnitTest conformance[CK_COUNTOF(named)];

@@ -106,4 +106,11 @@ void test_shape_ops(void);
 /* ops/image.h */
 /* ops/attention.h */
 /* ops/scan.h */
+void test_reduce(void);
+void test_reduce_batches(void);
+void test_segments(void);
+void test_histogram(void);
+void test_scan(void);
+void test_repeatable_sums(void);
+void test_select(void);
 /* ops/order.h */
