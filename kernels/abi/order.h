@@ -3,7 +3,7 @@
 
 #define ABI_DIGIT_BITS 8
 #define ABI_DIGITS (1 << ABI_DIGIT_BITS)
-#define ABI_LOOK_BACK 8 /* tiles whose progress is read at once */
+#define ABI_LOOK_BACK 8 /* the most tiles whose progress is read at once */
 #define ABI_TOP_K_PARTS 32
 
 /* How a key's bits become a *code*: an unsigned number, whose order is the one asked for. */
@@ -13,6 +13,7 @@ typedef struct abi_key_format {
     unsigned long long odd_nan; /* some NaN, which in FNUZ types has no magnitude */
     unsigned long long nan;     /* stands for them all, before the flip */
     unsigned long long flip;    /* bits to invert */
+    int bias;                   /* added to other floats, so that none takes the place of `nan` */
     unsigned begin_bit, bits;   /* that make up the code */
 } abi_key_format;
 

@@ -147,16 +147,4 @@ CKD_INLINE int count_below(lane_mask mask)
 {
     return count_bits(mask & lanes_below());
 }
-
-// The lanes whose `digit` equals this lane's in its low `Bits` bits.
-template <int Bits> CKD_INLINE lane_mask lanes_matching(unsigned digit)
-{
-    lane_mask matching = ~lane_mask(0);
-    CKD_UNROLL
-    for (int bit = 0; bit < Bits; ++bit) {
-        const bool set = digit >> bit & 1;
-        matching &= ballot(set) ^ (set ? 0 : ~lane_mask(0));
-    }
-    return matching;
-}
 } // namespace arch

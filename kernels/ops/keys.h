@@ -31,7 +31,7 @@ template <class T> CKD_INLINE T *row_of(T *, const abi_rows &rows, abi_size row)
 template <class Word, class Visit>
 CKD_INLINE void with_row(const abi_rows &rows, abi_size row, Visit visit)
 {
-    with_width<Word>(rows.bytes, [&](auto *type) { visit(row_of(type, rows, row)); });
+    with_width<Word>(rows.bytes, [&](auto *type) { visit(arch::opaque(row_of(type, rows, row))); });
 }
 
 // The first `count` elements from `first` on. Other items become 0.
@@ -61,7 +61,7 @@ template <class Word, bool Float> class coder
   public:
     CKD_INLINE coder(const abi_key_format &format, unsigned first, unsigned bits)
         : sign(format.sign), largest(format.largest), odd_nan(format.odd_nan), nan(format.nan),
-          shift(format.begin_bit + first), flip(Word(format.flip) >> shift),
+          bias(format.bias), shift(format.begin_bit + first), flip(Word(format.flip) >> shift),
           mask(~Word(0) >> (8 * sizeof(Word) - bits))
     {
     }
@@ -70,14 +70,14 @@ template <class Word, bool Float> class coder
     {
         if constexpr (Float) {
             const bool is_nan = ((key & (sign - 1)) > largest) | (key == odd_nan);
-            key = key >= sign ? 0 - key : key + sign;
+            key = key >= sign ? bias - key : key + (sign + bias);
             key = is_nan ? nan : key;
         }
         return (key >> shift ^ flip) & mask;
     }
 
   private:
-    Word sign, largest, odd_nan, nan;
+    Word sign, largest, odd_nan, nan, bias;
     unsigned shift;
     Word flip, mask;
 };

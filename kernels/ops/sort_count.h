@@ -4,6 +4,22 @@
 
 namespace ops
 {
+template <class Word, int Items, class Counts>
+CKD_INLINE void count_digits(const Word (&codes)[Items], unsigned *bins, unsigned copies,
+                             unsigned passes, Counts counts)
+{
+    CKD_UNROLL
+    for (unsigned pass = 0; pass < sizeof(Word); ++pass, bins += ABI_DIGITS * copies) {
+        if (pass >= passes)
+            return;
+        CKD_UNROLL
+        for (int i = 0; i < Items; ++i)
+            if (counts(i))
+                arch::atomic_add(bins + arch::byte_of(codes[i] >> pass / 4 * 32, pass % 4) * copies,
+                                 1u);
+    }
+}
+
 template <class Config> CKD_INLINE void sort_count(const abi_sort_count &args)
 {
     using word = typename Config::word;
@@ -19,23 +35,29 @@ template <class Config> CKD_INLINE void sort_count(const abi_sort_count &args)
 
         const unsigned row = block / args.blocks_per_row;
         unsigned *const own = counts + arch::thread_index() % copies;
+        const abi_size stride = abi_size(args.blocks_per_row) * tile;
+        const auto count_from = [&](abi_size first) {
+            return int(arch::most<abi_size>(arch::least<abi_size>(args.length - first, tile), 0));
+        };
+        // Counting takes about as long as loading, so the next tile is loaded meanwhile.
+        abi_size first = abi_size(block % args.blocks_per_row) * tile;
+        word next[items];
+        load_words<stripes, tile>(next, args.keys, row, first, count_from(first));
         CKD_NO_UNROLL
-        for (abi_size first = abi_size(block % args.blocks_per_row) * tile; first < args.length;
-             first += abi_size(args.blocks_per_row) * tile) {
-            const int count = arch::least<abi_size>(args.length - first, tile);
+        for (; first < args.length; first += stride) {
             word codes[items];
-            load_words<stripes, tile>(codes, args.keys, row, first, count);
+            CKD_UNROLL
+            for (int i = 0; i < items; ++i)
+                codes[i] = next[i];
             encode(codes, args.format);
-            CKD_NO_UNROLL
-            for (unsigned pass = 0; pass < args.passes; ++pass) {
-                unsigned *const bin = own + pass * ABI_DIGITS * copies;
-                CKD_UNROLL
-                for (int i = 0; i < items; ++i) {
-                    if (stripes::template place<items>(i) < count)
-                        arch::atomic_add(bin + unsigned(codes[i] % ABI_DIGITS) * copies, 1u);
-                    codes[i] >>= ABI_DIGIT_BITS;
-                }
-            }
+            load_words<stripes, tile>(next, args.keys, row, first + stride,
+                                      count_from(first + stride));
+            const int count = count_from(first);
+            if (count == tile)
+                count_digits(codes, own, copies, args.passes, [](int) { return true; });
+            else
+                count_digits(codes, own, copies, args.passes,
+                             [&](int i) { return stripes::template place<items>(i) < count; });
         }
         arch::barrier();
 

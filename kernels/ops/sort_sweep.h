@@ -23,8 +23,7 @@ template <class Index> class sweep_progress
         arch::store_relaxed(own, counted + ended + end % ended);
     }
 
-    // Where this tile's run starts. The nearest tile that knows its end is many back, so several
-    // are read at once.
+    // Where this tile's run starts. It reads `Window` earlier tiles at once.
     template <int Window> CKD_INLINE Index look_back() const
     {
         static_assert(Window <= ABI_LOOK_BACK);
@@ -60,9 +59,11 @@ template <class Config> class sweep
     using word = typename Config::word;
     using value = typename Config::value;
     using index = typename Config::index;
-    using stripes = prim::striped<Config::threads>;
     static constexpr int threads = Config::threads, items = Config::items, tile = threads * items;
     static constexpr bool has_values = !arch::same<value, prim::no_value>;
+    static constexpr int sector =
+        sizeof(word) == 8 && sizeof(value) != 4 ? 4 : 8; // items, in 32 bytes
+    static constexpr int turns = 8;                      // stores that a lane has under way
 
     struct shared {
         prim::sort_storage<word, value, threads, items> sorted;
@@ -163,40 +164,47 @@ template <class Config> class sweep
 
     // The keys may have changed since they were counted, so each place is bounded.
     template <class T>
-    CKD_INLINE void store(const abi_rows &to, const T (&moved)[items],
-                          const index (&places)[items]) const
+    CKD_INLINE void store(const abi_rows &to, const T (&moved)[turns],
+                          const index (&places)[turns]) const
     {
         const index length = args.length;
         with_row<arch::u64>(to, row, [&](auto *start) {
             CKD_UNROLL
-            for (int i = 0; i < items; ++i)
+            for (int i = 0; i < turns; ++i)
                 if (places[i] < length)
                     start[places[i]] = moved[i];
         });
     }
 
+    // Stores that fill part of a sector are slow. So a wave takes the items whose sectors *start*
+    // in its stretch of the tile, and stretches are short enough for it to reach their ends.
     CKD_INLINE void scatter() const
     {
-        word keys[items];
-        index places[items];
-        prim::load<stripes>(keys, lds.sorted.keys.slots);
-        with_digit([&](auto digit) {
-            CKD_UNROLL
-            for (int i = 0; i < items; ++i)
-                places[i] = lds.shifts[digit(keys[i])] + stripes::template place<items>(i);
-        });
-        if (count < tile) {
-            CKD_UNROLL
-            for (int i = 0; i < items; ++i)
-                if (stripes::template place<items>(i) >= count)
-                    places[i] = ~index(0);
-        }
-        if (args.pairs.sorted_keys.address)
-            store(args.pairs.sorted_keys, keys, places);
-        if constexpr (has_values) {
-            value values[items];
-            prim::load<stripes>(values, lds.sorted.values.slots);
-            store(args.pairs.sorted_values, values, places);
+        constexpr int stretch = arch::wave_size - (sector - 1);
+        constexpr int step = threads / arch::wave_size * stretch;
+        CKD_NO_UNROLL
+        for (int from = arch::wave_index() * stretch - (sector - 1); from < count;
+             from += turns * step) {
+            word keys[turns];
+            value values[turns];
+            index places[turns];
+            with_digit([&](auto digit) {
+                CKD_UNROLL
+                for (int i = 0; i < turns; ++i) {
+                    const unsigned own = from + i * step + arch::lane_index();
+                    const unsigned slot = own < unsigned(count) ? own : 0;
+                    keys[i] = lds.sorted.keys.slots[slot];
+                    if constexpr (has_values)
+                        values[i] = lds.sorted.values.slots[slot];
+                    places[i] = lds.shifts[digit(keys[i])] + slot;
+                    if (slot != own || arch::lane_index() - unsigned(places[i] % sector) >= stretch)
+                        places[i] = ~index(0);
+                }
+            });
+            if (args.pairs.sorted_keys.address)
+                store(args.pairs.sorted_keys, keys, places);
+            if constexpr (has_values)
+                store(args.pairs.sorted_values, values, places);
         }
     }
 

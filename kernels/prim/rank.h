@@ -2,6 +2,7 @@
 // wave-striped. Call rank_count(), rank_prepare() and rank_place() in turn, or block_rank().
 #pragma once
 #include "arch/atomic.h"
+#include "arch/match.h"
 #include "prim/load.h"
 #include "prim/scan.h"
 
@@ -74,14 +75,14 @@ CKD_INLINE void rank_place(const digit_pack<Items> &digits, rank_storage<Threads
     unsigned *const next = storage.counts[arch::wave_index()];
     CKD_UNROLL
     for (int i = 0; i < Items; ++i) {
-        // The last of the lanes that share a digit takes places for them all.
-        const arch::lane_mask peers = arch::lanes_matching<Bits>(digits[i]);
-        const int last = arch::highest_bit(peers);
-        const unsigned before = arch::count_below(peers);
-        unsigned first = 0;
-        if (arch::lane_index() == last)
-            first = arch::atomic_add(next + digits[i], before + 1);
-        place(i, arch::from_lane(first, last) + before);
+        const unsigned digit = arch::byte_of(digits.words[i / 4], i % 4);
+        const arch::lane_mask peers = arch::lanes_matching<Bits>(digit);
+        // Lanes that share a digit all store the same number, which saves choosing one of them.
+        const unsigned first = next[digit];
+        arch::wave_barrier();
+        next[digit] = first + arch::count_bits(peers);
+        arch::wave_barrier();
+        place(i, first + arch::count_below(peers));
     }
 }
 

@@ -11,6 +11,7 @@ target_sources(conformance PRIVATE crowd.c op_case.c op_data.c shape_ops.c)
 # scan.h
 target_sources(conformance PRIVATE reductions.c scan_cases.c scans.c)
 # order.h
+target_sources(conformance PRIVATE merge.c order_case.c sort.c top_k.c)
 set_target_properties(conformance PROPERTIES OUTPUT_NAME conformance_suite) # beside its folder
 # A table's row gives only the fields that differ from the plain case.
 target_compile_options(conformance PRIVATE -Wno-missing-field-initializers)

@@ -194,6 +194,16 @@ static int run_suite(void)
         {"prim_repeatable_sums", test_repeatable_sums},
         {"prim_select", test_select},
         /* ops/order.h */
+        {"order_sort_known_answers", test_sort_known_answers},
+        {"order_sort_types", test_sort_types},
+        {"order_sort_sizes", test_sort_sizes},
+        {"order_sort_forms", test_sort_forms},
+        {"order_sort_segments", test_sort_segments},
+        {"order_top_k", test_top_k},
+        {"order_top_k_together", test_top_k_together},
+        {"order_nth", test_nth},
+        {"order_merge", test_merge},
+        {"order_search", test_search},
     };
     struct CMUnitTest conformance[CK_COUNTOF(named)];
     for (size_t i = 0; i < CK_COUNTOF(named); i++)

@@ -114,3 +114,13 @@ void test_scan(void);
 void test_repeatable_sums(void);
 void test_select(void);
 /* ops/order.h */
+void test_sort_known_answers(void);
+void test_sort_types(void);
+void test_sort_sizes(void);
+void test_sort_forms(void);
+void test_sort_segments(void);
+void test_top_k(void);
+void test_top_k_together(void);
+void test_nth(void);
+void test_merge(void);
+void test_search(void);

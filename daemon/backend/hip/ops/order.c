@@ -57,8 +57,10 @@ abi_key_format order_format(ck_type type, ck_key_order order)
     if (number_is_float(type)) {
         format.sign = sign;
         format.largest = largest_magnitude(type);
-        format.odd_nan = type == CK_E4M3_FNUZ || type == CK_E5M2_FNUZ ? sign : all;
+        const bool is_fnuz = type == CK_E4M3_FNUZ || type == CK_E5M2_FNUZ;
+        format.odd_nan = is_fnuz ? sign : all;
         format.nan = order.descending && !order.nan_is_largest ? 0 : all;
+        format.bias = is_fnuz && format.nan ? -1 : 0;
     } else if (!number_is_unsigned(type)) {
         format.flip ^= sign;
     }

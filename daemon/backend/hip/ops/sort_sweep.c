@@ -33,10 +33,10 @@ kernel_spec sort_sweep_spec(int key_bytes, bool has_values, const target *chip)
 static kernel_spec large_spec(const target *chip, int key_bytes, int value_bytes)
 {
     static const sweep_shape shapes[][3] = {
-        {{384, 24, 3}, {256, 24, 2}, {256, 16, 2}},
-        {{512, 16, 2}, {256, 16, 2}, {256, 12, 1}},
-        {{384, 16, 2}, {256, 12, 2}, {256, 8, 1}},
-        {{384, 12, 2}, {256, 8, 2}, {256, 8, 1}},
+        {{256, 48, 3}, {256, 32, 2}, {256, 20, 2}},
+        {{256, 48, 2}, {256, 20, 2}, {256, 12, 1}},
+        {{256, 32, 2}, {256, 12, 2}, {256, 8, 1}},
+        {{256, 24, 2}, {256, 10, 2}, {256, 8, 1}},
     };
     const sweep_shape *shape = shapes[(MAX(key_bytes, 4) + value_bytes) / 4 - 1], *last = shape + 2;
     for (;; shape++) {
@@ -141,7 +141,12 @@ static void configure(const kernel_spec *spec, FILE *out)
     else
         fputs("    using value = prim::no_value;\n", out);
     fprintf(out, "    using index = arch::u%d;\n", spec->detail[INDEX_BYTES] * 8);
-    source_constant(out, "window", ABI_LOOK_BACK);
+    /* Small tiles start close together, so they have far to look. For large ones, reading ahead
+     * costs more than it saves. */
+    source_constant(out, "window",
+                    order_tile(spec) <= 4096    ? ABI_LOOK_BACK
+                    : spec->detail[VALUE_BYTES] ? 1
+                                                : 2);
 }
 
 static ck_status check(trial *data, const kernel *code, ck_error *err)
