@@ -29,16 +29,20 @@ kernel_spec sort_sweep_spec(int key_bytes, bool has_values, const target *chip)
     return spec_of(chip, (sweep_shape){256, 8, 2}, key_bytes, has_values ? 8 : 0, 8);
 }
 
-/* The first shape, by the bytes of a pair, whose blocks fit on a processor. */
+/* The first shape whose blocks fit on a processor. A longer tile has longer runs of one digit,
+ * which are cheaper to store. */
 static kernel_spec large_spec(const target *chip, int key_bytes, int value_bytes)
 {
-    static const sweep_shape shapes[][3] = {
-        {{256, 48, 3}, {256, 32, 2}, {256, 20, 2}},
-        {{256, 48, 2}, {256, 20, 2}, {256, 12, 1}},
-        {{256, 32, 2}, {256, 12, 2}, {256, 8, 1}},
-        {{256, 24, 2}, {256, 10, 2}, {256, 8, 1}},
+    /* For keys of 32 and 64 bits, with values of 0, 32 and 64. */
+    static const sweep_shape shapes[2][3][3] = {
+        {{{256, 48, 3}, {256, 32, 2}, {256, 20, 2}},
+         {{256, 48, 2}, {256, 20, 2}, {256, 12, 1}},
+         {{256, 32, 2}, {256, 12, 2}, {256, 8, 1}}},
+        {{{256, 40, 2}, {256, 20, 2}, {256, 12, 1}},
+         {{256, 32, 2}, {256, 12, 2}, {256, 8, 1}},
+         {{256, 24, 2}, {256, 10, 2}, {256, 8, 1}}},
     };
-    const sweep_shape *shape = shapes[(MAX(key_bytes, 4) + value_bytes) / 4 - 1], *last = shape + 2;
+    const sweep_shape *shape = shapes[key_bytes == 8][value_bytes / 4], *last = shape + 2;
     for (;; shape++) {
         const kernel_spec spec = spec_of(chip, *shape, key_bytes, value_bytes, 4);
         if (spec.lds_bytes * shape->resident <= chip->lds_bytes || shape == last)
