@@ -82,6 +82,24 @@ typedef struct abi_top_k {
     abi_signal signal;
 } abi_top_k;
 
+/* What is known of the key sought: its code's higher digits, and its rank among those with them. */
+typedef struct abi_nth_sought {
+    unsigned long long code, rank;
+} abi_nth_sought;
+
+typedef struct abi_nth {
+    abi_key_format format;
+    abi_pairs pairs;
+    abi_size length, place;
+    abi_size span;        /* of a row, that one block reads */
+    abi_address sought;   /* [rows], kept from one launch to the next */
+    abi_address counts;   /* [blocks][ABI_DIGITS] of 32 bits */
+    abi_address arrivals; /* a 32-bit zero for each row; only if several blocks share it */
+    unsigned blocks_per_row;
+    unsigned shift; /* of the digit that this launch fixes */
+    abi_signal signal;
+} abi_nth;
+
 typedef struct abi_merge {
     abi_key_format format;
     abi_rows keys[2], values[2], merged_keys, merged_values;

@@ -102,6 +102,11 @@ void test_nth(void)
         {"among ties", NTH(3000, LARGEST), {{CK_U8, SHAPE(9000), .fill = order_few_values}}},
         {"last", NTH(-1, SMALLEST), {KEYS(CK_I16, 8193)}},
         {"median", NTH(10000, LARGEST), {KEYS(CK_F64, 3, 20000)}, .from = SCALE_NORMAL},
+        {"one block a row", NTH(-7, SMALLEST), {KEYS(CK_F16, 400, 4100)}, .from = SCALE_NORMAL},
+        {"among ties",
+         NTH(2000000, LARGEST),
+         {{CK_I32, SHAPE(3000000), .fill = order_few_values}},
+         .from = SCALE_LARGE},
         {"median", NTH(2500000, SMALLEST), {KEYS(CK_F32, 5000001)}, .from = SCALE_LARGE},
     };
     order_cases_run(cases, CK_COUNTOF(cases));

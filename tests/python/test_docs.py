@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from support import ROOT
 
 
-def test_the_manual_s_examples(daemon, monkeypatch, capsys):
+@pytest.mark.parametrize("page", ["python", "sorting"])
+def test_the_manual_s_examples(page, daemon, monkeypatch, capsys):
     monkeypatch.setenv("CKD_SOCKET", str(daemon.socket))
-    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S))
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S))
     promised = re.findall(r"^print\(.*  # (.*)$", code, re.M)
     exec(code, {})
     assert promised

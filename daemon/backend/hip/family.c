@@ -3,7 +3,7 @@
 
 /* A line for each file of ops/. */
 extern const kernel_family sort_rows_family, sort_count_family, sort_sweep_family, top_k_family,
-    merge_family, search_family;
+    nth_family, merge_family, search_family;
 extern const op_runner sort_runner, merge_runner, top_k_runner, search_runner;
 extern const kernel_family reduce_family, scan_family, mark_family, select_family, histogram_family,
     difference_family;
@@ -24,6 +24,7 @@ const kernel_family *family_of(int kind)
         [SPEC_SORT_COUNT] = &sort_count_family,
         [SPEC_SORT_SWEEP] = &sort_sweep_family,
         [SPEC_TOP_K] = &top_k_family,
+        [SPEC_NTH] = &nth_family,
         [SPEC_MERGE] = &merge_family,
         [SPEC_SEARCH] = &search_family,
     };

@@ -38,6 +38,7 @@ typedef enum spec_kind {
     SPEC_SORT_COUNT,
     SPEC_SORT_SWEEP,
     SPEC_TOP_K,
+    SPEC_NTH,
     SPEC_MERGE,
     SPEC_SEARCH,
     SPEC_KINDS

@@ -10,8 +10,8 @@ typedef struct sort_job {
     int64_t first, count; /* the places of each row that the results hold */
 } sort_job;
 
-/* The general kernels of sort_launch(). */
-enum { SORT_KERNELS = 4 };
+/* The general kernels of sort_launch(), with those for short rows first. */
+enum { SORT_ROWS_KERNELS = 2, SORT_KERNELS = 4 };
 void sort_list_kernels(const target *chip, int key_bytes, bool has_values,
                        kernel_spec out[SORT_KERNELS]);
 
@@ -46,6 +46,14 @@ static inline int sort_storage_bytes(const kernel_spec *spec, int value_bytes, c
            spec->threads / chip->wave_size * (ABI_DIGITS + 1) * (int)sizeof(uint32_t) +
            ABI_CHUNK_BYTES;
 }
+
+/* For a job of one place. */
+kernel_spec nth_spec(int key_bytes);
+ck_status nth_launch(stage *on, const sort_job *job, ck_error *err);
+
+/* Compares a top-k or an nth element, which gives `count` keys of a random row, with the cpu's. */
+ck_status top_k_check(trial *data, const ir_op *op, int key_bytes, int64_t length, int64_t count,
+                      ck_error *err);
 
 kernel_spec search_spec(int key_bytes);
 /* Fills in args->blocks. */

@@ -1,5 +1,5 @@
 /* Top-k and nth element. A kernel of their own finds the first few keys of long rows, for several
- * parts at once. The rest is left to the sorts. */
+ * parts at once. The rest is left to nth.c and the sorts. */
 #include "daemon/backend/hip/ops/sort.h"
 #include "proto/error.h"
 #include "proto/ir/order.h"
@@ -38,10 +38,12 @@ static ck_status copy_stretch(stage *on, const sort_job *job, abi_rows from, abi
     return stage_copy(on, &stretch, &result, err);
 }
 
-static ck_status take_from_sort(stage *on, const sort_job *job, ck_error *err)
+static ck_status launch_otherwise(stage *on, const sort_job *job, ck_error *err)
 {
     if (job->length <= SORT_ROWS_LONGEST)
         return sort_rows_launch(on, job, err);
+    if (job->count == 1)
+        return nth_launch(on, job, err);
     sort_job whole = *job;
     abi_pairs *all = &whole.pairs;
     CK_TRY(order_scratch(on, job->rows, job->length, all->keys.bytes, &all->sorted_keys, err));
@@ -127,7 +129,7 @@ static ck_status run(stage *on, const step *work, ck_error *err)
         if (suits_kernel(on, &jobs[i], work->result.count))
             together[count++] = &jobs[i];
         else
-            CK_TRY(take_from_sort(on, &jobs[i], err));
+            CK_TRY(launch_otherwise(on, &jobs[i], err));
     }
     if (count)
         CK_TRY(launch(on, together, count, err));
@@ -145,10 +147,11 @@ static ck_status run(stage *on, const step *work, ck_error *err)
 static size_t general(const target *chip, const ir_op *op, const ck_type types[IR_MAX_OPERANDS],
                       kernel_spec out[FAMILY_MAX_GENERAL])
 {
-    (void)op;
-    out[0] = top_k_spec((int)ck_type_size(types[0]));
-    sort_list_kernels(chip, (int)ck_type_size(types[0]), true, out + 1);
-    return 1 + SORT_KERNELS;
+    const int key_bytes = (int)ck_type_size(types[0]);
+    out[0] = top_k_spec(key_bytes);
+    out[1] = nth_spec(key_bytes);
+    sort_list_kernels(chip, key_bytes, true, out + 2);
+    return 2 + (op->kind == CK_OP_NTH ? SORT_ROWS_KERNELS : SORT_KERNELS);
 }
 
 const op_runner top_k_runner = {
@@ -159,17 +162,21 @@ static void name(const kernel_spec *spec, FILE *out)
     order_name("top_k", spec, out);
 }
 
+ck_status top_k_check(trial *data, const ir_op *op, int key_bytes, int64_t length, int64_t count,
+                      ck_error *err)
+{
+    const view x = order_trial_rows(data, key_bytes, 1, length),
+               keys = order_trial_rows(data, key_bytes, 1, count),
+               indices = order_trial_rows(data, 8, 1, count);
+    const step work = {op, {{&x, 1}}, .results = {{&keys, 1}, {&indices, 1}}};
+    return trial_compare(data, &work, run, 0, err);
+}
+
 static ck_status check(trial *data, const kernel *code, ck_error *err)
 {
-    enum { K = 50 };
-    const int bytes = code->spec.detail[ORDER_WORD_BYTES];
-    const view x = order_trial_rows(data, bytes, 1, 2 * order_tile(&code->spec) + 9),
-               keys = order_trial_rows(data, bytes, 1, K),
-               indices = order_trial_rows(data, 8, 1, K);
-    const step work = {&(ir_op){CK_OP_TOP_K, .with.top_k = {.axis = 1, .order.descending = 1}},
-                       {{&x, 1}},
-                       .results = {{&keys, 1}, {&indices, 1}}};
-    return trial_compare(data, &work, run, 0, err);
+    const ir_op op = {CK_OP_TOP_K, .with.top_k = {.axis = 1, .order.descending = 1}};
+    return top_k_check(data, &op, code->spec.detail[ORDER_WORD_BYTES],
+                       2 * order_tile(&code->spec) + 9, 50, err);
 }
 
 static size_t samples(const target *chip, kernel_spec out[FAMILY_MAX_SAMPLES])
