@@ -8,6 +8,7 @@ target_sources(conformance PRIVATE crowd.c op_case.c op_data.c shape_ops.c)
 # The ops of include/ckclient/ops: rows.h
 # image.h
 # attention.h
+target_sources(conformance PRIVATE attention.c tokens.c)
 # scan.h
 target_sources(conformance PRIVATE reductions.c scan_cases.c scans.c)
 # order.h

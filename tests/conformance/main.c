@@ -185,6 +185,12 @@ static int run_suite(void)
         /* ops/rows.h */
         /* ops/image.h */
         /* ops/attention.h */
+        {"attention_answers", test_attention_answers},
+        {"attention_shapes", test_attention_shapes},
+        {"attention_masks", test_attention_masks},
+        {"attention_lengths", test_attention_lengths},
+        {"attention_disorder", test_attention_disorder},
+        {"attention_parts", test_attention_parts},
         /* ops/scan.h */
         {"prim_reduce", test_reduce},
         {"prim_reduce_batches", test_reduce_batches},

@@ -105,6 +105,15 @@ void test_shape_ops(void);
 /* ops/rows.h */
 /* ops/image.h */
 /* ops/attention.h */
+void test_attention_answers(void);
+void test_attention_shapes(void);
+void test_attention_masks(void);
+void test_attention_lengths(void);
+void test_attention_disorder(void);
+void test_attention_parts(void);
+void test_rope(void);
+void test_append(void);
+void test_token_parts(void);
 /* ops/scan.h */
 void test_reduce(void);
 void test_reduce_batches(void);

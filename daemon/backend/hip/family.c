@@ -9,6 +9,8 @@ extern const kernel_family reduce_family, scan_family, mark_family, select_famil
     difference_family;
 extern const op_runner reduce_runner, segmented_reduce_runner, reduce_by_key_runner, scan_runner,
     select_runner, unique_runner, histogram_runner, difference_runner;
+extern const kernel_family attention_family, long_attention_family, rope_family, append_family;
+extern const op_runner attention_runner, tokens_runner;
 
 const kernel_family *family_of(int kind)
 {
@@ -27,6 +29,10 @@ const kernel_family *family_of(int kind)
         [SPEC_NTH] = &nth_family,
         [SPEC_MERGE] = &merge_family,
         [SPEC_SEARCH] = &search_family,
+        [SPEC_ATTENTION] = &attention_family,
+        [SPEC_LONG_ATTENTION] = &long_attention_family,
+        [SPEC_ROPE] = &rope_family,
+        [SPEC_APPEND] = &append_family,
     };
     return table[kind];
 }
@@ -49,6 +55,9 @@ const op_runner *family_runner(ir_kind kind)
         [CK_OP_TOP_K] = &top_k_runner,
         [CK_OP_NTH] = &top_k_runner,
         [CK_OP_SEARCH] = &search_runner,
+        [CK_OP_ATTENTION] = &attention_runner,
+        [CK_OP_ROPE] = &tokens_runner,
+        [CK_OP_APPEND] = &tokens_runner,
     };
     return table[kind];
 }

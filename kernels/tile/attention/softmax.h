@@ -1,0 +1,97 @@
+// A running softmax on scores in the registers of NVIDIA's matrix instructions. Of each 16 rows and
+// 8 keys, a lane has two neighbouring keys of one row, then of the row 8 below.
+#pragma once
+#include "arch/ptx_feed.h"
+#include "tile/attention/task.h"
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+namespace tile::attention
+{
+// Which of a lane's two rows its score `i` is in, and which key after its first it is for.
+CKD_INLINE constexpr int half_of(int i)
+{
+    return i / 2 % 2;
+}
+CKD_INLINE constexpr int key_of(int i)
+{
+    return i / 4 * 8 + i % 2;
+}
+
+// Hides the keys that a lane's rows do not see. `key` is the lane's first.
+template <int Count> CKD_INLINE void bound(float (&scores)[Count], const span (&seen)[2], int key)
+{
+    const span own[] = {{seen[0].begin - key, seen[0].end - key},
+                        {seen[1].begin - key, seen[1].end - key}};
+    CKD_UNROLL
+    for (int i = 0; i < Count; ++i)
+        scores[i] = own[half_of(i)].holds(key_of(i)) ? scores[i] : hidden;
+}
+
+// The weights of 16 keys, as the left operand of the next product.
+template <class T> CKD_INLINE void pack_weights(unsigned (&pairs)[4], const float *weights)
+{
+    CKD_UNROLL
+    for (int i = 0; i < 4; ++i)
+        pairs[i] = arch::narrow_pair<T>(weights[2 * i], weights[2 * i + 1]);
+}
+
+class running_softmax
+{
+    // A row's level follows its highest score only when that has risen by this much. Weights stay
+    // far below f16's limit, and after the first few steps the sums are rarely rescaled.
+    static constexpr float slack = 8;
+
+  public:
+    float highest[2] = {hidden, hidden}; // scaled
+
+    // Turns scores into weights. If it gives true, rescale() must come before they are used.
+    template <int Count> CKD_INLINE bool weigh(float (&scores)[Count], float scale)
+    {
+        float tops[2][2];
+        CKD_UNROLL
+        for (int i = 0; i < Count; ++i)
+            tops[half_of(i)][i % 2] =
+                i < 4 ? scores[i] : higher(tops[half_of(i)][i % 2], scores[i]);
+        const float top[] = {higher(tops[0][0], tops[0][1]) * scale,
+                             higher(tops[1][0], tops[1][1]) * scale};
+        const bool rises = arch::ballot(top[0] - highest[0] > slack || top[1] - highest[1] > slack);
+        if (rises) {
+            CKD_UNROLL
+            for (int half = 0; half < 2; ++half) {
+                float next = higher(highest[half], top[half]);
+                next = higher(next, arch::from_lane_xor(next, 1));
+                next = higher(next, arch::from_lane_xor(next, 2));
+                decays[half] = arch::exp2(highest[half] - level_of(next));
+                totals[half] *= decays[half];
+                highest[half] = next;
+            }
+        }
+        const float levels[] = {level_of(highest[0]), level_of(highest[1])};
+        CKD_UNROLL
+        for (int i = 0; i < Count; ++i)
+            totals[half_of(i)] += scores[i] = arch::exp2(scores[i] * scale - levels[half_of(i)]);
+        return rises;
+    }
+
+    template <int Count> CKD_INLINE void rescale(float (&sums)[Count]) const
+    {
+        CKD_UNROLL
+        for (int i = 0; i < Count; ++i)
+            sums[i] *= decays[half_of(i)];
+    }
+
+    // False, as only the weights can tell.
+    CKD_INLINE bool never() const { return totals[0] + totals[1] < 0; }
+
+    // Of a whole row's weights. Every lane of the wave must call it.
+    CKD_INLINE float total(int half) const
+    {
+        const float pair = totals[half] + arch::from_lane_xor(totals[half], 1);
+        return pair + arch::from_lane_xor(pair, 2);
+    }
+
+  private:
+    float totals[2] = {}, decays[2] = {};
+};
+} // namespace tile::attention
+#endif

@@ -1,0 +1,238 @@
+// Which rows and keys of an attention a block works on.
+#pragma once
+#include "abi.h"
+#include "abi/attention.h"
+#include "arch/lane.h"
+#include "arch/typed.h"
+
+namespace tile::attention
+{
+constexpr float hidden = __builtin_bit_cast(float, 0xff800000u); // the score of a key not seen
+
+CKD_INLINE float higher(float a, float b)
+{
+#if defined(__CUDA_ARCH__) && !defined(CKD_SIMT)
+    return fmaxf(a, b);
+#else
+    return __builtin_fmaxf(a, b);
+#endif
+}
+
+// What a row's scores are measured from. One that has seen no key still gets weights of 0.
+CKD_INLINE float level_of(float highest)
+{
+    return highest == hidden ? 0 : highest;
+}
+
+struct span {
+    int begin, end;
+    CKD_INLINE int count() const { return end - begin; }
+    CKD_INLINE bool holds(int index) const { return (index >= begin) & (index < end); }
+};
+
+// One sequence's rows of q, and of k and v.
+struct sequence {
+    span queries, keys;
+
+    // The keys that a query may see. Both are counted from the sequence's first.
+    CKD_INLINE span seen_by(const abi_attention_form &form, int query) const
+    {
+        if (!form.causal)
+            return {0, keys.count()};
+        const int end = arch::least(query + 1, queries.count()) +
+                        (form.causal == ABI_BOTTOM_RIGHT ? keys.count() - queries.count() : 0);
+        const int seen = arch::most(arch::least(end, keys.count()), 0);
+        return {form.window ? arch::least(arch::most(end - form.window, 0), seen) : 0, seen};
+    }
+    // The keys that some of the queries from `first` to `last` see, and those that all do.
+    CKD_INLINE span seen_by_any(const abi_attention_form &form, int first, int last) const
+    {
+        if (first >= queries.count())
+            return {0, 0};
+        return {seen_by(form, first).begin, seen_by(form, last).end};
+    }
+    CKD_INLINE span seen_by_all(const abi_attention_form &form, int first, int last) const
+    {
+        return {seen_by(form, last).begin, seen_by(form, first).end};
+    }
+};
+
+// A length or an offset, of queries (side 0) or of keys, brought within its tensor.
+CKD_INLINE int extent(const abi_attention_form &form, const abi_attention_part &part, int side,
+                      int index)
+{
+    const int all = side ? part.keys : part.queries;
+    if (!form.extent_types[side])
+        return all;
+    const abi_size place = index * form.extent_strides[side];
+    const abi_size stated = form.extent_types[side] == ABI_I64
+                                ? arch::at<const volatile abi_size>(part.extents[side])[place]
+                                : arch::at<const volatile int>(part.extents[side])[place];
+    return int(arch::least<abi_size>(arch::most<abi_size>(stated, 0), all));
+}
+
+CKD_INLINE sequence unpacked(const abi_attention_form &form, const abi_attention_part &part,
+                             int batch)
+{
+    return {{0, extent(form, part, 0, batch)}, {0, extent(form, part, 1, batch)}};
+}
+
+// A block's tile of `Rows` rows and `Width` columns, over keys in steps of `Step`.
+template <int Rows, int Width, int Step> struct task {
+    static constexpr int rows = Rows, width = Width;
+
+    const abi_attention_form &form;
+    const abi_attention_part &part;
+    unsigned block, split;
+    int batch, kv_head, first_col;
+    struct bounds {
+        sequence own;
+        int first_row;
+    } at;
+    int written, live; // of the tile's rows: those in the result, and those of real queries
+    span keys;         // this block's share
+    span unbounded;    // the keys that every row sees
+
+    // Reads nothing but the arguments, so it may come before the previous kernel's end.
+    CKD_INLINE task(const abi_attention &args, unsigned block)
+        : task(args, block, part_of(args, block))
+    {
+    }
+
+    // Reads the lengths or offsets. A client can change them, so one thread reads for all.
+    CKD_INLINE void settle()
+    {
+        if (!form.extent_types[0] && !form.extent_types[1])
+            return;
+        bounds &shared = *reinterpret_cast<bounds *>(arch::lds());
+        if (arch::thread_index() == 0)
+            shared = form.packed ? search() : bounds{unpacked(form, part, batch), at.first_row};
+        arch::barrier();
+        at = shared;
+        arch::barrier();
+        share_keys();
+    }
+
+    CKD_INLINE int steps() const { return (keys.count() + Step - 1) / Step; }
+
+    CKD_INLINE int query_of(int row) const
+    {
+        return form.group == 1 ? at.first_row + row : unsigned(at.first_row + row) / form.group;
+    }
+
+    // Where a row of the tile starts in q, the result or the mask, in elements.
+    CKD_INLINE abi_size row_place(int tensor, int row) const
+    {
+        const int query = query_of(row);
+        const int head = (kv_head - query) * form.group + at.first_row + row;
+        return batch * part.tensors[tensor].batch_stride + head * part.tensors[tensor].head_stride +
+               (at.own.queries.begin + query) *
+                   (tensor == ABI_MASK ? part.mask_row_stride : form.row_strides[tensor]);
+    }
+    template <class T> CKD_INLINE T *row(int tensor, int row) const
+    {
+        return arch::at<T>(part.tensors[tensor].address) + row_place(tensor, row);
+    }
+    // Of k or v.
+    template <class T> CKD_INLINE const T *key(int tensor, int key) const
+    {
+        const abi_heads &heads = part.tensors[tensor];
+        return arch::at<const T>(heads.address) + batch * heads.batch_stride +
+               kv_head * heads.head_stride +
+               (abi_size(at.own.keys.begin) + key) * form.row_strides[tensor];
+    }
+
+  private:
+    static CKD_INLINE int part_of(const abi_attention &args, unsigned block)
+    {
+        int index = 0;
+        CKD_UNROLL
+        for (int i = 0; i + 1 < ABI_ATTENTION_PARTS; ++i)
+            index += block >= args.ends[i];
+        return index;
+    }
+
+    static CKD_INLINE unsigned take(unsigned &number, unsigned base)
+    {
+        const unsigned rest = number / base, digit = number - rest * base;
+        number = rest;
+        return digit;
+    }
+
+    CKD_INLINE task(const abi_attention &args, unsigned block, int index)
+        : form(args.form), part(args.parts[index]), block(block)
+    {
+        unsigned rest = block - (index ? args.ends[index - 1] : 0);
+        split = take(rest, part.splits);
+        first_col = take(rest, (form.value_dim + Width - 1) / Width) * Width;
+        // Late rows come first, since causal ones have the most keys.
+        at = {{{0, part.queries}, {0, part.keys}}, int(part.tiles - 1 - take(rest, part.tiles))};
+        kv_head = take(rest, form.kv_heads);
+        batch = rest;
+        if (!form.packed) {
+            at.first_row *= Rows;
+            share_keys();
+        }
+    }
+
+    // Packed sequence s has the tiles from first_tile(s) on, which leaves each enough of them.
+    // Until this has run, at.first_row is the tile's number.
+    CKD_INLINE bounds search() const
+    {
+        const auto first_tile = [&](int offset, int s) { return offset * form.group / Rows + s; };
+        int found = 0;
+        CKD_NO_UNROLL
+        for (int end = part.sequences; end - found > 1;) {
+            const int middle = found + (end - found) / 2;
+            if (first_tile(extent(form, part, 0, middle), middle) <= at.first_row)
+                found = middle;
+            else
+                end = middle;
+        }
+        const auto rows_of = [&](int side) {
+            const int begin = extent(form, part, side, found);
+            return span{begin, arch::most(begin, extent(form, part, side, found + 1))};
+        };
+        const sequence own = {rows_of(0), rows_of(1)};
+        const int tile = at.first_row - first_tile(own.queries.begin, found);
+        const int all = own.queries.count() * form.group;
+        return {own, tile < 0 || tile > all / Rows ? all : tile * Rows};
+    }
+
+    CKD_INLINE void share_keys()
+    {
+        const auto rows_of = [&](int queries) {
+            return arch::most(arch::least(queries * form.group - at.first_row, Rows), 0);
+        };
+        live = rows_of(at.own.queries.count());
+        written = form.packed ? live : rows_of(part.queries);
+        const int first = query_of(0), last = query_of(arch::most(live - 1, 0));
+        keys = at.own.seen_by_any(form, first, last);
+        if (part.splits > 1) {
+            const int share = (steps() + part.splits - 1) / part.splits * Step;
+            keys.begin = arch::least<int>(keys.begin + split * share, keys.end);
+            keys.end = arch::least(keys.begin + share, keys.end);
+        }
+        unbounded = at.own.seen_by_all(form, first, last);
+    }
+};
+
+// Calls `visit` with a function from a place in the mask to what it adds to a score.
+template <class Visit>
+CKD_INLINE void with_biases(const abi_attention_form &form, const abi_attention_part &part,
+                            Visit visit)
+{
+    const abi_address address = part.tensors[ABI_MASK].address;
+    if (form.mask_type == ABI_BOOL)
+        return visit(
+            [=](abi_size i) { return arch::at<const unsigned char>(address)[i] ? 0.0f : hidden; });
+    arch::with_floats(form.mask_type, address, [&](auto value) {
+        visit([=](abi_size i) {
+            // Models mask with the lowest float, which must stay finite in units of log2.
+            constexpr float log2_e = 1.44269504f, lowest = -2e38f;
+            const float bias = value(i);
+            return (bias < lowest && bias != hidden ? lowest : bias) * log2_e;
+        });
+    });
+}
+} // namespace tile::attention
