@@ -28,6 +28,7 @@ if(CUBLASLT_INCLUDE_DIR AND CUBLASLT_LIBRARY AND CUDART_LIBRARY)
 else()
   message(STATUS "cuBLASLt was not found: the benchmarks will have no peers")
 endif()
+add_subdirectory(primitives)
 
 add_test(NAME bench_smoke COMMAND ckd-bench --small --json smoke.json -- --backend cpu)
 set_tests_properties(bench_smoke PROPERTIES TIMEOUT 300)
