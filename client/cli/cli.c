@@ -106,6 +106,15 @@ uint32_t cli_milliseconds(const struct argp_state *state, const char *option, co
     return (uint32_t)ms;
 }
 
+ck_status cli_get_info(ck_info **out, ck_error *err)
+{
+    ck_client *client;
+    CK_TRY(ck_connect(&cli.connect, &client, err));
+    const ck_status status = ck_info_get(client, out, err);
+    ck_disconnect(client);
+    return status;
+}
+
 int cli_fail(const ck_error *err)
 {
     fprintf(stderr, "ckctl: %s\n", err->message);
@@ -135,6 +144,14 @@ json_t *cli_string(const char *text)
     string = json_string(ascii);
     free(ascii);
     return string;
+}
+
+json_t *cli_numbers(const int64_t *values, uint32_t count)
+{
+    json_t *array = json_array();
+    for (uint32_t i = 0; i < count; i++)
+        json_array_append_new(array, json_integer(values[i]));
+    return array;
 }
 
 cli_text cli_bytes(uint64_t bytes)

@@ -20,6 +20,8 @@ extern const struct argp_child cli_common[];
 
 int status_command(int argc, char **argv);
 int gemm_command(int argc, char **argv);
+int conv_command(int argc, char **argv);
+int attention_command(int argc, char **argv);
 int tune_command(int argc, char **argv);
 int kernel_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
@@ -39,6 +41,9 @@ int64_t cli_number(const struct argp_state *state, const char *option, const cha
 unsigned cli_choice(const struct argp_state *state, const char *option, const char *text,
                     const char *const *choices);
 
+/* Connects for as long as it takes to ask. The caller frees *out with ck_info_free(). */
+ck_status cli_get_info(ck_info **out, ck_error *err);
+
 /* Prints the error, as JSON too if that was asked for, and returns CLI_FAILED. */
 int cli_fail(const ck_error *err);
 
@@ -47,6 +52,8 @@ void cli_emit(json_t *value);
 
 /* Makes a JSON string of any bytes, such as a path or a message that was cut short. */
 json_t *cli_string(const char *text);
+
+json_t *cli_numbers(const int64_t *values, uint32_t count);
 
 /* "1.5 GiB". */
 typedef struct cli_text {

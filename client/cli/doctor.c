@@ -74,14 +74,9 @@ static void examine_device(doctor_report *report, uint32_t index, const ck_devic
 
 static void examine_daemon(doctor_report *report, bool self_test)
 {
-    ck_client *client;
     ck_info *info;
     ck_error err;
-    ck_status status = ck_connect(&cli.connect, &client, &err);
-    if (status == CK_OK)
-        status = ck_info_get(client, &info, &err);
-    ck_disconnect(client);
-    if (status != CK_OK) {
+    if (cli_get_info(&info, &err) != CK_OK) {
         doctor_note(report, DOCTOR_ERROR, "daemon", NULL, "%s", err.message);
         return;
     }

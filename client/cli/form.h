@@ -45,6 +45,8 @@ extern const struct argp_child form_options[];
 int form_option_key(const char *name);
 ck_status form_set(gemm_form *form, int key, const char *text, ck_error *err);
 
+ck_status form_read_type(const char *option, const char *text, ck_type *out, ck_error *err);
+
 /* Without buffers. An absent tensor has rank 0. */
 typedef struct form_tensors {
     ck_tensor items[FORM_OPERANDS];

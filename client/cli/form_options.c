@@ -72,7 +72,7 @@ int form_option_key(const char *name)
     return 0;
 }
 
-static ck_status read_type(const char *option, const char *text, ck_type *out, ck_error *err)
+ck_status form_read_type(const char *option, const char *text, ck_type *out, ck_error *err)
 {
     static const char *const names[] = {
         "f16", "bf16", "f32",  "f64",  "e4m3", "e5m2", "e4m3_fnuz", "e5m2_fnuz", "i8",    "i4",
@@ -124,7 +124,7 @@ static ck_status set_matrix(gemm_form *form, int key, const char *option, const 
     unsigned index = 0;
     switch (key - which) {
     case OPTION_TYPE:
-        return read_type(option, text, &matrix->type, err);
+        return form_read_type(option, text, &matrix->type, err);
     case OPTION_LAYOUT:
         CK_TRY(cli_read_choice(option, text, layouts, &index, err));
         matrix->layout = index ? FORM_BY_COLUMNS : FORM_BY_ROWS;

@@ -9,17 +9,20 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"status", status_command}, {"gemm", gemm_command},     {"tune", tune_command},
-    {"kernel", kernel_command}, {"doctor", doctor_command},
+    {"status", status_command},       {"gemm", gemm_command}, {"conv", conv_command},
+    {"attention", attention_command}, {"tune", tune_command}, {"kernel", kernel_command},
+    {"doctor", doctor_command},
 };
 
 static const char summary[] =
     "Inspect, time and check a ckd daemon.\n\n"
-    "  status   Show the devices, their memory and their work\n"
-    "  gemm     Time a matrix product, and check its result\n"
-    "  tune     Find the fastest kernels for shapes; export and import them\n"
-    "  kernel   Print a kernel's source and how to launch it; needs no GPU\n"
-    "  doctor   Say what is wrong with this set-up, and how to fix it"
+    "  status     Show the devices, their memory and their work\n"
+    "  gemm       Time a matrix product, and check its result\n"
+    "  conv       The same for a convolution\n"
+    "  attention  The same for attention\n"
+    "  tune       Find the fastest kernels for shapes; export and import them\n"
+    "  kernel     Print a kernel's source and how to launch it; needs no GPU\n"
+    "  doctor     Say what is wrong with this set-up, and how to fix it"
     "\v`ckctl COMMAND --help` lists a command's options.";
 
 static int run_command(struct argp_state *state, const char *name)

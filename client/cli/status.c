@@ -80,14 +80,9 @@ int status_command(int argc, char **argv)
                                 .children = cli_common};
     argp_parse(&parser, argc, argv, 0, NULL, NULL);
 
-    ck_client *client;
     ck_info *info;
     ck_error err;
-    ck_status status = ck_connect(&cli.connect, &client, &err);
-    if (status == CK_OK)
-        status = ck_info_get(client, &info, &err);
-    ck_disconnect(client);
-    if (status != CK_OK)
+    if (cli_get_info(&info, &err) != CK_OK)
         return cli_fail(&err);
 
     if (!cli.json)

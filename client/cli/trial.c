@@ -2,6 +2,7 @@
 
 #include "client/cli/verify.h"
 #include "proto/clock.h"
+#include "proto/ir/tensor.h"
 #include "proto/number.h"
 
 #include <inttypes.h>
@@ -73,6 +74,17 @@ static ck_status upload(trial *self, operand *each, uint64_t seed, ck_error *err
     return ck_buffer_write(self->client, *buffer, 0, each->host, total, err);
 }
 
+static ck_status lay_out_op(const trial_op *op, form_tensors *out, ck_error *err)
+{
+    for (int which = 0; which < FORM_OPERANDS; which++) {
+        out->items[which] = op->tensors[which];
+        if (op->tensors[which].rank)
+            CK_TRY(tensor_check(&op->tensors[which], "an operand", UINT64_MAX, &out->bytes[which],
+                                err));
+    }
+    return CK_OK;
+}
+
 ck_status trial_create(ck_client *client, const trial_spec *spec, trial **out, ck_error *err)
 {
     trial *self = *out = calloc(1, sizeof *self);
@@ -81,9 +93,11 @@ ck_status trial_create(ck_client *client, const trial_spec *spec, trial **out, c
     self->client = client;
     self->spec = *spec;
     form_tensors laid;
-    CK_TRY(form_lay_out(&spec->form, &laid, err));
+    CK_TRY(spec->op ? lay_out_op(spec->op, &laid, err) : form_lay_out(&spec->form, &laid, err));
+    const unsigned weights =
+        spec->op ? spec->op->weights : 1u << FORM_B | 1u << FORM_BIAS | 1u << FORM_B_SCALE;
     for (int which = 0; which < FORM_OPERANDS; which++) {
-        const bool weight = which == FORM_B || which == FORM_BIAS || which == FORM_B_SCALE;
+        const bool weight = weights >> which & 1u;
         if (laid.items[which].rank && !(spec->copy && weight))
             self->operands[which] = (operand){.tensor = laid.items[which],
                                               .memory = weight ? spec->b_memory : spec->memory,
@@ -120,8 +134,14 @@ static ck_tensor view_for_run(const trial *self, int which, int64_t run)
 static ck_status submit(trial *self, int64_t run, ck_ticket *ticket, ck_error *err)
 {
     ck_tensor views[FORM_OPERANDS];
-    for (int which = 0; which < FORM_OPERANDS; which++)
+    const ck_tensor *given[FORM_OPERANDS];
+    for (int which = 0; which < FORM_OPERANDS; which++) {
         views[which] = view_for_run(self, which, run);
+        given[which] = views[which].rank ? &views[which] : NULL;
+    }
+    if (self->spec.op)
+        return ck_apply_submit(self->client, &self->spec.op->op, given, TRIAL_OP_OPERANDS,
+                               &views[TRIAL_OP_RESULT], 1, ticket, err);
     if (self->spec.copy)
         return ck_copy_submit(self->client, &views[FORM_A], &views[FORM_D], ticket, err);
     const ck_gemm_desc gemm = form_describe(&self->spec.form, views);
@@ -175,11 +195,14 @@ ck_status trial_warm_up(trial *self, double seconds, int64_t *repeats, ck_error 
 static ck_status verify(const trial *self, trial_result *out, ck_error *err)
 {
     verify_input run = {.form = &self->spec.form};
+    trial_op_run op_run = {self->spec.op};
     for (int which = 0; which < FORM_OPERANDS; which++) {
         run.tensors[which] = self->operands[which].tensor;
-        run.data[which] = self->operands[which].host;
+        run.data[which] = op_run.data[which] = self->operands[which].host;
     }
-    if (self->spec.copy)
+    if (self->spec.op)
+        trial_op_verify(&op_run, &out->report, &out->fault);
+    else if (self->spec.copy)
         verify_copy(&run, &out->report, &out->fault);
     else if (self->spec.verify == TRIAL_ON_CPU)
         verify_on_cpu(&run, &out->report, &out->fault);
@@ -203,7 +226,9 @@ ck_status trial_measure(trial *self, int64_t repeats, trial_result *out, ck_erro
     CK_TRY(trial_run(self, repeats, &seconds, err));
     CK_TRY(ask_daemon(self, out, err));
     out->ms = seconds * 1e3;
-    if (!spec->copy)
+    if (spec->op)
+        out->tflops = spec->op->flops(spec->op) / seconds * 1e-12;
+    else if (!spec->copy)
         out->tflops = 2 * (double)MAX(spec->form.batch, 1) * (double)spec->form.m *
                       (double)spec->form.n * (double)spec->form.k / seconds * 1e-12;
     for (int which = 0; which < FORM_OPERANDS; which++)
@@ -216,19 +241,25 @@ ck_status trial_measure(trial *self, int64_t repeats, trial_result *out, ck_erro
     return CK_OK;
 }
 
-json_t *trial_json(const trial_spec *spec, const trial_result *result)
+json_t *trial_figures(const trial_spec *spec, const trial_result *result)
 {
-    json_t *out = form_json(&spec->form);
-    json_object_update_new(
-        out, json_pack("{s:s, s:o, s:o, s:I, s:f, s:f, s:f}", "op", spec->copy ? "copy" : "gemm",
-                       "device", cli_string(result->device), "kernel", cli_string(result->kernel),
-                       "repeats", (json_int_t)result->repeats, "ms", result->ms, "tflops",
-                       result->tflops, "gbps", result->gbps));
+    json_t *out =
+        json_pack("{s:o, s:o, s:I, s:f, s:f, s:f}", "device", cli_string(result->device), "kernel",
+                  cli_string(result->kernel), "repeats", (json_int_t)result->repeats, "ms",
+                  result->ms, "tflops", result->tflops, "gbps", result->gbps);
     if (spec->verify)
         json_object_set_new(out, "verify",
                             json_pack("{s:b, s:I, s:I, s:s}", "passed", !result->report.wrong,
                                       "checked", (json_int_t)result->report.checked, "wrong",
                                       (json_int_t)result->report.wrong, "message",
                                       result->fault.message));
+    return out;
+}
+
+json_t *trial_json(const trial_spec *spec, const trial_result *result)
+{
+    json_t *out = form_json(&spec->form);
+    json_object_set_new(out, "op", json_string(spec->copy ? "copy" : "gemm"));
+    json_object_update_new(out, trial_figures(spec, result));
     return out;
 }

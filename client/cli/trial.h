@@ -1,21 +1,21 @@
 /* One op on made-up data, timed and checked. */
 #pragma once
 
-#include "client/check/check.h"
-#include "client/cli/form.h"
+#include "client/cli/trial_op.h"
 
 typedef enum trial_memory { TRIAL_DEVICE, TRIAL_SHARED, TRIAL_CONSTANT } trial_memory;
 
 typedef enum trial_data { TRIAL_RANDOM, TRIAL_INTEGERS, TRIAL_ZEROS, TRIAL_ONES } trial_data;
 typedef enum trial_judge { TRIAL_UNCHECKED, TRIAL_ON_CPU, TRIAL_ON_GPU } trial_judge;
 
-/* A GEMM, or with `copy` set, a copy of a [m, k] to d [m, n], where n is k. */
+/* A GEMM, or with `copy` set, a copy of a [m, k] to d [m, n], where n is k, or else `op`. */
 typedef struct trial_spec {
     gemm_form form;
     bool copy;
+    const trial_op *op;
     trial_data data;
     trial_memory memory;   /* of all but these: */
-    trial_memory b_memory; /* of b, its scales and the bias */
+    trial_memory b_memory; /* of the weights, their scales and the bias */
     /* Runs take turns over enough copies of the device's operands to fill this many bytes. */
     uint64_t rotate_bytes;
     trial_judge verify;
@@ -45,4 +45,6 @@ ck_status trial_run(trial *self, int64_t count, double *seconds_each, ck_error *
 /* Submits all the runs ahead, times them, and checks the last. A wrong result is no failure. */
 ck_status trial_measure(trial *self, int64_t repeats, trial_result *out, ck_error *err);
 
+/* What was measured; and for a GEMM or a copy, that with a description. */
+json_t *trial_figures(const trial_spec *spec, const trial_result *result);
 json_t *trial_json(const trial_spec *spec, const trial_result *result);

@@ -165,6 +165,50 @@ static void tune_reads_tables_as_people_save_them(void **state)
     }
 }
 
+static void conv_and_attention_pass_their_checks(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *arguments, *says;
+    } cases[] = {
+        {"conv -c 8 -k 6 --size 9x7", "x [1, 8, 9, 7], w [6, 8, 3, 3], result [1, 6, 7, 5]"},
+        {"conv -n 2 -c 4 -k 6 --groups 2 --size 30 --stride 2 --padding 3 --type bf16",
+         "[2, 6, 17]"},
+        {"conv -c 3 -k 4 --size 5x6x7 --window 1x3x2 --dilation 2 --layout nchw --type f32",
+         "[1, 4, 5, 2, 5]"},
+        {"conv -c 16 -k 8 --size 6x6 --bias --residual --relu --w-memory device",
+         "residual [1, 8, 4, 4]"},
+        {"conv -c 16 -k 8 --size 6x6 --bias --residual --relu --type i8", "conv i8"},
+        {"attention --heads 4 --kv-heads 2 --queries 9 --keys 20 --dim 8", "k [1, 2, 20, 8]"},
+        {"attention --heads 2 --queries 20 --keys 9 --causal bottom-right --type bf16",
+         "attention bf16"},
+        {"attention --batch 2 --queries 33 --keys 12 --causal top-left --window 4 --layout bshd "
+         "--type f32",
+         "[2, 16, 33, 64]"},
+    };
+    for (size_t i = 0; i < CK_COUNTOF(cases); i++) {
+        char arguments[256];
+        snprintf(arguments, sizeof arguments, "%s --verify --repeats 1 --flush 0",
+                 cases[i].arguments);
+        expect_output(arguments, 0, cases[i].says);
+        assert_non_null(strstr(output, "verify: passed"));
+    }
+    expect_output("conv --size 4x4 --stride 1x1x1", 2, "--stride has 3 numbers, but --size has 2");
+    expect_output("conv --size 1x2x3x4", 2, "--size takes at most 3 numbers");
+    expect_output("conv --groups 5", 2, "--groups must divide --channels");
+    expect_output("conv --type f64", 1, "conv: x is f64");
+    expect_output("attention --dim 0", 2, "--dim takes a whole number from 1");
+    expect_output("attention --verify gpu", 1, "--verify gpu is for GEMM");
+
+    json_t *report = ckctl_json(
+        "attention --json --heads 1 --queries 4 --dim 8 --causal top-left --repeats 1 --flush 0",
+        0);
+    double ms, tflops;
+    assert_int_equal(json_unpack(report, "{s:f, s:f}", "ms", &ms, "tflops", &tflops), 0);
+    assert_float_equal(tflops * ms * 1e9, 4 * 8 * (1 + 2 + 3 + 4), 0.1);
+    json_decref(report);
+}
+
 static void json_carries_the_numbers(void **state)
 {
     (void)state;
@@ -227,6 +271,7 @@ int main(void)
         DAEMON_TEST(commands_answer_in_words),
         DAEMON_TEST(every_form_passes_both_checks),
         DAEMON_TEST(tune_reads_tables_as_people_save_them),
+        DAEMON_TEST(conv_and_attention_pass_their_checks),
         DAEMON_TEST(json_carries_the_numbers),
         DAEMON_TEST(self_test_checks_every_case_twice),
         DAEMON_TEST(without_a_daemon_it_says_how_to_start_one),

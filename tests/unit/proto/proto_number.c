@@ -127,9 +127,41 @@ static void doubles_are_rounded_only_once(void **state)
     assert_true(rounded(CK_F64, 1 + DBL_EPSILON) == 1 + DBL_EPSILON);
 }
 
+static void wide_integers_convert_exactly(void **state)
+{
+    (void)state;
+    const int64_t past_a_tie = (INT64_C(1) << 60) + (INT64_C(1) << 36) + 1; /* of two floats */
+    const int64_t from[] = {INT64_MAX, INT64_MIN, -1, past_a_tie};
+    uint64_t naturals[4];
+    int64_t back[4];
+    float floats[4];
+    uint8_t truths[4];
+    EXPECT_OK(ck_convert(naturals, CK_U64, from, CK_I64, 4, &last_error));
+    assert_memory_equal(naturals, ((int64_t[]){INT64_MAX, 0, 0, past_a_tie}), sizeof naturals);
+    EXPECT_OK(ck_convert(back, CK_I64, from, CK_U64, 4, &last_error));
+    assert_memory_equal(back, ((int64_t[]){INT64_MAX, INT64_MAX, INT64_MAX, past_a_tie}),
+                        sizeof back);
+    EXPECT_OK(ck_convert(floats, CK_F32, from, CK_I64, 4, &last_error));
+    assert_memory_equal(floats, ((float[]){0x1p63f, -0x1p63f, -1, 0x1p60f + 0x1p37f}),
+                        sizeof floats);
+    EXPECT_OK(
+        ck_convert(back, CK_I64, (double[]){0x1p63, -INFINITY, NAN, -2.5}, CK_F64, 4, &last_error));
+    assert_memory_equal(back, ((int64_t[]){INT64_MAX, INT64_MIN, 0, -2}), sizeof back);
+    EXPECT_OK(
+        ck_convert(truths, CK_BOOL, (double[]){0.25, -0.0, NAN, 256}, CK_F64, 4, &last_error));
+    assert_memory_equal(truths, ((uint8_t[]){1, 0, 1, 1}), sizeof truths);
+
+    uint32_t word;
+    number_store(&word, CK_U32, 0, 0x1p32 - 0.5);
+    assert_int_equal(number_load_integer(&word, CK_U32, 0), UINT32_MAX);
+    number_store_integer(&word, CK_I32, 0, past_a_tie - 2);
+    assert_int_equal(number_load_integer(&word, CK_I32, 0), -1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(wide_integers_convert_exactly),
         cmocka_unit_test(every_fp8_code_has_its_defined_value),
         cmocka_unit_test(fp8_rounds_to_nearest_even_and_saturates),
         cmocka_unit_test(integers_round_to_nearest_even_and_saturate),
