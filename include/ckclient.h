@@ -550,6 +550,7 @@ CK_API void ck_info_free(ck_info *info);
 #endif
 
 #include "ckclient/op.h"
+#include "ckclient/scheduling.h"
 #include "ckclient/tuning.h"
 
 #endif

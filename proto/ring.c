@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#define ENTRY_WORDS 3u  /* before its tensors */
+#define ENTRY_WORDS 5u  /* before its tensors */
 #define TENSOR_WORDS 4u /* before its shape */
 
 _Static_assert(ENTRY_WORDS + RING_MAX_TENSORS * (TENSOR_WORDS + 2 * CK_MAX_RANK) <= RING_WORDS,
@@ -34,6 +34,8 @@ bool ring_push(ring *shared, const ring_entry *entry)
     put(shared, &at, entry->count);
     put(shared, &at, entry->program);
     put(shared, &at, entry->failure_seen);
+    put(shared, &at, (uint64_t)entry->priority);
+    put(shared, &at, entry->deadline_ns);
     for (uint32_t i = 0; i < entry->count; i++) {
         const ck_tensor *tensor = &entry->tensors[i];
         put(shared, &at, tensor->buffer);
@@ -68,6 +70,8 @@ ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err)
     out->count = (uint32_t)count;
     out->program = take(shared, &at);
     out->failure_seen = take(shared, &at);
+    out->priority = (int64_t)take(shared, &at);
+    out->deadline_ns = take(shared, &at);
 
     for (uint32_t i = 0; i < count; i++) {
         ck_tensor *tensor = &out->tensors[i];
@@ -97,4 +101,20 @@ ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err)
     *head = at;
     atomic_store_explicit(&shared->head, at, memory_order_release);
     return CK_OK;
+}
+
+ck_status ring_check_priority(int64_t priority, ck_error *err)
+{
+    if (priority < CK_PRIORITY_BACKGROUND || priority > CK_PRIORITY_INTERACTIVE)
+        return ck_fail(err, CK_ERR_INVALID,
+                       "priority is %" PRId64
+                       "; it must be from %d (background) to %d (interactive)",
+                       priority, CK_PRIORITY_BACKGROUND, CK_PRIORITY_INTERACTIVE);
+    return CK_OK;
+}
+
+void ring_cancel(ring *shared, ck_ticket ticket)
+{
+    shared->cancellations[ticket % RING_DEPTH] = ticket;
+    shared->cancellation_count++;
 }

@@ -23,7 +23,12 @@ typedef struct ring {
     /* A sleeper sets its flag, fences, and looks again before it blocks. The other side publishes
      * its work, fences, and sends a wake-up over the socket if it can exchange the flag for 0. */
     alignas(128) _Atomic uint32_t daemon_asleep;
+    _Atomic uint32_t cores_are_scarce; /* the daemon's advice: sleep through long waits */
     alignas(128) _Atomic ck_ticket client_asleep; /* the first ticket that is worth a wake-up */
+
+    /* To cancel a run, the client stores its ticket in its slot, and then counts the request. */
+    alignas(128) _Atomic uint64_t cancellation_count;
+    _Atomic ck_ticket cancellations[RING_DEPTH];
 
     alignas(128) _Atomic uint64_t words[RING_WORDS];
     char messages[RING_DEPTH][CK_MESSAGE_SIZE]; /* written before a failing completion */
@@ -44,9 +49,9 @@ static inline ck_status ring_completion_status(uint64_t word)
     return (ck_status)(word & 0xff);
 }
 
-/* An entry is three words (count, program, failure_seen), then for each tensor its buffer, its
- * offset, type << 32 | rank, created_after, its shape and its strides. Entries wrap around the
- * ring's end. */
+/* An entry is five words (count, program, failure_seen, priority, deadline_ns), then for each
+ * tensor its buffer, its offset, type << 32 | rank, created_after, its shape and its strides.
+ * Entries wrap around the ring's end. */
 typedef struct ring_entry {
     uint64_t program;
     ck_ticket failure_seen; /* the latest failed run that the client's user has been told of */
@@ -55,6 +60,8 @@ typedef struct ring_entry {
     /* For each tensor, the last ticket before its bytes became its own: failures up to there do not
      * concern it. NULL stands for zeros, or for not wanting them. */
     ck_ticket *created_after;
+    int64_t priority;     /* a ck_priority */
+    uint64_t deadline_ns; /* on CLOCK_MONOTONIC; 0 for none */
 } ring_entry;
 
 /* Appends and publishes an entry, or returns false if it does not fit yet. Requires a count and
@@ -65,3 +72,9 @@ bool ring_push(ring *shared, const ring_entry *entry);
  * daemon's private position, which must differ from the tail; out->tensors has room for
  * RING_MAX_TENSORS. Only the framing is checked: after a failure the ring is beyond use. */
 ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err);
+
+/* Refuses what is not a ck_priority. */
+ck_status ring_check_priority(int64_t priority, ck_error *err);
+
+/* Asks that the run should not start. Requires that the ticket still owns its slot. */
+void ring_cancel(ring *shared, ck_ticket ticket);

@@ -127,6 +127,7 @@ static ck_status create_client(const ck_connect_options *options, ck_client **ou
                           .address = where,
                           .device = options->device,
                           .timeout_ms = options->timeout_ms,
+                          .policy = ck_policy_defaults(),
                           .channel = {.socket = -1}};
 
     /* Listed before it has a socket, so that no fork child keeps that open. */

@@ -17,6 +17,7 @@ struct ck_client {
 
     address address;
     int device, timeout_ms;
+    ck_policy policy;
 
     channel channel;
     ticket_book tickets;

@@ -1,15 +1,18 @@
 #include "client/lib/client.h"
 #include "client/lib/object.h"
+#include "client/lib/policy.h"
 #include "client/lib/poller.h"
 #include "proto/clock.h"
 
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define KEPT_FAILURES 256
 #define SHORT_WAIT_NS 25000u
 #define SPIN_NS 300000u
+#define LONG_SPIN_NS 3000000u   /* covers a batch of a whole network, and the one before it */
 #define TEST_PERIOD_NS 1000000u /* between a busy tester's looks at the socket */
 
 typedef struct ticket_failure {
@@ -120,23 +123,32 @@ static void relax(void)
 #endif
 }
 
+/* Waking a sleeper costs the daemon as much as a launch, and delays the whole of its next batch. So
+ * a wait that is likely to end within a spin gets one, if cores can be spared. */
+static uint64_t spin_ns(const ck_client *client)
+{
+    const uint64_t last_ns = client->tickets.last_wait_ns;
+    if (atomic_load_explicit(&client->channel.ring->cores_are_scarce, memory_order_relaxed))
+        return last_ns < SPIN_NS ? SPIN_NS : 0;
+    return last_ns < LONG_SPIN_NS ? LONG_SPIN_NS : SPIN_NS;
+}
+
 /* Clients may outnumber cores, so only one whose runs have been quick keeps its core. */
-static void spin(ck_client *client, ck_ticket ticket)
+static void spin(ck_client *client, ck_ticket ticket, uint64_t start, uint64_t deadline)
 {
     ring *shared = client->channel.ring;
     const ck_ticket number = ticket_on_ring(client, ticket);
-    const uint64_t yield_after = client->tickets.waits_are_long ? 0 : SHORT_WAIT_NS;
+    const uint64_t yield_at =
+        start + (client->tickets.last_wait_ns < SHORT_WAIT_NS ? SHORT_WAIT_NS : 0);
+    const uint64_t end = MIN(start + spin_ns(client), deadline);
     pthread_mutex_unlock(&client->lock);
-    uint64_t spent = 0;
-    for (const uint64_t start = clock_ns(); spent < SPIN_NS && !has_completed(shared, number);
-         spent = clock_ns() - start) {
-        if (spent < yield_after)
+    for (uint64_t now = start; now < end && !has_completed(shared, number); now = clock_ns()) {
+        if (now < yield_at)
             relax();
         else
             sched_yield();
     }
     pthread_mutex_lock(&client->lock);
-    client->tickets.waits_are_long = spent >= SHORT_WAIT_NS;
 }
 
 /* Why a run that was waited for has not finished. */
@@ -147,12 +159,12 @@ static ck_status unfinished(const ck_client *client, ck_ticket ticket, ck_error 
     return ck_fail(err, CK_ERR_TIMEOUT, "run %" PRIu64 " has not finished", ticket);
 }
 
-static ck_status await(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err)
+static ck_status await(ck_client *client, ck_ticket ticket, uint64_t deadline, ck_error *err)
 {
     if (ticket_finished(client, ticket))
         return CK_OK;
-    const uint64_t deadline = channel_deadline(timeout_ms);
-    spin(client, ticket);
+    const uint64_t start = clock_ns();
+    spin(client, ticket, start, deadline);
     /* The completion is looked at after the stream has ended too: a daemon drains, then closes. */
     while (!ticket_finished(client, ticket)) {
         if (client->channel.ended || clock_ns() >= deadline)
@@ -161,6 +173,7 @@ static ck_status await(ck_client *client, ck_ticket ticket, int timeout_ms, ck_e
         if (!ticket_finished(client, ticket))
             channel_sleep(client, deadline);
     }
+    client->tickets.last_wait_ns = clock_ns() - start;
     return CK_OK;
 }
 
@@ -176,11 +189,28 @@ static ck_status test(ck_client *client, ck_ticket ticket, ck_error *err)
     return ticket_finished(client, ticket) ? CK_OK : unfinished(client, ticket, err);
 }
 
-ck_status ticket_await_all(ck_client *client, ck_ticket last, ck_error *err)
+static ck_status await_all(ck_client *client, ck_ticket last, uint64_t deadline, ck_error *err)
 {
     while (!ticket_all_finished(client, last))
-        CK_TRY(await(client, client->tickets.finished + 1, CK_FOREVER, err));
+        CK_TRY(await(client, client->tickets.finished + 1, deadline, err));
     return CK_OK;
+}
+
+ck_status ticket_await_all(ck_client *client, ck_ticket last, ck_error *err)
+{
+    return await_all(client, last, CHANNEL_NEVER, err);
+}
+
+static ck_status await_room(ck_client *client, ck_ticket last, ck_error *err)
+{
+    const int timeout_ms = policy_of(client)->full_timeout_ms;
+    const ck_status status = await_all(client, last, channel_deadline(timeout_ms), err);
+    if (status == CK_ERR_TIMEOUT) {
+        channel_receive(client); /* a wait of 0 has not looked at the socket */
+        CK_TRY(channel_health(client, err));
+        error_prefix(err, "the client's ring is still full after %d ms", timeout_ms);
+    }
+    return status;
 }
 
 ck_status ticket_issue(ck_client *client, ring_entry *entry, ck_ticket *out, ck_error *err)
@@ -191,16 +221,17 @@ ck_status ticket_issue(ck_client *client, ring_entry *entry, ck_ticket *out, ck_
     const ck_ticket evicted = ticket_on_ring(client, ticket) > RING_DEPTH ? ticket - RING_DEPTH : 0;
     *out = 0;
     if (!ticket_all_finished(client, evicted))
-        return ticket_await_all(client, evicted, err);
+        return await_room(client, evicted, err);
 
     /* Copied first: the daemon may write to the slot as soon as the entry is there. */
     ck_error failure;
     const bool failed = evicted && outcome(client, evicted, &failure) != CK_OK;
     entry->failure_seen = ticket_on_ring(client, book->failure_seen);
+    policy_apply(client, entry);
     if (!ring_push(shared, entry)) {
         if (book->finished == book->submitted)
             return ck_fail(err, CK_ERR_PROTOCOL, "the ring is full, though every run has finished");
-        return ticket_await_all(client, book->finished + 1, err);
+        return await_room(client, book->finished + 1, err);
     }
     channel_wake_daemon(client);
     if (failed)
@@ -234,11 +265,9 @@ void ticket_abandon_all(ck_client *client)
     *book = (ticket_book){.abandoned = last, .submitted = last, .finished = last};
 }
 
-static ck_status wait_locked(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err)
+ck_status ticket_check(const ck_client *client, ck_ticket ticket, ck_error *err)
 {
-    ticket_book *book = &client->tickets;
-    if (ticket == TICKET_OF_NOTHING)
-        return CK_OK;
+    const ticket_book *book = &client->tickets;
     if (ticket == 0 || ticket > book->submitted)
         return ck_fail(err, CK_ERR_HANDLE,
                        "ticket %" PRIu64 " is unknown: this client has submitted %" PRIu64 " runs",
@@ -246,7 +275,17 @@ static ck_status wait_locked(ck_client *client, ck_ticket ticket, int timeout_ms
     if (ticket <= book->abandoned)
         return ck_fail(err, CK_ERR_LOST,
                        "ticket %" PRIu64 " belongs to the process that forked this one", ticket);
-    CK_TRY(timeout_ms ? await(client, ticket, timeout_ms, err) : test(client, ticket, err));
+    return CK_OK;
+}
+
+static ck_status wait_locked(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err)
+{
+    ticket_book *book = &client->tickets;
+    if (ticket == TICKET_OF_NOTHING)
+        return CK_OK;
+    CK_TRY(ticket_check(client, ticket, err));
+    CK_TRY(timeout_ms ? await(client, ticket, channel_deadline(timeout_ms), err)
+                      : test(client, ticket, err));
 
     poller_unwatch(client, ticket);
     object_collect(client);

@@ -19,19 +19,22 @@ typedef struct ticket_book {
 
     ck_ticket joined[RING_DEPTH]; /* by slot: the earlier run that a ticket also stands for, or 0 */
 
-    bool waits_are_long;
+    uint64_t last_wait_ns;
     uint64_t tested_at; /* when a test last looked at the socket; 0 if none has */
 } ticket_book;
 
 /* The number that the daemon knows a ticket by; 0 for one of an earlier connection. */
 ck_ticket ticket_on_ring(const ck_client *client, ck_ticket ticket);
 
-/* Fills in failure_seen, and puts the run on the ring. If there is no room, it waits for some and
- * gives ticket 0: try again. */
+/* Fills in failure_seen and the policy, and puts the run on the ring. If there is no room, it waits
+ * for some and gives ticket 0: try again. */
 ck_status ticket_issue(ck_client *client, ring_entry *entry, ck_ticket *out, ck_error *err);
 
 /* Makes the ticket just issued finish only once `earlier` has, and fail if that one does. */
 void ticket_join(ck_client *client, ck_ticket earlier, ck_ticket latest);
+
+/* Refuses a ticket that this process was never given. */
+ck_status ticket_check(const ck_client *client, ck_ticket ticket, ck_error *err);
 
 bool ticket_finished(const ck_client *client, ck_ticket ticket);
 

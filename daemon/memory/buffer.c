@@ -13,7 +13,8 @@
 void buffer_init(buffer *self, memory *home, residence where, uint64_t bytes,
                  void (*destroy)(void *self))
 {
-    *self = (buffer){.id = ++home->last_buffer_id,
+    static _Atomic uint64_t last_id;
+    *self = (buffer){.id = ++last_id,
                      .bytes = bytes,
                      .residence = where,
                      .references = 1,
@@ -32,6 +33,7 @@ static void destroy_device(void *object)
     buffer *self = object;
     if (self->block)
         pool_free(&self->home->pool, self->block);
+    quota_release(self->charge);
     free(self);
 }
 
@@ -68,19 +70,23 @@ static void destroy_shared(void *object)
     if (self->host)
         munmap(self->host, self->bytes);
     self->home->shared_bytes -= self->charged;
+    quota_release(self->charge);
     free(self);
 }
 
-ck_status buffer_map_spare(memory *home, int fd, uint64_t bytes, buffer **out, ck_error *err)
+/* Takes the mapping, even if it fails. */
+static ck_status pin(memory *home, void *host, uint64_t bytes, buffer **out, ck_error *err)
 {
     buffer *self = malloc(sizeof *self);
-    if (!self)
+    if (!self) {
+        munmap(host, bytes);
         return fail_no_host_memory(err);
+    }
     buffer_init(self, home, RESIDES_HOST, bytes, destroy_shared);
+    self->host = host;
     uint64_t address = 0;
-    ck_status status = memfd_map(fd, bytes, &self->host, err);
-    if (status == CK_OK)
-        status = home->dev->ops->map(home->dev, self->host, whole_pages(bytes), &address, err);
+    const ck_status status =
+        home->dev->ops->map(home->dev, host, whole_pages(bytes), &address, err);
     if (status != CK_OK) {
         destroy_shared(self);
         return status;
@@ -88,6 +94,13 @@ ck_status buffer_map_spare(memory *home, int fd, uint64_t bytes, buffer **out, c
     self->address = address;
     *out = self;
     return CK_OK;
+}
+
+ck_status buffer_map_spare(memory *home, int fd, uint64_t bytes, buffer **out, ck_error *err)
+{
+    void *host = NULL;
+    CK_TRY(memfd_map(fd, bytes, &host, err));
+    return pin(home, host, bytes, out, err);
 }
 
 void buffer_charge_spare(buffer *self)
@@ -125,6 +138,17 @@ ck_status buffer_create_shared(memory *home, int fd, uint64_t bytes, buffer **ou
     else
         home->shared_bytes -= bytes;
     return status;
+}
+
+ck_status buffer_share_again(const buffer *source, memory *home, buffer **out, ck_error *err)
+{
+    void *host = NULL;
+    CK_TRY(memfd_map_again(source->host, source->bytes, &host, err));
+    CK_TRY(pin(home, host, source->bytes, out, err));
+    buffer_charge_spare(*out);
+    (*out)->id = source->id;
+    (*out)->charge = quota_retain(source->charge);
+    return CK_OK;
 }
 
 ck_status buffer_view(const buffer *self, const ck_tensor *tensor, const char *name, view *out,

@@ -4,16 +4,27 @@
 
 #include "daemon/memory/memory.h"
 
+/* A constant's place on the device. Guarded by residents_lock, as is its block. */
+typedef struct buffer_stay {
+    uint64_t pins, last_use;
+    bool is_loading;
+    bool is_fetched; /* the porter needs it */
+    bool is_leaving; /* the porter needs its room */
+    struct buffer *prev, *next;
+} buffer_stay;
+
 typedef struct buffer {
-    uint64_t id; /* never reused */
+    uint64_t id; /* never reused, but a shared buffer has the same on every device */
     uint64_t address, bytes;
     residence residence;
     _Atomic uint64_t references;
     _Atomic uint64_t handles; /* of a constant */
     memory *home;
-    pool_block *block; /* unless it is shared */
-    void *host;        /* if it is */
-    uint64_t charged;  /* to shared_bytes */
+    pool_block *block;    /* unless it is shared */
+    void *host;           /* if it is */
+    uint64_t charged;     /* to shared_bytes */
+    quota_charge *charge; /* released with it */
+    buffer_stay stay;
     reaper_job destroy;
 } buffer;
 
@@ -26,6 +37,9 @@ ck_status buffer_create_shared(memory *home, int fd, uint64_t bytes, buffer **ou
 /* The same in two steps, for a memfd of the daemon's that is mapped before it has a client. */
 ck_status buffer_map_spare(memory *home, int fd, uint64_t bytes, buffer **out, ck_error *err);
 void buffer_charge_spare(buffer *self);
+
+/* The same shared buffer for another device. The two share one charge. */
+ck_status buffer_share_again(const buffer *source, memory *home, buffer **out, ck_error *err);
 
 /* Starts a buffer that `destroy` will be given on the reaper's thread. */
 void buffer_init(buffer *self, memory *home, residence where, uint64_t bytes,

@@ -2,39 +2,33 @@
 
 #include "daemon/fail.h"
 #include "daemon/memory/memfd.h"
+#include "daemon/memory/residency.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
-#include <uthash.h>
+#include <utlist.h>
 #include <xxhash.h>
 
-/* Hashing and comparing stay in the processor's cache; an upload has a cost for each call. */
-#define SCAN_BYTES (UINT64_C(128) << 10)
-#define UPLOAD_BYTES (UINT64_C(8) << 20)
-
-typedef struct constant_key {
-    uint64_t user, bytes, hash;
-} constant_key;
+#define SCAN_BYTES (UINT64_C(128) << 10) /* hashing and comparing stay in the processor's cache */
 
 typedef struct constant {
     buffer base;
     int fd;
-    constant_key key;
-    /* Guarded by constants_lock. It is listed while it loads, so that equal ones wait for it. */
-    enum { LOADING, LOADED, FAILED } state;
-    bool listed;
-    UT_hash_handle hh;
+    uid_t user;
+    uint64_t hash;
+    /* Guarded by constants_lock. It is listed before it is read, so that equal ones wait for it. */
+    enum { UNLISTED, ARRIVING, STORED } state;
+    struct constant *prev, *next;
 } constant;
 
-static ck_status hash_bytes(int fd, uint64_t bytes, char *piece, uint64_t *hash, ck_error *err)
+static ck_status hash_bytes(constant *self, char *piece, ck_error *err)
 {
-    *hash = 0;
-    for (uint64_t at = 0; at < bytes; at += SCAN_BYTES) {
-        const uint64_t length = MIN(SCAN_BYTES, bytes - at);
-        CK_TRY(memfd_read(fd, at, piece, length, err));
-        *hash = XXH3_64bits_withSeed(piece, length, *hash);
+    for (uint64_t at = 0; at < self->base.bytes; at += SCAN_BYTES) {
+        const uint64_t length = MIN(SCAN_BYTES, self->base.bytes - at);
+        CK_TRY(memfd_read(self->fd, at, piece, length, err));
+        self->hash = XXH3_64bits_withSeed(piece, length, self->hash);
     }
     return CK_OK;
 }
@@ -42,8 +36,8 @@ static ck_status hash_bytes(int fd, uint64_t bytes, char *piece, uint64_t *hash,
 static bool holds_same_bytes(const constant *self, int fd, char *piece)
 {
     char *other = piece + SCAN_BYTES;
-    for (uint64_t at = 0; at < self->key.bytes; at += SCAN_BYTES) {
-        const uint64_t length = MIN(SCAN_BYTES, self->key.bytes - at);
+    for (uint64_t at = 0; at < self->base.bytes; at += SCAN_BYTES) {
+        const uint64_t length = MIN(SCAN_BYTES, self->base.bytes - at);
         if (memfd_read(self->fd, at, piece, length, NULL) != CK_OK ||
             memfd_read(fd, at, other, length, NULL) != CK_OK || memcmp(piece, other, length) != 0)
             return false;
@@ -51,104 +45,111 @@ static bool holds_same_bytes(const constant *self, int fd, char *piece)
     return true;
 }
 
-static ck_status upload(constant *self, char *piece, ck_error *err)
+static void settle(constant *self, bool stored)
 {
-    buffer *base = &self->base;
-    device *dev = base->home->dev;
-    CK_TRY(memory_allocate(base->home, base->bytes, &base->block, err));
-    base->address = base->block->address;
-    for (uint64_t at = 0; at < base->bytes; at += UPLOAD_BYTES) {
-        const uint64_t length = MIN(UPLOAD_BYTES, base->bytes - at);
-        CK_TRY(memfd_read(self->fd, at, piece, length, err));
-        CK_TRY(dev->ops->upload(dev, base->address + at, piece, length, err));
-    }
-    base->home->constant_bytes += base->bytes;
-    return CK_OK;
-}
-
-static void unlist(memory *home, constant *self)
-{
-    if (self->listed)
-        HASH_DEL(home->constants, self);
-    self->listed = false;
+    memory *home = self->base.home;
+    pthread_mutex_lock(&home->constants_lock);
+    if (self->state == STORED)
+        home->constant_bytes -= self->base.bytes;
+    if (stored)
+        home->constant_bytes += self->base.bytes;
+    else if (self->state != UNLISTED)
+        DL_DELETE(home->constants, self);
+    self->state = stored ? STORED : UNLISTED;
+    pthread_cond_broadcast(&home->constant_settled);
+    pthread_mutex_unlock(&home->constants_lock);
 }
 
 static void destroy(void *object)
 {
     constant *self = object;
-    memory *home = self->base.home;
-    pthread_mutex_lock(&home->constants_lock);
-    unlist(home, self);
-    pthread_mutex_unlock(&home->constants_lock);
-    if (self->base.block)
-        pool_free(&home->pool, self->base.block);
-    if (self->state == LOADED)
-        home->constant_bytes -= self->base.bytes;
+    settle(self, false);
+    residency_forget(&self->base);
+    quota_release(self->base.charge);
     close(self->fd);
     free(self);
 }
 
-/* Gives a reference to the constant with the newcomer's key, or lists the newcomer. */
-static constant *find_or_list(memory *home, constant *newcomer)
+static bool may_be_equal(const constant *a, const constant *b)
 {
-    constant *found = NULL;
-    pthread_mutex_lock(&home->constants_lock);
-    HASH_FIND(hh, home->constants, &newcomer->key, sizeof newcomer->key, found);
-    if (found && !reaper_retain_if_alive(&found->base.references)) {
-        unlist(home, found);
-        found = NULL;
-    }
-    if (!found) {
-        HASH_ADD(hh, home->constants, key, sizeof newcomer->key, newcomer);
-        newcomer->listed = true;
-    }
-    pthread_mutex_unlock(&home->constants_lock);
-    return found;
+    return a->base.bytes == b->base.bytes && a->user == b->user;
 }
 
-static bool await_load(memory *home, const constant *self)
+/* Lists the newcomer, and returns whether an earlier one may be equal to it. */
+static bool enlist(constant *newcomer)
 {
+    memory *home = newcomer->base.home;
     pthread_mutex_lock(&home->constants_lock);
-    while (self->state == LOADING)
-        pthread_cond_wait(&home->constant_loaded, &home->constants_lock);
-    const bool loaded = self->state == LOADED;
+    DL_APPEND(home->constants, newcomer);
+    newcomer->state = ARRIVING;
+    const constant *first = home->constants;
+    while (!may_be_equal(first, newcomer))
+        first = first->next;
     pthread_mutex_unlock(&home->constants_lock);
-    return loaded;
+    return first != newcomer;
 }
 
-/* NULL if the newcomer must be loaded. One whose hash merely collides stays unlisted. */
-static constant *find_equal(memory *home, constant *newcomer, char *piece)
+/* Gives a reference to an earlier one with the newcomer's hash, or NULL. */
+static constant *find_match(const constant *newcomer)
 {
-    for (constant *found; (found = find_or_list(home, newcomer));) {
-        const bool equal = holds_same_bytes(found, newcomer->fd, piece);
-        if (equal && await_load(home, found))
-            return found;
-        buffer_release(&found->base);
-        if (!equal)
+    memory *home = newcomer->base.home;
+    pthread_mutex_lock(&home->constants_lock);
+    constant *each = home->constants;
+    while (each != newcomer) {
+        const bool alike = may_be_equal(each, newcomer);
+        if (alike && each->state == ARRIVING) {
+            pthread_cond_wait(&home->constant_settled, &home->constants_lock);
+            each = home->constants;
+        } else if (alike && each->hash == newcomer->hash &&
+                   reaper_retain_if_alive(&each->base.references)) {
             break;
+        } else {
+            each = each->next;
+        }
     }
-    return NULL;
-}
-
-static ck_status load(memory *home, constant *self, char *piece, ck_error *err)
-{
-    const ck_status status = upload(self, piece, err);
-    pthread_mutex_lock(&home->constants_lock);
-    self->state = status == CK_OK ? LOADED : FAILED;
-    if (status != CK_OK)
-        unlist(home, self);
-    pthread_cond_broadcast(&home->constant_loaded);
     pthread_mutex_unlock(&home->constants_lock);
-    return status;
+    return each != newcomer ? each : NULL;
 }
 
-ck_status constant_create(memory *home, uid_t user, int *fd, uint64_t bytes, buffer **out,
-                          ck_error *err)
+static ck_status charge_user(constant *self, quota_account *account, ck_error *err)
+{
+    return memory_charge(self->base.home, account, QUOTA_USER_PAYS, QUOTA_CONSTANT,
+                         self->base.bytes, &self->base.charge, err);
+}
+
+/* A user pays before anything is read, unless it may turn out to cost nothing. */
+static ck_status admit(constant *self, quota_account *account, char *piece, buffer **out,
+                       ck_error *err)
+{
+    const bool may_merge = enlist(self);
+    if (!may_merge)
+        CK_TRY(charge_user(self, account, err));
+    CK_TRY(hash_bytes(self, piece, err));
+    if (may_merge) {
+        constant *match = find_match(self);
+        if (match) {
+            settle(self, false); /* later ones need not wait for the comparison */
+            if (holds_same_bytes(match, self->fd, piece)) {
+                *out = &match->base;
+                return CK_OK;
+            }
+            buffer_release(&match->base);
+            enlist(self);
+        }
+        CK_TRY(charge_user(self, account, err));
+    }
+    settle(self, true);
+    *out = buffer_retain(&self->base);
+    return CK_OK;
+}
+
+ck_status constant_create_for(memory *home, uid_t user, quota_account *account, int *fd,
+                              uint64_t bytes, buffer **out, ck_error *err)
 {
     CK_TRY(memfd_check(*fd, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW, bytes, err));
     CK_TRY(pool_check_size(&home->pool, bytes, err));
 
-    char *piece = malloc(UPLOAD_BYTES);
+    char *piece = malloc(2 * SCAN_BYTES);
     constant *self = calloc(1, sizeof *self);
     if (!piece || !self) {
         free(piece);
@@ -156,18 +157,13 @@ ck_status constant_create(memory *home, uid_t user, int *fd, uint64_t bytes, buf
         return fail_no_host_memory(err);
     }
     buffer_init(&self->base, home, RESIDES_CONSTANT, bytes, destroy);
-    self->key = (constant_key){.user = user, .bytes = bytes};
+    self->user = user;
     self->fd = *fd;
     *fd = -1;
 
-    ck_status status = hash_bytes(self->fd, bytes, piece, &self->key.hash, err);
-    if (status == CK_OK) {
-        constant *equal = find_equal(home, self, piece);
-        if (!equal)
-            status = load(home, self, piece, err);
-        if (status == CK_OK)
-            *out = equal ? &equal->base : buffer_retain(&self->base);
-    }
+    const ck_status status = admit(self, account, piece, out, err);
+    if (status != CK_OK)
+        settle(self, false);
     buffer_release(&self->base);
     free(piece);
     return status;
@@ -178,14 +174,32 @@ int constant_file(const buffer *self)
     return ((const constant *)self)->fd;
 }
 
-ck_status constant_derive(const buffer *source, int fd, uint64_t bytes, buffer **out, ck_error *err)
+/* Takes the descriptor. */
+static ck_status create_like(const buffer *source, memory *home, quota_account *account, int fd,
+                             uint64_t bytes, buffer **out, ck_error *err)
 {
-    const uid_t user = (uid_t)((const constant *)source)->key.user;
-    const ck_status status = fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) == 0
-                                 ? constant_create(source->home, user, &fd, bytes, out, err)
-                                 : fail_errno(err, "cannot seal a derived constant");
+    const uid_t user = ((const constant *)source)->user;
+    const ck_status status = constant_create_for(home, user, account, &fd, bytes, out, err);
     if (fd >= 0)
         close(fd);
+    return status;
+}
+
+ck_status constant_copy(const buffer *source, memory *home, quota_account *account, buffer **out,
+                        ck_error *err)
+{
+    const int fd = fcntl(constant_file(source), F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return fail_errno(err, "cannot copy a constant's descriptor");
+    return create_like(source, home, account, fd, source->bytes, out, err);
+}
+
+ck_status constant_derive(const buffer *source, int fd, uint64_t bytes, buffer **out, ck_error *err)
+{
+    if (fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) == 0)
+        return create_like(source, source->home, NULL, fd, bytes, out, err);
+    const ck_status status = fail_errno(err, "cannot seal a derived constant");
+    close(fd);
     return status;
 }
 

@@ -1,4 +1,5 @@
-/* Read-only buffers, of which equal ones of one user are stored once. */
+/* Read-only buffers, of which equal ones of one user are stored once. Each lives in a sealed memfd;
+ * residency.h brings it to the device. Its `address` is 0, so its views hold only offsets. */
 #pragma once
 
 #include "daemon/memory/buffer.h"
@@ -6,12 +7,21 @@
 #include <sys/types.h>
 
 /* Gives a reference to the constant that holds the first `bytes` of a sealed memfd. Slow. If it
- * takes the descriptor, it puts -1 in *fd. */
-ck_status constant_create(memory *home, uid_t user, int *fd, uint64_t bytes, buffer **out,
-                          ck_error *err);
+ * takes the descriptor, it puts -1 in *fd. The account's user pays for one that is new. */
+ck_status constant_create_for(memory *home, uid_t user, quota_account *account, int *fd,
+                              uint64_t bytes, buffer **out, ck_error *err);
 
-/* A constant's sealed host copy, for memfd_read() or a read-only mapping. It stays the constant's.
- */
+static inline ck_status constant_create(memory *home, uid_t user, int *fd, uint64_t bytes,
+                                        buffer **out, ck_error *err)
+{
+    return constant_create_for(home, user, NULL, fd, bytes, out, err);
+}
+
+/* The same constant on another device. Slow. */
+ck_status constant_copy(const buffer *source, memory *home, quota_account *account, buffer **out,
+                        ck_error *err);
+
+/* Its sealed host copy, for memfd_read() or a read-only mapping. It stays the constant's. */
 int constant_file(const buffer *self);
 
 /* Seals a memfd that the daemon has filled, and makes it a constant of the same user and device as

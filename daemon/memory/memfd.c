@@ -63,6 +63,15 @@ ck_status memfd_map(int fd, uint64_t bytes, void **out, ck_error *err)
     return CK_OK;
 }
 
+ck_status memfd_map_again(void *mapped, uint64_t bytes, void **out, ck_error *err)
+{
+    void *host = mremap(mapped, 0, bytes, MREMAP_MAYMOVE);
+    if (host == MAP_FAILED)
+        return fail_errno(err, "cannot map %" PRIu64 " shared bytes again", bytes);
+    *out = host;
+    return CK_OK;
+}
+
 ck_status memfd_read(int fd, uint64_t offset, void *to, uint64_t bytes, ck_error *err)
 {
     for (uint64_t done = 0; done < bytes;) {

@@ -12,4 +12,7 @@ ck_status memfd_check(int fd, int seals, uint64_t bytes, ck_error *err);
 /* Maps it for reading and writing. */
 ck_status memfd_map(int fd, uint64_t bytes, void **out, ck_error *err);
 
+/* A second mapping of the same pages, since a driver pins an address for one device only. */
+ck_status memfd_map_again(void *mapped, uint64_t bytes, void **out, ck_error *err);
+
 ck_status memfd_read(int fd, uint64_t offset, void *to, uint64_t bytes, ck_error *err);

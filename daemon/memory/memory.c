@@ -1,11 +1,17 @@
 #include "daemon/memory/memory.h"
 
+#include "daemon/memory/residency.h"
 #include "proto/error.h"
 
 #include <sys/param.h>
 #include <unistd.h>
 
 #define SETTLE_NAP_US 50 /* napping spares the device's thread a signal for every batch */
+
+static bool make_room(void *self, uint64_t bytes)
+{
+    return residency_make_room(self, bytes);
+}
 
 ck_status memory_open(memory *self, device *dev, uint64_t pool_cap, ck_error *err)
 {
@@ -14,13 +20,22 @@ ck_status memory_open(memory *self, device *dev, uint64_t pool_cap, ck_error *er
     *self = (memory){.dev = dev,
                      .shared_cap = host_bytes / 4 * 3,
                      .constants_lock = PTHREAD_MUTEX_INITIALIZER,
-                     .constant_loaded = PTHREAD_COND_INITIALIZER};
+                     .constant_settled = PTHREAD_COND_INITIALIZER,
+                     .residents_lock = PTHREAD_MUTEX_INITIALIZER,
+                     .residents_changed = PTHREAD_COND_INITIALIZER};
     pool_init(&self->pool, dev, &self->reaper, pool_cap ? pool_cap : dev->memory_total / 10 * 9);
-    return reaper_start(&self->reaper, err);
+    self->pool.make_room = make_room;
+    self->pool.owner = self;
+    CK_TRY(reaper_start(&self->reaper, "ckd-reaper", err));
+    const ck_status status = reaper_start(&self->porter, "ckd-porter", err);
+    if (status != CK_OK)
+        reaper_stop(&self->reaper);
+    return status;
 }
 
 void memory_close(memory *self)
 {
+    reaper_stop(&self->porter);
     reaper_stop(&self->reaper);
     pool_destroy(&self->pool);
 }
@@ -40,4 +55,13 @@ ck_status memory_allocate(memory *self, uint64_t bytes, pool_block **out, ck_err
         return CK_OK;
     memory_settle(self);
     return pool_allocate(&self->pool, bytes, out, err);
+}
+
+ck_status memory_charge(memory *self, quota_account *account, quota_payers payers, quota_kind kind,
+                        uint64_t bytes, quota_charge **out, ck_error *err)
+{
+    if (quota_take(account, payers, kind, bytes, out, NULL) == CK_OK)
+        return CK_OK;
+    memory_settle(self);
+    return quota_take(account, payers, kind, bytes, out, err);
 }

@@ -2,20 +2,26 @@
 #pragma once
 
 #include "daemon/memory/pool.h"
+#include "daemon/memory/quota.h"
 
 typedef struct memory {
     device *dev;
     reaper reaper;
+    reaper porter; /* brings constants to the device for runs that wait for them */
     pool pool;
     uint64_t shared_cap;
     _Atomic uint64_t shared_bytes, constant_bytes, constant_saved; /* as in ck_device_info */
-    _Atomic uint64_t last_buffer_id;
     /* Stored by the device's thread. A launch that fails is taken back off the first. */
     _Atomic uint64_t batches_begun, batches_retired;
 
     pthread_mutex_t constants_lock;
-    pthread_cond_t constant_loaded;
-    struct constant *constants;
+    pthread_cond_t constant_settled;
+    struct constant *constants; /* in the order of their arrival */
+
+    pthread_mutex_t residents_lock;
+    pthread_cond_t residents_changed;
+    struct buffer *residents; /* the constants that are on the device */
+    uint64_t residency_clock;
 } memory;
 
 /* A `pool_cap` of 0 means nine tenths of the device. */
@@ -30,3 +36,7 @@ void memory_settle(memory *self);
 
 /* As pool_allocate(), but it settles before it fails. */
 ck_status memory_allocate(memory *self, uint64_t bytes, pool_block **out, ck_error *err);
+
+/* As quota_take(), but it settles before it fails. */
+ck_status memory_charge(memory *self, quota_account *account, quota_payers payers, quota_kind kind,
+                        uint64_t bytes, quota_charge **out, ck_error *err);

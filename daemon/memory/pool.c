@@ -183,13 +183,17 @@ ck_status pool_allocate(pool *self, uint64_t bytes, pool_block **out, ck_error *
 {
     CK_TRY(pool_check_size(self, bytes, err));
     bytes = (MAX(bytes, 1) + POOL_ALIGNMENT - 1) / POOL_ALIGNMENT * POOL_ALIGNMENT;
-    if (take(self, bytes, MAX(bytes, POOL_CHUNK_BYTES), out, NULL) == CK_OK)
-        return CK_OK;
-
-    reaper_job trim = {.work = trim_fully, .object = self};
-    reaper_post(self->reaper, &trim);
-    reaper_flush(self->reaper);
-    return take(self, bytes, bytes, out, err);
+    do {
+        if (take(self, bytes, MAX(bytes, POOL_CHUNK_BYTES), out, NULL) == CK_OK)
+            return CK_OK;
+        reaper_job trim = {.work = trim_fully, .object = self};
+        reaper_post(self->reaper, &trim);
+        reaper_flush(self->reaper);
+        const ck_status status = take(self, bytes, bytes, out, err);
+        if (status != CK_ERR_NO_MEMORY)
+            return status;
+    } while (self->make_room && self->make_room(self->owner, bytes));
+    return CK_ERR_NO_MEMORY;
 }
 
 void pool_free(pool *self, pool_block *block)

@@ -24,6 +24,9 @@ typedef struct pool {
     uint64_t cap;
     uint64_t idle_cap; /* the most that empty chunks may hold */
     _Atomic uint64_t reserved, used;
+    /* Asked to free a block when `bytes` do not fit; false if it cannot help. May be NULL. */
+    bool (*make_room)(void *owner, uint64_t bytes);
+    void *owner;
 
     pthread_mutex_t lock;
     pool_block *bins[POOL_BINS]; /* free blocks, by the logarithm of their size */
@@ -38,8 +41,8 @@ void pool_init(pool *self, device *dev, reaper *releases, uint64_t cap);
 /* Requires that every block is free, and that the reaper has nothing left to do. */
 void pool_destroy(pool *self);
 
-/* The block's contents are undefined. Before it fails, it waits for pending releases and gives
- * empty chunks back. */
+/* The block's contents are undefined. Before it fails, it waits for pending releases, gives
+ * empty chunks back, and asks for room. */
 ck_status pool_allocate(pool *self, uint64_t bytes, pool_block **out, ck_error *err);
 
 /* Never waits for the device. */

@@ -7,7 +7,6 @@
 static void *reap(void *argument)
 {
     reaper *self = argument;
-    pthread_setname_np(pthread_self(), "ckd-reaper");
     pthread_mutex_lock(&self->lock);
     while (self->jobs || !self->stopping) {
         reaper_job *job = self->jobs;
@@ -26,12 +25,13 @@ static void *reap(void *argument)
     return NULL;
 }
 
-ck_status reaper_start(reaper *self, ck_error *err)
+ck_status reaper_start(reaper *self, const char *name, ck_error *err)
 {
     *self = (reaper){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     const int code = pthread_create(&self->thread, NULL, reap, self);
     if (code != 0)
         return ck_fail(err, CK_ERR_SYSTEM, "cannot start a thread: %s", strerror(code));
+    pthread_setname_np(self->thread, name);
     return CK_OK;
 }
 

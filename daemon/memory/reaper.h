@@ -1,4 +1,4 @@
-/* A thread for final releases, which can wait for the whole device. */
+/* A thread for final releases and the like, which can wait for the whole device. */
 #pragma once
 
 #include <ckclient.h>
@@ -22,7 +22,7 @@ typedef struct reaper {
     bool stopping;
 } reaper;
 
-ck_status reaper_start(reaper *self, ck_error *err);
+ck_status reaper_start(reaper *self, const char *name, ck_error *err);
 
 /* Finishes the jobs first. */
 void reaper_stop(reaper *self);

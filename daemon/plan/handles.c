@@ -2,13 +2,12 @@
 
 #include "daemon/fail.h"
 #include "daemon/memory/constant.h"
+#include "daemon/plan/recipe.h"
 
 #include <inttypes.h>
 
 typedef struct handle {
-    uint64_t id;
-    buffer *buffer;
-    program *program;
+    holding held;
     UT_hash_handle hh;
 } handle;
 
@@ -24,12 +23,28 @@ static handle *find(handle_table *table, uint64_t id)
     return found;
 }
 
-static void drop(handle *entry)
+void holding_release(holding *self)
 {
-    if (entry->buffer)
-        constant_handle_removed(entry->buffer);
-    buffer_release(entry->buffer);
-    program_release(entry->program);
+    buffer_release(self->buffer);
+    quota_release(self->charge);
+    program_release(self->program);
+    recipe_release(self->recipe);
+}
+
+static holding retain(const holding *self)
+{
+    return (holding){
+        self->id, self->buffer ? buffer_retain(self->buffer) : NULL, quota_retain(self->charge),
+        self->program ? program_retain(self->program) : NULL, recipe_retain(self->recipe)};
+}
+
+static void drop(handle_table *table, handle *entry)
+{
+    if (entry->held.buffer) {
+        constant_handle_removed(entry->held.buffer);
+        table->device_buffers -= entry->held.buffer->residence == RESIDES_DEVICE;
+    }
+    holding_release(&entry->held);
     free(entry);
 }
 
@@ -39,7 +54,7 @@ void handles_destroy(handle_table *table)
     HASH_CLEAR(hh, table->live);
     for (handle *next; entry; entry = next) {
         next = entry->hh.next;
-        drop(entry);
+        drop(table, entry);
     }
 }
 
@@ -62,19 +77,54 @@ ck_status handles_check_new(handle_table *table, uint64_t id, ck_error *err)
 ck_status handles_add(handle_table *table, uint64_t id, buffer *a_buffer, program *a_program,
                       ck_error *err)
 {
+    return handles_hold(table, &(holding){.id = id, .buffer = a_buffer, .program = a_program}, err);
+}
+
+ck_status handles_hold(handle_table *table, holding *added, ck_error *err)
+{
     handle *entry = malloc(sizeof *entry);
     if (!entry) {
-        buffer_release(a_buffer);
-        program_release(a_program);
+        holding_release(added);
         return fail_no_host_memory(err);
     }
-    *entry = (handle){.id = id, .buffer = a_buffer, .program = a_program};
-    if (a_buffer)
-        constant_handle_added(a_buffer);
+    *entry = (handle){.held = *added};
+    if (added->buffer) {
+        constant_handle_added(added->buffer);
+        table->device_buffers += added->buffer->residence == RESIDES_DEVICE;
+    }
     pthread_mutex_lock(&table->lock);
-    HASH_ADD(hh, table->live, id, sizeof id, entry);
+    HASH_ADD(hh, table->live, held.id, sizeof added->id, entry);
     pthread_mutex_unlock(&table->lock);
     return CK_OK;
+}
+
+bool handles_has(handle_table *table, uint64_t id)
+{
+    pthread_mutex_lock(&table->lock);
+    const bool found = find(table, id) != NULL;
+    pthread_mutex_unlock(&table->lock);
+    return found;
+}
+
+bool handles_find(handle_table *table, uint64_t id, holding *out)
+{
+    pthread_mutex_lock(&table->lock);
+    const handle *entry = find(table, id);
+    if (entry)
+        *out = retain(&entry->held);
+    pthread_mutex_unlock(&table->lock);
+    return entry != NULL;
+}
+
+ck_status handles_list(handle_table *table, holding **out, size_t *count, ck_error *err)
+{
+    pthread_mutex_lock(&table->lock);
+    *out = calloc(HASH_COUNT(table->live) + 1, sizeof **out);
+    *count = 0;
+    for (const handle *each = table->live; *out && each; each = each->hh.next)
+        (*out)[(*count)++] = retain(&each->held);
+    pthread_mutex_unlock(&table->lock);
+    return *out ? CK_OK : fail_no_host_memory(err);
 }
 
 void handles_release(handle_table *table, uint64_t id)
@@ -83,7 +133,7 @@ void handles_release(handle_table *table, uint64_t id)
     handle *entry = find(table, id);
     if (entry) {
         HASH_DEL(table->live, entry);
-        drop(entry);
+        drop(table, entry);
     }
     pthread_mutex_unlock(&table->lock);
 }
@@ -93,7 +143,7 @@ ck_status handles_find_buffer(handle_table *table, uint64_t id, const char *name
 {
     pthread_mutex_lock(&table->lock);
     const handle *entry = find(table, id);
-    *out = entry && entry->buffer ? buffer_retain(entry->buffer) : NULL;
+    *out = entry && entry->held.buffer ? buffer_retain(entry->held.buffer) : NULL;
     pthread_mutex_unlock(&table->lock);
     if (!*out)
         return ck_fail(err, CK_ERR_HANDLE, "%s: unknown buffer handle %" PRIu64, name, id);
@@ -104,7 +154,7 @@ ck_status handles_find_program(handle_table *table, uint64_t id, program **out, 
 {
     pthread_mutex_lock(&table->lock);
     const handle *entry = find(table, id);
-    *out = entry && entry->program ? program_retain(entry->program) : NULL;
+    *out = entry && entry->held.program ? program_retain(entry->held.program) : NULL;
     pthread_mutex_unlock(&table->lock);
     if (!*out)
         return ck_fail(err, CK_ERR_HANDLE, "unknown program handle %" PRIu64, id);

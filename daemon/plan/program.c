@@ -30,6 +30,7 @@ static void destroy(void *object)
     program_forget_plans(self);
     program_forget_bindings(self);
     program_forget_analysis(self);
+    placement_destroy(&self->placement);
     for (uint32_t i = 0; self->constants && i < self->ir->constant_count; i++)
         buffer_release(self->constants[i].buffer);
     if (self->ir)
@@ -104,6 +105,7 @@ static ck_status build(program *self, uid_t user, handle_table *handles,
     CK_TRY(ir_program_parse(message, &self->ir, err));
     CK_TRY(resolve_constants(self, handles, err));
     CK_TRY(program_analyse(self, err));
+    CK_TRY(placement_create(self, err));
     CK_TRY(program_prepare(self, err));
     return make_key(self, user, message, err);
 }

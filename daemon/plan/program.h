@@ -3,6 +3,7 @@
 
 #include "daemon/memory/buffer.h"
 #include "daemon/plan/arena.h"
+#include "daemon/plan/placement.h"
 #include "proto/ir/program.h"
 
 #include <sys/types.h>
@@ -36,7 +37,8 @@ typedef struct program_constant {
 typedef struct program {
     uint64_t id; /* never reused */
     ir_program *ir;
-    program_constant *constants;
+    program_constant *constants; /* their views hold only offsets, until a run is pinned */
+    placement placement;
     /* These have an entry for value v at v - 1. Ops and tensors count from 1, and 0 is none. */
     uint32_t *producer, *last_use; /* the op that gives it, and the last that reads it */
     uint32_t *output_tensor;       /* the run's tensor that it goes to */

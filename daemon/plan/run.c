@@ -1,6 +1,7 @@
 #include "daemon/plan/run.h"
 
 #include "proto/error.h"
+#include "proto/ir/tensor.h"
 
 #include <inttypes.h>
 #include <utlist.h>
@@ -27,6 +28,7 @@ run *run_create(run_cache *cache, uint32_t tensor_count)
             return NULL;
     }
     self->program = NULL;
+    self->is_pinned = false;
     self->count = tensor_count;
     for (uint32_t i = 0; i < tensor_count; i++)
         self->tensors[i].buffer = NULL;
@@ -35,6 +37,7 @@ run *run_create(run_cache *cache, uint32_t tensor_count)
 
 void run_free(run_cache *cache, run *self)
 {
+    run_unpin(self);
     for (uint32_t i = 0; i < self->count; i++)
         buffer_release(self->tensors[i].buffer);
     program_release(self->program);
@@ -72,6 +75,7 @@ static ck_status resolve_tensor(run *self, uint32_t index, const ck_tensor *give
     const char *name = tensor_name(self, index);
     tensor->span = (span){0};
     tensor->staged = false;
+    tensor->written = index >= self->first_output || self->program->writes_input[index];
     CK_TRY(handles_find_buffer(handles, given->buffer, name, &tensor->buffer, err));
 
     uint64_t extent = 0;
@@ -79,8 +83,11 @@ static ck_status resolve_tensor(run *self, uint32_t index, const ck_tensor *give
     if (tensor->buffer->residence != RESIDES_CONSTANT)
         tensor->span = (span){tensor->buffer->id, given->offset,
                               status == CK_OK ? given->offset + extent : tensor->buffer->bytes};
-    else if (status == CK_OK && index >= self->first_output)
-        return ck_fail(err, CK_ERR_INVALID, "%s: an output cannot lie in a constant buffer", name);
+    else if (status == CK_OK && tensor->written)
+        return ck_fail(err, CK_ERR_INVALID, "%s: %s cannot lie in a constant buffer", name,
+                       index < self->first_output ? "a cache that an append writes" : "an output");
+    if (status == CK_OK && tensor->written && index < self->first_output)
+        return tensor_check_writable(given, name, err);
     return status;
 }
 
@@ -110,8 +117,10 @@ static bool same_view(const view *a, const view *b)
 static bool spoils_input(const run *self, uint32_t output, uint32_t input)
 {
     const ir_program *ir = self->program->ir;
+    if (self->program->is_laid_out)
+        return true;
     const uint32_t writer =
-        ir->outputs[output - self->first_output].value - ir->input_count - ir->constant_count;
+        self->program->producer[ir->outputs[output - self->first_output].value - 1];
     const uint32_t last_reader = self->program->last_use[input];
     if (last_reader != writer)
         return last_reader > writer;
@@ -125,14 +134,20 @@ static bool spoils_input(const run *self, uint32_t output, uint32_t input)
 
 static ck_status check_overlaps(run *self, ck_error *err)
 {
-    for (uint32_t output = self->first_output; output < self->count; output++) {
-        for (uint32_t other = 0; other < output; other++) {
-            if (!span_overlaps(self->tensors[output].span, self->tensors[other].span))
+    for (uint32_t later = 0; later < self->count; later++) {
+        run_tensor *second = &self->tensors[later];
+        for (uint32_t earlier = 0; earlier < later; earlier++) {
+            const run_tensor *first = &self->tensors[earlier];
+            if (!(first->written || second->written) || !span_overlaps(first->span, second->span))
                 continue;
-            if (other >= self->first_output)
+            if (earlier >= self->first_output)
                 return ck_fail(err, CK_ERR_INVALID, "outputs %s and %s overlap",
-                               tensor_name(self, other), tensor_name(self, output));
-            self->tensors[output].staged |= spoils_input(self, output, other);
+                               tensor_name(self, earlier), tensor_name(self, later));
+            if (first->written || later < self->first_output)
+                return ck_fail(err, CK_ERR_INVALID, "%s and %s overlap, and an append writes %s",
+                               tensor_name(self, earlier), tensor_name(self, later),
+                               tensor_name(self, first->written ? earlier : later));
+            second->staged |= spoils_input(self, later, earlier);
         }
     }
     return CK_OK;
@@ -149,7 +164,11 @@ ck_status run_check_cost(uint64_t cost, ck_error *err)
 
 ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, ck_error *err)
 {
+    self->lane = RUN_NORMAL;
+    self->deadline_ns = entry->deadline_ns;
     CK_TRY(resolve(self, entry, handles, err));
+    CK_TRY(ring_check_priority(entry->priority, err));
+    self->lane = (run_lane)(CK_PRIORITY_INTERACTIVE - entry->priority);
     const ir_program *ir = self->program->ir;
     const binding *bound = NULL;
     CK_TRY(ir_bind_sizes(ir, entry->tensors, entry->count, self->sizes, err));
@@ -157,6 +176,7 @@ ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, c
     CK_TRY(ir_check_outputs(ir, bound->shapes, entry->tensors + self->first_output, err));
     CK_TRY(run_check_cost(bound->cost, err));
     self->cost = bound->cost;
+    self->scratch_bytes = bound->scratch_bytes;
     self->row_class = bound->row_class;
     return check_overlaps(self, err);
 }
@@ -171,8 +191,8 @@ static bool touches(const run *self, span bytes)
 
 static bool writes_into(const run *writer, const run *other)
 {
-    for (uint32_t i = writer->first_output; i < writer->count; i++)
-        if (touches(other, writer->tensors[i].span))
+    for (uint32_t i = 0; i < writer->count; i++)
+        if (writer->tensors[i].written && touches(other, writer->tensors[i].span))
             return true;
     return false;
 }
@@ -180,4 +200,60 @@ static bool writes_into(const run *writer, const run *other)
 bool run_conflicts(const run *a, const run *b)
 {
     return writes_into(a, b) || writes_into(b, a);
+}
+
+uint64_t run_total_cost(run *const *runs, uint32_t count)
+{
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < count; i++)
+        sum += runs[i]->cost;
+    return sum;
+}
+
+constant_list run_constant_inputs(const run *self, buffer **room)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < self->first_output; i++)
+        if (self->tensors[i].view.residence == RESIDES_CONSTANT)
+            room[count++] = self->tensors[i].buffer;
+    return (constant_list){room, count};
+}
+
+/* A constant's view holds only its offset, but while it is pinned. */
+static void set_pinned(run *self, bool pinned)
+{
+    for (run_tensor *each = self->tensors; each < self->tensors + self->first_output; each++) {
+        if (each->view.residence == RESIDES_CONSTANT) {
+            const uint64_t base = residency_address(each->buffer);
+            each->view.address += pinned ? base : -base;
+        }
+    }
+    self->is_pinned = pinned;
+}
+
+bool run_pin(run *self, bool insists)
+{
+    if (self->is_pinned)
+        return true;
+    buffer *room[RING_MAX_TENSORS];
+    const constant_list weights = placement_constants(&self->program->placement);
+    if (!residency_try_pin(weights, insists))
+        return false;
+    if (!residency_try_pin(run_constant_inputs(self, room), insists)) {
+        residency_unpin(weights);
+        return false;
+    }
+    placement_refresh(self->program);
+    set_pinned(self, true);
+    return true;
+}
+
+void run_unpin(run *self)
+{
+    if (!self->is_pinned)
+        return;
+    buffer *room[RING_MAX_TENSORS];
+    set_pinned(self, false);
+    residency_unpin(run_constant_inputs(self, room));
+    residency_unpin(placement_constants(&self->program->placement));
 }

@@ -1,119 +1,238 @@
 #include "daemon/sched/batcher.h"
 
+#include "daemon/sched/backlog.h"
+
 #include <sys/param.h>
 #include <utlist.h>
 
-static cohort *cohort_of(batcher *self, const program *code)
+/* What company can save, in units of cost. */
+#define OP_COST (UINT64_C(1) << 33) /* starting a kernel and filling the GPU, a few times over */
+#define SMALL_COST (UINT64_C(1) << 23)
+#define SHARE_OF_POOL 8 /* for a batch's intermediate results */
+
+/* Lateness rises when a client misses its hold, and falls when it makes one. A closed loop survives
+ * a miss, and arrivals at random seldom look like one. */
+enum { LEAST_LATE = -3, MISS = 3, MOST_LATE = 4 };
+#define PROMPT_SLACK_NS 100000
+
+#define CREDIT_NS 1000000 /* that a client can save up while it is away */
+
+/* What a batch may still take. */
+typedef struct budget {
+    uint64_t work; /* cost, less the reading of weights that its runs share */
+    uint64_t cost, scratch_bytes;
+} budget;
+
+static uint64_t key_of(const run *job)
 {
-    return &self->cohorts[code->id % BATCHER_COHORTS];
+    return job->program->id * RUN_LANES + job->lane;
 }
 
-static uint64_t rows_of(const run *job)
+static cohort *cohort_of(batcher *self, const run *job)
 {
-    return (uint64_t)job->tensors[job->first_output].view.shape[0];
+    return &self->cohorts[key_of(job) % BATCHER_COHORTS];
 }
 
-static bool can_join(const client *owner, const run *job, const run *leader)
+/* A GEMM stops being limited by reading its weights at about 256 rows, where its work is twice the
+ * cost of that. Alone it has no other use for company, which it would have to gather. */
+static budget budget_for(const batcher *self, const program *code)
 {
-    if (!job || job->program != leader->program || !client_can_launch(owner, job) ||
-        job->row_class != leader->row_class)
+    const uint64_t ops = code->ir->op_count - (code->ir->ops->kind == IR_GEMM);
+    return (budget){2 * code->placement.read_cost + ops * OP_COST + SMALL_COST,
+                    pace_affordable_cost(&self->pace, code->id),
+                    code->table->home->pool.cap / SHARE_OF_POOL};
+}
+
+static bool spend(budget *left, const run *job)
+{
+    const uint64_t work = job->cost - MIN(job->cost, job->program->placement.read_cost);
+    if (work > left->work || job->cost > left->cost || job->scratch_bytes > left->scratch_bytes)
+        return false;
+    *left = (budget){left->work - work, left->cost - job->cost,
+                     left->scratch_bytes - job->scratch_bytes};
+    return true;
+}
+
+static bool can_join(const client *owner, run *job, const run *leader)
+{
+    if (!job || job->program != leader->program || job->lane != leader->lane ||
+        job->status != CK_OK || job->row_class != leader->row_class)
         return false;
     for (const run *earlier = owner->queue; earlier != job; earlier = earlier->next)
         if (run_conflicts(earlier, job))
             return false;
-    return true;
+    return job == owner->queue || backlog_can_launch(owner, job);
 }
 
 /* Takes a run from each client in turn, starting with `first`, until none has another that fits. */
-static uint32_t gather(client *first, run **runs, bool *full)
+static uint32_t gather(const batcher *self, client *first, run **runs, bool *full)
 {
-    uint32_t count = 0;
-    uint64_t rows = 0;
-    client *each;
-    DL_FOREACH (first, each)
-        each->candidate = each->queue;
+    run *leader = runs[0] = first->queue;
+    budget left = budget_for(self, leader->program);
+    *full = leader->row_class == IR_ROWS_ALONE || !spend(&left, leader);
+    if (*full)
+        return 1;
 
-    *full = false;
+    client *each;
+    LL_FOREACH2(first, each, next_ready)
+    each->candidate = each->queue;
+    uint32_t count = 0;
     for (bool grew = true; grew;) {
         grew = false;
-        DL_FOREACH (first, each) {
+        LL_FOREACH2(first, each, next_ready)
+        {
             run *job = each->candidate;
             each->candidate = NULL;
-            if (!can_join(each, job, first->queue))
+            if (!can_join(each, job, leader))
                 continue;
-            if (count > 0 && rows_of(job) > BATCHER_MAX_ROWS - rows) {
+            if (job != leader && !spend(&left, job)) {
                 *full = true;
                 continue;
             }
             runs[count++] = job;
-            rows += rows_of(job);
             each->candidate = job->next;
             grew = true;
-            if (count == BATCH_MAX_RUNS || rows >= BATCHER_MAX_ROWS) {
+            if (count == BATCH_MAX_RUNS) {
                 *full = true;
                 return count;
             }
         }
     }
+    *full |= !spend(&left, leader); /* another like it would not fit */
     return count;
 }
 
-static bool should_hold(const cohort *previous, const program *code, uint64_t now_ns)
+static bool is_prompt(const client *each)
 {
-    if (previous->program_id != code->id ||
-        (previous->unfinished == 0 && now_ns >= previous->hold_until_ns))
+    return each->lateness <= 0;
+}
+
+static bool should_hold(const batcher *self, const cohort *previous, const run *leader,
+                        uint64_t now_ns, uint64_t busy_ns)
+{
+    if (previous->key != key_of(leader) ||
+        (previous->unfinished == 0 && now_ns - self->waking_ns >= previous->hold_until_ns))
         return false;
+    if (previous->unfinished > 0 && busy_ns > BATCHER_LEAD_NS)
+        return true;
     for (uint32_t i = 0; i < previous->member_count; i++) {
-        const run *next = previous->members[i]->queue;
-        if (!next || next->program != code)
+        const client *member = previous->members[i];
+        if (is_prompt(member) && (!member->queue || member->queue->program != leader->program))
             return true;
     }
     return false;
 }
 
-uint32_t batcher_choose(batcher *self, client *clients, uint64_t now_ns, run **runs)
+/* Runs that wait behind one that could not join are better off queued on the device. */
+static bool takes_whole_queue(run *const *runs, uint32_t count)
+{
+    uint32_t own = 0;
+    for (uint32_t i = 0; i < count; i++)
+        own += runs[i]->client == runs[0]->client;
+    return own == runs[0]->client->queued;
+}
+
+static bool any_is_due(run *const *runs, uint32_t count, uint64_t by_ns)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (runs[i]->deadline_ns && runs[i]->deadline_ns <= by_ns)
+            return true;
+    return false;
+}
+
+static int by_use(const client *a, const client *b)
+{
+    const run_lane lane = a->queue->lane;
+    return (a->used_ns[lane] > b->used_ns[lane]) - (a->used_ns[lane] < b->used_ns[lane]);
+}
+
+uint32_t batcher_choose(batcher *self, client **ready, uint64_t now_ns, uint64_t busy_ns,
+                        run **runs)
 {
     self->round++;
     client *each;
-    DL_FOREACH (clients, each) {
-        if (!each->queue)
-            continue;
-        const program *code = each->queue->program;
-        if (each->queue->row_class == IR_ROWS_ALONE || rows_of(each->queue) >= BATCHER_MAX_ROWS) {
-            runs[0] = each->queue;
-            return 1;
-        }
-        cohort *previous = cohort_of(self, code);
-        if (previous->program_id == code->id && previous->held_in_round == self->round)
+    LL_FOREACH2(*ready, each, next_ready)
+    {
+        const run_lane lane = each->queue->lane;
+        if (each->used_ns[lane] + CREDIT_NS < self->used_ns[lane])
+            each->used_ns[lane] = self->used_ns[lane] - CREDIT_NS;
+    }
+    LL_SORT2(*ready, by_use, next_ready);
+    LL_FOREACH2(*ready, each, next_ready)
+    {
+        const run *leader = each->queue;
+        cohort *previous = cohort_of(self, leader);
+        if (leader->row_class != IR_ROWS_ALONE && previous->key == key_of(leader) &&
+            previous->held_in_round == self->round)
             continue;
         bool full = false;
-        const uint32_t count = gather(each, runs, &full);
-        if (full || !should_hold(previous, code, now_ns))
+        const uint32_t count = gather(self, each, runs, &full);
+        const uint64_t spare_ns = takes_whole_queue(runs, count) ? busy_ns : 0;
+        if (full || !should_hold(self, previous, leader, now_ns, spare_ns) ||
+            any_is_due(runs, count, now_ns + busy_ns + BATCHER_MAX_HOLD_NS)) {
+            const run_lane lane = leader->lane;
+            self->used_ns[lane] = MAX(self->used_ns[lane], (*ready)->used_ns[lane]);
             return count;
+        }
         previous->held_in_round = self->round;
     }
     return 0;
+}
+
+void batcher_arrived(batcher *self, client *back, uint64_t now_ns)
+{
+    if (!back->due_back_ns)
+        return;
+    back->lateness = now_ns - self->waking_ns <= back->due_back_ns
+                         ? MAX(back->lateness - 1, LEAST_LATE)
+                         : MIN(back->lateness + MISS, MOST_LATE);
+    back->due_back_ns = 0;
 }
 
 void batcher_launched(batcher *self, run *const *runs, uint32_t count)
 {
     if (!runs[0]->program->batches)
         return;
-    cohort *latest = cohort_of(self, runs[0]->program);
-    latest->program_id = runs[0]->program->id;
+    cohort *latest = cohort_of(self, runs[0]);
+    latest->key = key_of(runs[0]);
     latest->unfinished++;
     latest->member_count = count;
     for (uint32_t i = 0; i < count; i++)
         latest->members[i] = runs[i]->client;
 }
 
-void batcher_finished(batcher *self, const program *code, uint64_t run_ns, uint64_t now_ns)
+void batcher_charge(run *const *runs, uint32_t count, int64_t ns)
 {
-    if (!code->batches)
-        return;
-    cohort *latest = cohort_of(self, code);
-    latest->unfinished--;
-    latest->hold_until_ns = now_ns + MIN(run_ns / 2, BATCHER_MAX_HOLD_NS);
+    const double cost = (double)(run_total_cost(runs, count) + count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t *used = &runs[i]->client->used_ns[runs[i]->lane];
+        const int64_t share = (int64_t)((double)ns * (double)(runs[i]->cost + 1) / cost);
+        *used = (uint64_t)MAX((int64_t)*used + share, 0);
+    }
+}
+
+void batcher_finished(batcher *self, run *const *runs, uint32_t count, uint64_t run_ns,
+                      uint64_t now_ns)
+{
+    const uint64_t until_ns = now_ns - self->waking_ns + MIN(run_ns / 2, BATCHER_MAX_HOLD_NS);
+    for (uint32_t i = 0; i < count; i++) {
+        client *owner = runs[i]->client;
+        if (client_has_work(owner))
+            continue;
+        owner->due_back_ns = until_ns + PROMPT_SLACK_NS;
+        if (is_prompt(owner))
+            self->awaited_until[runs[i]->lane] = until_ns;
+    }
+    if (runs[0]->program->batches) {
+        cohort *latest = cohort_of(self, runs[0]);
+        latest->unfinished--;
+        latest->hold_until_ns = until_ns;
+    }
+}
+
+bool batcher_awaits(const batcher *self, run_lane lane, uint64_t now_ns)
+{
+    return now_ns - self->waking_ns < self->awaited_until[lane];
 }
 
 void batcher_forget(batcher *self, const client *gone)

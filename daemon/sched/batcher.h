@@ -1,19 +1,23 @@
-/* Chooses the next batch, and when to launch it. For the device's thread.
+/* Chooses a lane's next batch, and when to launch it. For the device's thread.
+ *
+ * The client that has had the least of the device's time goes first, with whoever can join it.
  *
  * Clients that wait for each result would settle into two groups that take turns, each at half the
  * batch size. So ready runs are held back until the clients of their program's previous batch have
- * returned, but not for long after that batch has finished. */
+ * returned, but only those that usually do, and not for long after that batch has finished. */
 #pragma once
 
 #include "daemon/sched/client.h"
+#include "daemon/sched/pace.h"
 
-#define BATCHER_MAX_ROWS 256 /* about where a GEMM stops being limited by reading its weights */
 #define BATCHER_MAX_HOLD_NS 1000000
+#define BATCHER_LEAD_NS                                                                            \
+    100000 /* a batch that can still grow waits until the device is this near idle */
 #define BATCHER_COHORTS 256
 
 /* The clients in a program's previous batch. */
 typedef struct cohort {
-    uint64_t program_id;
+    uint64_t key; /* of the program and lane */
     const client *members[BATCH_MAX_RUNS];
     uint32_t member_count;
     uint32_t unfinished;    /* batches */
@@ -23,16 +27,35 @@ typedef struct cohort {
 
 /* It starts as all zeros. */
 typedef struct batcher {
-    cohort cohorts[BATCHER_COHORTS]; /* by program id; a collision only forgets a cohort */
+    cohort cohorts[BATCHER_COHORTS]; /* a collision only forgets one */
     uint64_t round;
+    pace pace;
+    uint64_t used_ns[RUN_LANES];       /* of the clients that have lately gone first */
+    uint64_t awaited_until[RUN_LANES]; /* clients that have just been answered */
+    uint64_t
+        waking_ns; /* spent on wake-ups, which does not count against those who are to return */
 } batcher;
 
 /* Fills `runs` with the next batch, from the fronts of the clients' queues, and returns their
- * number; 0 if none should go yet. Earlier clients of the list come first. */
-uint32_t batcher_choose(batcher *self, client *clients, uint64_t now_ns, run **runs);
+ * number; 0 if none should go yet. It sorts `ready`, which next_ready links and whose first runs
+ * can be launched. The device has work for another `busy_ns`. */
+uint32_t batcher_choose(batcher *self, client **ready, uint64_t now_ns, uint64_t busy_ns,
+                        run **runs);
+
+/* For a client that had no work, and now has. */
+void batcher_arrived(batcher *self, client *back, uint64_t now_ns);
 
 void batcher_launched(batcher *self, run *const *runs, uint32_t count);
-void batcher_finished(batcher *self, const program *code, uint64_t run_ns, uint64_t now_ns);
+
+/* Shares out time on the device. A negative amount corrects an estimate. */
+void batcher_charge(run *const *runs, uint32_t count, int64_t ns);
+
+/* Once the runs no longer count as launched. */
+void batcher_finished(batcher *self, run *const *runs, uint32_t count, uint64_t run_ns,
+                      uint64_t now_ns);
+
+/* Whether a client of the lane is likely to submit again in a moment. */
+bool batcher_awaits(const batcher *self, run_lane lane, uint64_t now_ns);
 
 /* Stops waiting for a client that is going. */
 void batcher_forget(batcher *self, const client *gone);

@@ -1,20 +1,18 @@
 #include "daemon/sched/client.h"
 
 #include "daemon/fail.h"
+#include "daemon/sched/backlog.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 #include <unistd.h>
-#include <utlist.h>
 
-#define MAX_QUEUED (2 * BATCH_MAX_RUNS) /* the rest waits in the ring */
 #define MAX_READ_AT_ONCE BATCH_MAX_RUNS
 
 static void destroy(void *object)
 {
     client *self = object;
-    peer_release(self->peer);
     handles_destroy(&self->handles);
+    peer_release(self->peer);
     session_destroy(self->session);
     free(self);
 }
@@ -30,14 +28,28 @@ ck_status client_create(peer *link, session *start, client **out, ck_error *err)
                      .session = start,
                      .last_kernel = "",
                      .read_limit = UINT64_MAX,
+                     .next_deadline_ns = UINT64_MAX,
+                     .last_lane = RUN_NORMAL,
                      .destroy = {.work = destroy, .object = self}};
     handles_init(&self->handles);
     *out = self;
     return CK_OK;
 }
 
+static void hand_over(const client *self, client *successor)
+{
+    successor->head = self->head;
+    successor->last_ticket = self->last_ticket;
+    successor->last_answered = self->last_answered;
+    successor->poison = self->poison;
+    successor->last_kernel = self->last_kernel;
+    successor->awaits_predecessor = false;
+}
+
 void client_release(client *self)
 {
+    if (self->successor)
+        hand_over(self, self->successor);
     reaper_post(&self->session->home->reaper, &self->destroy);
 }
 
@@ -53,8 +65,10 @@ const char *client_last_kernel(const client *self)
 
 bool client_has_entries(const client *self)
 {
-    return self->head < self->read_limit &&
-           self->head != atomic_load_explicit(&self->session->ring->tail, memory_order_acquire);
+    /* The successor comes last: entries written after it was named may use its handles. */
+    return !self->awaits_predecessor && self->head < self->read_limit &&
+           self->head != atomic_load_explicit(&self->session->ring->tail, memory_order_acquire) &&
+           !self->successor;
 }
 
 static void write_message(client *self, ck_ticket ticket, const ck_error *cause)
@@ -65,21 +79,22 @@ static void write_message(client *self, ck_ticket ticket, const ck_error *cause)
 }
 
 /* The run goes before its client hears, who may free a buffer and ask for its memory again. */
-static void complete_failed(client *self, run *failed, ck_status status, ck_ticket cause,
-                            run_cache *cache)
+void client_complete(client *self, run *done, ck_status status, ck_ticket cause, run_cache *cache)
 {
-    const ck_ticket ticket = failed->ticket;
-    poison_add(&self->poison, failed, cause);
-    run_free(cache, failed);
+    const ck_ticket ticket = done->ticket;
+    if (status != CK_OK)
+        poison_add(&self->poison, done, cause);
+    run_free(cache, done);
     atomic_store_explicit(&self->session->ring->completions[ticket % RING_DEPTH],
                           ring_completion(ticket, status), memory_order_release);
-    client_wake(self, failed->ticket);
+    client_answered(self, ticket);
 }
 
-void client_fail(client *self, run *failed, const ck_error *cause, run_cache *cache)
+void client_fail(client *self, run *failed, const ck_error *failure, ck_ticket cause,
+                 run_cache *cache)
 {
-    write_message(self, failed->ticket, cause);
-    complete_failed(self, failed, cause->status, failed->ticket, cache);
+    write_message(self, failed->ticket, failure);
+    client_complete(self, failed, failure->status, cause, cache);
 }
 
 static ck_status read_entry(client *self, run_cache *cache, ck_error *err)
@@ -100,64 +115,37 @@ static ck_status read_entry(client *self, run_cache *cache, ck_error *err)
                                 ring_completion(job->ticket, CK_OK)};
     /* A refused run still queues, so that it poisons later runs only. */
     job->status = run_check(job, &entry, &self->handles, err);
+    if (job->status == CK_OK)
+        job->status = quota_check_scratch(self->peer->account, job->scratch_bytes, err);
     if (job->status != CK_OK)
         write_message(self, job->ticket, err);
-    DL_APPEND(self->queue, job);
-    self->queued++;
+    backlog_add(self, job);
     return CK_OK;
 }
 
-run *client_dequeue(client *self)
+bool client_read(client *self, run_cache *cache)
 {
-    run *first = self->queue;
-    DL_DELETE(self->queue, first);
-    self->queued--;
-    poison_clear(&self->poison, first->failure_seen);
-    return first;
-}
-
-bool client_can_launch(const client *self, const run *queued)
-{
-    return queued->status == CK_OK && poison_find(&self->poison, queued) == 0;
-}
-
-static void fail_first(client *self, run_cache *cache)
-{
-    run *first = client_dequeue(self);
-    if (first->status != CK_OK) {
-        complete_failed(self, first, first->status, first->ticket, cache);
-        return;
-    }
-    const ck_ticket cause = poison_find(&self->poison, first);
-    ck_error failure;
-    error_set(&failure, CK_ERR_DEPENDENCY,
-              "an earlier run (number %" PRIu64 ") that this run's tensors depend on failed",
-              cause);
-    write_message(self, first->ticket, &failure);
-    complete_failed(self, first, failure.status, cause, cache);
-}
-
-bool client_collect(client *self, run_cache *cache)
-{
-    unsigned handled = 0;
-    for (; handled < MAX_READ_AT_ONCE && self->queued < MAX_QUEUED && client_has_entries(self);
-         handled++) {
+    unsigned count = 0;
+    for (; count < MAX_READ_AT_ONCE && self->queued < RING_DEPTH && client_has_entries(self);
+         count++) {
         ck_error err;
         if (read_entry(self, cache, &err) != CK_OK) {
             client_abandon_runs(self, cache);
             peer_expel(self->peer, &err);
         }
     }
-    for (; self->queue && !client_can_launch(self, self->queue); handled++)
-        fail_first(self, cache);
-    return handled > 0;
+    return count > 0;
 }
 
-void client_wake(client *self, ck_ticket finished)
+void client_answered(client *self, ck_ticket finished)
 {
     self->last_answered = MAX(self->last_answered, finished);
-    _Atomic ck_ticket *asleep = &self->session->ring->client_asleep;
     self->answered = true;
+}
+
+void client_wake(client *self)
+{
+    _Atomic ck_ticket *asleep = &self->session->ring->client_asleep;
     atomic_thread_fence(memory_order_seq_cst); /* pairs with the client's, after it sets the flag */
     /* A wake-up costs as much as a launch, so one who waits for the last of many runs gets one. */
     const ck_ticket awaited = atomic_load_explicit(asleep, memory_order_relaxed);
@@ -181,5 +169,5 @@ void client_abandon_runs(client *self, run_cache *cache)
 {
     self->read_limit = 0;
     while (self->queue)
-        run_free(cache, client_dequeue(self));
+        run_free(cache, backlog_take(self));
 }

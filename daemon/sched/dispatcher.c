@@ -1,11 +1,24 @@
 #include "daemon/sched/dispatcher.h"
 
+#include "daemon/sched/backlog.h"
+
+#include <sched.h>
 #include <utlist.h>
 
-void dispatcher_init(dispatcher *self, memory *home, uint64_t (*clock)(void))
+/* Where the device is the CPU, its clients have no cores to spare. */
+static uint32_t most_spinners(const device *dev)
+{
+    cpu_set_t cores;
+    if (dev->processors == 0 || sched_getaffinity(0, sizeof cores, &cores) != 0)
+        return 0;
+    return DISPATCHER_SPINNERS_PER_CORE * (uint32_t)CPU_COUNT(&cores);
+}
+
+ck_status dispatcher_init(dispatcher *self, memory *home, uint64_t (*clock)(void), ck_error *err)
 {
     memset(self, 0, sizeof *self);
-    launcher_init(&self->launcher, home, &self->batcher, &self->cache, clock);
+    self->most_spinners = most_spinners(home->dev);
+    return launcher_init(&self->launcher, home, &self->batcher, &self->cache, clock, err);
 }
 
 void dispatcher_destroy(dispatcher *self)
@@ -17,10 +30,14 @@ void dispatcher_destroy(dispatcher *self)
 void dispatcher_activate(dispatcher *self, client *woken, client_fate fate)
 {
     ring *shared = woken->session->ring;
-    if (!woken->active)
+    if (!woken->active) {
         DL_APPEND(self->active, woken);
+        self->active_count++;
+    }
     woken->active = true;
-    woken->last_busy_ns = self->last_busy_ns = self->launcher.clock();
+    self->last_busy_ns = self->launcher.clock();
+    if (!woken->had_work)
+        woken->last_busy_ns = self->last_busy_ns;
     shared->daemon_asleep = 0;
 
     woken->fate = fate;
@@ -35,52 +52,88 @@ void dispatcher_activate(dispatcher *self, client *woken, client_fate fate)
 static void deactivate(dispatcher *self, client *quiet)
 {
     DL_DELETE(self->active, quiet);
+    self->active_count--;
     quiet->active = false;
 }
 
-static void tend(dispatcher *self, client *each, uint64_t now_ns, bool *progress)
+static bool has_gone_quiet(const dispatcher *self, const client *each, uint64_t now_ns)
 {
-    const bool collected = client_collect(each, &self->cache);
-    *progress |= collected;
-    if (collected || each->queued > 0 || each->launched > 0 || each->answered) {
-        each->answered = false;
+    const uint64_t linger_ns = each->last_lane == RUN_INTERACTIVE ? DISPATCHER_INTERACTIVE_LINGER_NS
+                                                                  : DISPATCHER_BUSY_LINGER_NS;
+    return now_ns - self->last_busy_ns >= DISPATCHER_LINGER_NS ||
+           now_ns - each->last_busy_ns >= linger_ns;
+}
+
+static bool collect(dispatcher *self, client *each, uint64_t now_ns)
+{
+    if (each->successor && each->peer->is_gone)
+        dispatcher_activate(self, each, CLIENT_LEAVES); /* only the successor was told */
+    const bool arrived = client_read(each, &self->cache);
+    if (arrived)
+        batcher_arrived(&self->batcher, each, now_ns);
+    return backlog_tend(each, now_ns, &self->cache) || arrived;
+}
+
+static void tend(dispatcher *self, client *each, uint64_t now_ns, client **answered, bool *progress)
+{
+    /* Asked before the ring is read, since a predecessor can hand over at any moment. */
+    const bool had_work = client_has_work(each);
+    *progress |= collect(self, each, now_ns);
+    if (each->had_work)
+        atomic_store_explicit(&each->demand_ns, each->demand_ns + now_ns - each->last_busy_ns,
+                              memory_order_relaxed);
+    each->had_work = client_has_work(each);
+
+    if (had_work || each->had_work || each->answered) {
         each->last_busy_ns = self->last_busy_ns = now_ns;
+        arbiter_offer(&self->arbiter, each);
+        if (each->answered)
+            LL_PREPEND2(*answered, each, next_answered);
+        each->answered = false;
     } else if (each->fate != CLIENT_STAYS) {
         deactivate(self, each);
         batcher_forget(&self->batcher, each);
         client_release(each);
-    } else if ((now_ns - self->last_busy_ns >= DISPATCHER_LINGER_NS ||
-                now_ns - each->last_busy_ns >= DISPATCHER_BUSY_LINGER_NS) &&
-               client_doze(each)) {
+    } else if (has_gone_quiet(self, each, now_ns) && client_doze(each)) {
         deactivate(self, each);
     }
 }
 
-static bool launch_next(dispatcher *self, uint64_t now_ns)
+static void wake(dispatcher *self, client *answered)
 {
-    if (!launcher_has_room(&self->launcher))
-        return false;
-    run *runs[BATCH_MAX_RUNS];
-    const uint32_t count = batcher_choose(&self->batcher, self->active, now_ns, runs);
-    for (uint32_t i = 0; i < count; i++) {
-        client *served = runs[i]->client;
-        client_dequeue(served);
-        DL_DELETE(self->active, served);
-        DL_APPEND(self->active, served);
+    if (!answered)
+        return;
+    const uint64_t start_ns = self->launcher.clock();
+    const uint32_t scarce = self->active_count > self->most_spinners;
+    client *each;
+    LL_FOREACH2(answered, each, next_answered)
+    {
+        _Atomic uint32_t *advice = &each->session->ring->cores_are_scarce;
+        if (atomic_load_explicit(advice, memory_order_relaxed) != scarce)
+            atomic_store_explicit(advice, scarce, memory_order_relaxed);
+        client_wake(each);
     }
-    if (count > 0)
-        launcher_launch(&self->launcher, runs, count);
-    return count > 0;
+    self->batcher.waking_ns += self->launcher.clock() - start_ns;
 }
 
 bool dispatcher_step(dispatcher *self)
 {
-    bool progress = launcher_land(&self->launcher);
-    const uint64_t now_ns = self->launcher.clock();
+    launcher *launches = &self->launcher;
+    bool progress = launcher_land(launches);
+    const uint64_t now_ns = launches->clock();
     if (progress)
         self->last_busy_ns = now_ns;
-    client *each, *next;
+    client *each, *next, *answered = NULL;
     DL_FOREACH_SAFE (self->active, each, next)
-        tend(self, each, now_ns, &progress);
-    return launch_next(self, now_ns) || progress;
+        tend(self, each, now_ns, &answered, &progress);
+
+    /* Wake-ups are slow, so an idle GPU gets its next batch first. On the CPU a launch is slower.
+     */
+    const bool launches_first = launcher_in_flight(launches) == 0 && launches->dev->processors > 0;
+    if (launches_first)
+        progress |= arbiter_launch(&self->arbiter, launches, now_ns);
+    wake(self, answered);
+    if (!launches_first)
+        progress |= arbiter_launch(&self->arbiter, launches, answered ? launches->clock() : now_ns);
+    return progress;
 }

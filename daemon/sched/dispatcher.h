@@ -2,21 +2,27 @@
  * no thread, and no clock but the one that it is given. */
 #pragma once
 
-#include "daemon/sched/launcher.h"
+#include "daemon/sched/arbiter.h"
 
-/* How long a quiet client's ring is still polled: on an idle device, and on one that is busy. */
+/* How long a quiet client's ring is still polled: on an idle device; on one that is busy; and there
+ * if its last run was interactive. */
 #define DISPATCHER_LINGER_NS 200000
 #define DISPATCHER_BUSY_LINGER_NS 5000000
+#define DISPATCHER_INTERACTIVE_LINGER_NS ARBITER_LATELY_NS
+
+#define DISPATCHER_SPINNERS_PER_CORE 8 /* past which their turns delay the device's thread */
 
 typedef struct dispatcher {
-    client *active; /* the next to be served comes first */
+    client *active;
+    uint32_t active_count, most_spinners;
     uint64_t last_busy_ns;
     run_cache cache;
     batcher batcher;
+    arbiter arbiter;
     launcher launcher;
 } dispatcher;
 
-void dispatcher_init(dispatcher *self, memory *home, uint64_t (*clock)(void));
+ck_status dispatcher_init(dispatcher *self, memory *home, uint64_t (*clock)(void), ck_error *err);
 
 /* Requires that no client is active. */
 void dispatcher_destroy(dispatcher *self);

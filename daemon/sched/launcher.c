@@ -1,184 +1,275 @@
 #include "daemon/sched/launcher.h"
 
-#include "daemon/log.h"
+#include "daemon/fail.h"
+#include "daemon/sched/backlog.h"
 
-#include <sched.h>
 #include <sys/param.h>
 #include <unistd.h>
-#include <xxhash.h>
+#include <utlist.h>
 
-void launcher_init(launcher *self, memory *home, batcher *chooser, run_cache *cache,
-                   uint64_t (*clock)(void))
+ck_status launcher_init(launcher *self, memory *home, batcher *chooser, run_cache *cache,
+                        uint64_t (*clock)(void), ck_error *err)
 {
-    *self = (launcher){
-        .home = home, .dev = home->dev, .clock = clock, .batcher = chooser, .cache = cache};
-    planner_init(&self->planner, &home->pool);
+    self->home = home;
+    self->dev = home->dev;
+    self->clock = clock;
+    self->batcher = chooser;
+    self->cache = cache;
+    for (run_lane lane = 0; lane < RUN_LANES; lane++)
+        planner_init(&self->lanes[lane].planner, &home->pool);
+
+    const size_t page = (size_t)getpagesize(), bytes = roundup(sizeof *self->words, page);
+    if (!(self->words = aligned_alloc(page, bytes)))
+        return fail_no_host_memory(err);
+    const ck_status status =
+        self->dev->ops->map(self->dev, self->words, bytes, &self->words_address, err);
+    if (status != CK_OK)
+        free(self->words);
+    return status;
 }
 
 void launcher_destroy(launcher *self)
 {
-    planner_destroy(&self->planner);
+    for (run_lane lane = 0; lane < RUN_LANES; lane++)
+        planner_destroy(&self->lanes[lane].planner);
+    self->dev->ops->unmap(self->dev, self->words);
+    free(self->words);
 }
 
-static timing *timing_of(launcher *self, const timing *key)
+bool launcher_has_room(const launcher *self)
 {
-    const uint64_t hash = XXH3_64bits_withSeed(&key->cost, sizeof key->cost, key->program_id);
-    return &self->timings[hash % LAUNCHER_TIMINGS];
+    return launcher_in_flight(self) <
+           (self->expected_ns < LAUNCHER_SHORT_QUEUE_NS  ? LAUNCHER_MAX_FLIGHTS
+            : self->expected_ns < LAUNCHER_LONG_QUEUE_NS ? LAUNCHER_USUAL_FLIGHTS
+                                                         : LAUNCHER_MIN_FLIGHTS);
 }
 
-/* A batch unlike any that has been timed counts as long. */
-static timing expect(launcher *self, run *const *runs, uint32_t count)
-{
-    timing unknown = {runs[0]->program->id, 0, LAUNCHER_SHORT_QUEUE_NS};
-    for (uint32_t i = 0; i < count; i++)
-        unknown.cost += runs[i]->cost;
-    const timing *last = timing_of(self, &unknown);
-    return last->program_id == unknown.program_id && last->cost == unknown.cost ? *last : unknown;
-}
-
-static void land_oldest(launcher *self)
-{
-    flight *oldest = &self->flights[self->landed++ % LAUNCHER_MAX_FLIGHTS];
-    const uint64_t now_ns = self->clock();
-    const uint64_t run_ns = now_ns - MAX(oldest->launched_ns, self->last_landing_ns);
-    self->last_landing_ns = now_ns;
-    self->expected_ns -= oldest->expected.run_ns;
-    oldest->expected.run_ns = run_ns;
-    *timing_of(self, &oldest->expected) = oldest->expected;
-
-    draft_free_scratch(&self->planner.draft, oldest->scratch);
-    /* Runs go before their clients wake, who may free a buffer and ask for its memory again. */
-    program *code = program_retain(oldest->runs[0]->program);
-    client *owners[BATCH_MAX_RUNS];
-    ck_ticket tickets[BATCH_MAX_RUNS];
-    const uint32_t count = oldest->count;
-    for (uint32_t i = 0; i < count; i++) {
-        owners[i] = oldest->runs[i]->client;
-        tickets[i] = oldest->runs[i]->ticket;
-        owners[i]->launched--;
-        run_free(self->cache, oldest->runs[i]);
-    }
-    self->home->batches_retired++;
-    for (uint32_t i = 0; i < count; i++)
-        client_wake(owners[i], tickets[i]);
-    /* Waking takes time, which should not count against those who are to return. */
-    batcher_finished(self->batcher, code, run_ns, self->clock());
-    program_release(code);
-}
-
-/* Returns how many batches have finished. */
-static uint64_t poll_or_exit(launcher *self)
-{
-    uint64_t finished = 0;
-    ck_error err;
-    if (self->dev->ops->poll(self->dev, &finished, &err) != CK_OK) {
-        log_line(LOG_CRIT, "%s is lost, so ckd exits: %s", self->dev->name, err.message);
-        _exit(EXIT_FAILURE); /* a driver's exit handlers can hang on a faulted device */
-    }
-    return finished;
-}
-
-bool launcher_land(launcher *self)
+uint64_t launcher_busy_ns(const launcher *self, uint64_t now_ns)
 {
     if (launcher_in_flight(self) == 0)
-        return false;
-    const uint64_t finished = poll_or_exit(self);
-    const bool any = self->landed < finished;
-    while (self->landed < finished)
-        land_oldest(self);
-    return any;
-}
-
-static void land_until(launcher *self, uint64_t in_flight)
-{
-    while (launcher_in_flight(self) > in_flight)
-        if (!launcher_land(self))
-            sched_yield();
+        return 0;
+    const flight *oldest = &self->flights[self->landed % LAUNCHER_MAX_FLIGHTS];
+    const uint64_t started_ns = MAX(oldest->launched_ns, self->last_landing_ns);
+    return self->expected_ns - MIN(now_ns - started_ns, oldest->expected_ns);
 }
 
 /* Marks the launch before it happens, since a client can ask about its run as soon as it is done.
  */
-static ck_status launch_plan(launcher *self, run *const *runs, uint32_t count, ck_error *err)
+static ck_status launch_work(launcher *self, const mission *task, batch *work, ck_error *err)
 {
-    batch *work = &self->planner.draft.work;
-    self->total_runs += count;
-    self->total_batches++;
-    for (uint32_t i = 0; i < count; i++)
-        atomic_store_explicit(&runs[i]->client->launching, true, memory_order_release);
+    for (uint32_t i = 0; i < task->count; i++)
+        atomic_store_explicit(&task->runs[i]->client->launching, true, memory_order_release);
 
     const ck_status status = self->dev->ops->launch(self->dev, work, err);
 
-    for (uint32_t i = 0; i < count; i++) {
-        client *owner = runs[i]->client;
+    for (uint32_t i = 0; i < task->count; i++) {
+        client *owner = task->runs[i]->client;
         if (status == CK_OK && work->kernel)
             atomic_store_explicit(&owner->last_kernel, work->kernel, memory_order_release);
         atomic_store_explicit(&owner->launching, false, memory_order_release);
     }
-    if (status != CK_OK) {
-        self->total_runs -= count;
-        self->total_batches--;
-        poll_or_exit(self); /* with no batch in flight, nothing else would notice a lost device */
-    }
+    if (status != CK_OK)
+        launcher_poll(self); /* with no batch in flight, nothing else would notice a lost device */
     return status;
 }
 
-static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, ck_error *err)
+static void keep_scratch(draft *plan, pool_block **kept)
 {
-    land_until(self, LAUNCHER_MAX_FLIGHTS - 1);
+    pool_block *taken = draft_take_scratch(plan);
+    LL_CONCAT(taken, *kept);
+    *kept = taken;
+}
+
+/* The flight that is about to be launched. */
+static flight *prepare_flight(launcher *self, mission *task)
+{
+    launcher_lane *lane = &self->lanes[task->lane];
+    const pace *history = &self->batcher->pace;
+    const uint64_t program_id = task->runs[0]->program->id;
     flight *next = &self->flights[self->launched % LAUNCHER_MAX_FLIGHTS];
+    *next = (flight){.mission = task};
+    if (task->is_sliced) {
+        const double slowness = pace_slowness(history, program_id);
+        next->estimate_ns = slicer_next(&lane->slicer, slowness);
+        next->expected_ns = (uint64_t)(next->estimate_ns * slowness);
+    } else {
+        next->expected_ns =
+            pace_expect(history, program_id, run_total_cost(task->runs, task->count));
+    }
+    keep_scratch(&lane->planner.draft, &task->scratch);
+    return next;
+}
+
+static ck_status take_off(launcher *self, flight *next, ck_error *err)
+{
+    mission *task = next->mission;
+    launcher_lane *lane = &self->lanes[task->lane];
+    draft *plan = &lane->planner.draft;
+    plan->work.has_written = false;
     next->launched_ns = self->clock();
     self->home->batches_begun++;
-    self->planner.draft.work.has_written = false;
-    ck_status status = planner_plan(&self->planner, runs, count, err);
-    if (status == CK_OK)
-        status = launch_plan(self, runs, count, err);
-    next->scratch = draft_take_scratch(&self->planner.draft);
+    const ck_status status = launch_work(self, task, &plan->work, err);
     if (status != CK_OK) {
-        draft_free_scratch(&self->planner.draft, next->scratch);
         self->home->batches_begun--;
+        draft_free_scratch(plan, draft_take_scratch(plan));
         return status;
     }
-
+    next->scratch = draft_take_scratch(plan);
     self->launched++;
-    next->count = count;
-    next->expected = expect(self, runs, count);
-    self->expected_ns += next->expected.run_ns;
-    for (uint32_t i = 0; i < count; i++) {
-        next->runs[i] = runs[i];
-        runs[i]->client->launched++;
-    }
-    batcher_launched(self->batcher, runs, count);
+    self->expected_ns += next->expected_ns;
+    task->flights++;
+    lane->flights++;
+    lane->unfinished = task->is_sliced && !slicer_is_done(&lane->slicer) ? task : NULL;
+    batcher_charge(task->runs, task->count, (int64_t)next->expected_ns);
     return CK_OK;
 }
 
-static bool may_retry(const launcher *self)
+static bool may_retry(const launcher *self, run_lane lane)
 {
-    return !self->planner.draft.work.has_written;
+    return !self->lanes[lane].planner.draft.work.has_written;
 }
 
-static void launch_alone(launcher *self, run *job)
+static ck_status check_still_wanted(const mission *task, ck_error *err)
 {
-    ck_error err;
-    ck_status status = try_launch(self, &job, 1, &err);
-    if (status == CK_ERR_NO_MEMORY && may_retry(self) && launcher_in_flight(self) > 0) {
-        land_until(self, 0); /* the batches ahead may hold the memory */
-        status = try_launch(self, &job, 1, &err);
-    }
-    if (status != CK_OK)
-        client_fail(job->client, job, &err, self->cache);
+    for (uint32_t i = 0; i < task->count; i++)
+        if (task->runs[i]->client->fate != CLIENT_LEAVES)
+            return CK_OK;
+    return ck_fail(err, CK_ERR_CANCELLED, "the run's client has gone");
 }
 
-void launcher_launch(launcher *self, run *const *runs, uint32_t count)
+static ck_status launch_slice(launcher *self, mission *task, ck_error *err)
 {
+    CK_TRY(check_still_wanted(task, err));
+    flight *next = prepare_flight(self, task);
+    const ck_status status = take_off(self, next, err);
+    if (status != CK_ERR_NO_MEMORY || !may_retry(self, task->lane))
+        return status;
+    launcher_land_until(self, 0); /* the flights ahead may hold the memory */
+    return take_off(self, next, err);
+}
+
+void launcher_continue(launcher *self, run_lane lane)
+{
+    launcher_land_until(self, LAUNCHER_MAX_FLIGHTS - 1);
+    mission *task = self->lanes[lane].unfinished;
     ck_error err;
-    if (count > 1 && try_launch(self, runs, count, &err) == CK_OK)
+    if (launch_slice(self, task, &err) == CK_OK)
         return;
-    /* One run's trouble must not fail the others, none of which depends on it. */
-    const bool retries = count == 1 || may_retry(self);
-    for (uint32_t i = 0; i < count; i++) {
-        if (retries)
-            launch_alone(self, runs[i]);
+    task->failure = err;
+    self->lanes[lane].unfinished = NULL;
+    launcher_conclude(self, task);
+}
+
+/* A run that can fault is answered by the daemon, once it has seen the run's word. */
+static void divert_completions(launcher *self, const mission *task)
+{
+    const size_t index = (size_t)(task - self->missions);
+    for (uint32_t i = 0; i < task->count; i++) {
+        _Atomic uint64_t *word = &self->words->faults[index][i];
+        atomic_store_explicit(word, 0, memory_order_relaxed);
+        task->runs[i]->fault_address =
+            self->words_address + (uintptr_t)word - (uintptr_t)self->words;
+        task->runs[i]->success.address = self->words_address + offsetof(launcher_words, ignored);
+    }
+}
+
+static bool conflicts_with_launched(const launcher *self, const run *next)
+{
+    for (const mission *each = self->missions; each < self->missions + LAUNCHER_MISSIONS; each++)
+        for (uint32_t i = 0; i < each->count && each->flights > 0; i++)
+            if (each->runs[i]->client == next->client && run_conflicts(each->runs[i], next))
+                return true;
+    return false;
+}
+
+static bool is_independent(const launcher *self, const mission *task)
+{
+    for (uint32_t i = 0; i < task->count; i++)
+        if (task->runs[i]->client->launched > 0 && conflicts_with_launched(self, task->runs[i]))
+            return false;
+    return true;
+}
+
+static ck_status plan_and_launch(launcher *self, mission *task, ck_error *err)
+{
+    launcher_lane *lane = &self->lanes[task->lane];
+    if (task->runs[0]->program->can_fault)
+        divert_completions(self, task);
+    lane->planner.draft.work.has_written = false;
+    CK_TRY(planner_plan(&lane->planner, task->runs, task->count, err));
+    lane->planner.draft.work.is_independent = !task->is_sliced && is_independent(self, task);
+    if (task->is_sliced)
+        slicer_start(&lane->slicer, &lane->planner.draft.work, self->dev->processors);
+    return take_off(self, prepare_flight(self, task), err);
+}
+
+static void take_runs(launcher *self, mission *task)
+{
+    task->is_unsettled =
+        task->runs[0]->program->can_fault || self->lanes[task->lane].unfinished == task;
+    for (uint32_t i = 0; i < task->count; i++) {
+        client *owner = task->runs[i]->client;
+        run *first = backlog_take(owner);
+        owner->launched++;
+        if (task->is_unsettled)
+            DL_APPEND(owner->unsettled, first);
+    }
+    batcher_launched(self->batcher, task->runs, task->count);
+}
+
+static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, bool sliced,
+                            ck_error *err)
+{
+    mission *task = self->missions;
+    while (task->count > 0)
+        task++;
+    memcpy((void *)task->runs, (const void *)runs, count * sizeof(run *));
+    task->count = count;
+    task->lane = runs[0]->lane;
+    task->is_sliced = sliced;
+    task->run_ns = 0;
+    task->failure.status = CK_OK;
+
+    self->total_runs += count;
+    self->total_batches++;
+    const ck_status status = plan_and_launch(self, task, err);
+    if (status == CK_OK) {
+        take_runs(self, task);
+        return CK_OK;
+    }
+    self->total_runs -= count;
+    self->total_batches--;
+    draft *plan = &self->lanes[task->lane].planner.draft;
+    keep_scratch(plan, &task->scratch);
+    draft_free_scratch(plan, task->scratch);
+    task->scratch = NULL;
+    task->count = 0;
+    return status;
+}
+
+/* Lets all other work finish and give its memory back. Returns whether there was any. */
+static bool clear_the_device(launcher *self)
+{
+    bool any = launcher_in_flight(self) > 0;
+    for (run_lane lane = 0; lane < RUN_LANES; lane++)
+        for (; self->lanes[lane].unfinished; any = true)
+            launcher_continue(self, lane);
+    launcher_land_until(self, 0);
+    return any;
+}
+
+void launcher_launch(launcher *self, run *const *runs, uint32_t count, bool sliced)
+{
+    const run_lane lane = runs[0]->lane;
+    ck_error err;
+    ck_status status = try_launch(self, runs, count, sliced, &err);
+    if (status == CK_ERR_NO_MEMORY && count == 1 && may_retry(self, lane) && clear_the_device(self))
+        status = try_launch(self, runs, count, sliced, &err);
+    for (uint32_t i = 0; i < count && status != CK_OK; i++) {
+        /* One run's trouble must not fail the others, none of which depends on it. */
+        if (count > 1 && may_retry(self, lane))
+            runs[i]->row_class = IR_ROWS_ALONE;
         else
-            client_fail(runs[i]->client, runs[i], &err, self->cache);
+            backlog_fail_first(runs[i]->client, &err, self->cache);
     }
 }

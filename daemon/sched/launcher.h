@@ -1,30 +1,57 @@
-/* Launches batches, and follows them until they leave the device. For the device's thread. */
+/* Launches batches, whole or in slices, and follows them until they leave the device. For the
+ * device's thread. */
 #pragma once
 
 #include "daemon/plan/planner.h"
 #include "daemon/sched/batcher.h"
+#include "daemon/sched/slicer.h"
 
-/* Enough to keep a GPU busy, and few enough that a newcomer does not wait long: the first number
- * always, and up to the second while those in flight are expected to take under the third. */
-#define LAUNCHER_MIN_FLIGHTS 3
+/* Enough to keep a GPU busy, and few enough that a newcomer does not wait long: the most while
+ * those in flight are expected to take a short time in all, and the fewest once it is a long time.
+ */
 #define LAUNCHER_MAX_FLIGHTS 8
-#define LAUNCHER_SHORT_QUEUE_NS 100000
+#define LAUNCHER_USUAL_FLIGHTS 3
+#define LAUNCHER_MIN_FLIGHTS 2
+#define LAUNCHER_SHORT_QUEUE_NS PACE_UNKNOWN_NS
+#define LAUNCHER_LONG_QUEUE_NS 3000000
 
-#define LAUNCHER_TIMINGS 256
+#define LAUNCHER_MISSIONS (LAUNCHER_MAX_FLIGHTS + RUN_LANES)
 
-/* How long a program's last batch of this cost took. */
-typedef struct timing {
-    uint64_t program_id, cost;
-    uint64_t run_ns;
-} timing;
-
-typedef struct flight {
+/* A batch, from its planning until its runs are answered. */
+typedef struct mission {
     run *runs[BATCH_MAX_RUNS];
-    uint32_t count;
+    uint32_t count; /* 0 if the record is unused */
+    run_lane lane;
+    bool is_sliced;
+    bool is_unsettled; /* its runs are in their clients' lists of that name */
+    uint32_t flights;  /* on the device */
     pool_block *scratch;
-    uint64_t launched_ns;
-    timing expected;
+    uint64_t run_ns;
+    ck_error failure; /* why its last slices will never be launched, or CK_OK */
+} mission;
+
+/* One launch: a mission, or a slice of one. */
+typedef struct flight {
+    mission *mission;
+    pool_block *scratch;
+    uint64_t launched_ns, expected_ns;
+    double estimate_ns; /* of a slice */
 } flight;
+
+/* Each priority plans for itself, so that a plan can rest while others are launched. */
+typedef struct launcher_lane {
+    planner planner;
+    slicer slicer;
+    mission *unfinished; /* it has slices left to launch */
+    uint32_t flights;
+    uint64_t last_flight_ns; /* how long that took */
+} launcher_lane;
+
+/* Host memory that the device writes, and no client maps. */
+typedef struct launcher_words {
+    _Atomic uint64_t faults[LAUNCHER_MISSIONS][BATCH_MAX_RUNS];
+    uint64_t ignored; /* takes the completions of runs that can fault */
+} launcher_words;
 
 typedef struct launcher {
     memory *home;
@@ -32,17 +59,21 @@ typedef struct launcher {
     uint64_t (*clock)(void);
     batcher *batcher;
     run_cache *cache;
-    planner planner;
+    launcher_words *words;
+    uint64_t words_address;
+
+    launcher_lane lanes[RUN_LANES];
+    mission missions[LAUNCHER_MISSIONS];
     flight flights[LAUNCHER_MAX_FLIGHTS];
-    uint64_t launched, landed; /* batches */
+    uint64_t launched, landed; /* flights */
     uint64_t last_landing_ns;
     uint64_t expected_ns;                       /* for those in flight */
-    timing timings[LAUNCHER_TIMINGS];           /* a collision only forgets one */
     _Atomic uint64_t total_runs, total_batches; /* any thread may read these */
 } launcher;
 
-void launcher_init(launcher *self, memory *home, batcher *chooser, run_cache *cache,
-                   uint64_t (*clock)(void));
+/* The launcher starts as all zeros. */
+ck_status launcher_init(launcher *self, memory *home, batcher *chooser, run_cache *cache,
+                        uint64_t (*clock)(void), ck_error *err);
 void launcher_destroy(launcher *self);
 
 static inline uint64_t launcher_in_flight(const launcher *self)
@@ -50,16 +81,28 @@ static inline uint64_t launcher_in_flight(const launcher *self)
     return self->launched - self->landed;
 }
 
-static inline bool launcher_has_room(const launcher *self)
-{
-    return launcher_in_flight(self) < (self->expected_ns < LAUNCHER_SHORT_QUEUE_NS
-                                           ? LAUNCHER_MAX_FLIGHTS
-                                           : LAUNCHER_MIN_FLIGHTS);
-}
+bool launcher_has_room(const launcher *self);
 
-/* Takes over dequeued runs. Each is launched, or else completed with its error. */
-void launcher_launch(launcher *self, run *const *runs, uint32_t count);
+/* How much longer the device is expected to be busy. */
+uint64_t launcher_busy_ns(const launcher *self, uint64_t now_ns);
 
-/* Frees the runs of finished batches and wakes their clients. Returns whether there were any. If
- * the device is lost, the process exits. */
+/* Launches runs from the fronts of their queues, or their first slice; their lane has nothing
+ * unfinished. A run that fails alone is completed. Several stay queued, to be tried one by one. */
+void launcher_launch(launcher *self, run *const *runs, uint32_t count, bool sliced);
+
+/* Launches the next slice of the lane's unfinished mission. */
+void launcher_continue(launcher *self, run_lane lane);
+
+/* landing.c has the rest. */
+
+/* Answers the runs of finished missions, and returns whether any flight landed. */
 bool launcher_land(launcher *self);
+
+/* Waits until at most so many flights remain. */
+void launcher_land_until(launcher *self, uint64_t in_flight);
+
+/* Counts the flights that have finished. If the device is lost, the process exits. */
+uint64_t launcher_poll(launcher *self);
+
+/* Answers a mission's runs, if nothing of it is in flight or still to be launched. */
+void launcher_conclude(launcher *self, mission *task);

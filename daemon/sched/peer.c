@@ -36,6 +36,7 @@ void peer_release(peer *self)
 {
     if (--self->references == 0) {
         close(self->socket);
+        quota_close(self->account);
         free(self->reply.bytes);
         free(self);
     }

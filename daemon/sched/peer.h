@@ -2,6 +2,7 @@
  * while either holds a reference, so that its number cannot come to mean another client. */
 #pragma once
 
+#include "daemon/memory/quota.h"
 #include "proto/ckd.pb-c.h"
 #include "proto/frame.h"
 
@@ -16,7 +17,9 @@ typedef struct peer {
     pid_t pid;
     pthread_mutex_t sending;
     _Atomic unsigned references;
-    frame_writer reply; /* under `sending` */
+    frame_writer reply;     /* under `sending` */
+    quota_account *account; /* from its Hello on */
+    _Atomic bool is_gone;
 } peer;
 
 /* Takes the socket, even if it fails. */

@@ -11,8 +11,8 @@
 typedef struct poison {
     struct poisoned {
         span span;
-        ck_ticket writer;
-        ck_ticket cause; /* the writer, or the failed run that it depended on */
+        ck_ticket first_writer, writer; /* they differ in a span that has been widened */
+        ck_ticket cause;                /* the writer, or the failed run that it depended on */
     } spans[POISON_MAX_SPANS];
     uint32_t count;
     ck_ticket everything; /* a cause whose spans found no room, which poisons every byte */

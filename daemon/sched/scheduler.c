@@ -25,8 +25,10 @@ static void pause_polling(uint64_t quiet_ns)
 static bool read_mail(scheduler *self)
 {
     pthread_mutex_lock(&self->lock);
+    self->is_asleep = true;
     while (!self->dispatcher.active && !self->mail && !self->stopping)
         pthread_cond_wait(&self->delivered, &self->lock);
+    self->is_asleep = false;
     for (; self->mail; self->mail = self->mail->next_mail) {
         self->mail->has_mail = false;
         dispatcher_activate(&self->dispatcher, self->mail, self->mail->mailed_fate);
@@ -55,11 +57,14 @@ static void *serve(void *argument)
 
 ck_status scheduler_start(scheduler *self, memory *home, ck_error *err)
 {
-    *self = (scheduler){.lock = PTHREAD_MUTEX_INITIALIZER, .delivered = PTHREAD_COND_INITIALIZER};
-    dispatcher_init(&self->dispatcher, home, clock_ns);
+    CK_TRY(dispatcher_init(&self->dispatcher, home, clock_ns, err));
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->delivered, NULL);
     const int code = pthread_create(&self->thread, NULL, serve, self);
-    if (code != 0)
+    if (code != 0) {
+        dispatcher_destroy(&self->dispatcher);
         return ck_fail(err, CK_ERR_SYSTEM, "cannot start a thread: %s", strerror(code));
+    }
     return CK_OK;
 }
 
@@ -85,4 +90,12 @@ void scheduler_notify(scheduler *self, client *about, client_fate fate)
     self->has_mail = true;
     pthread_mutex_unlock(&self->lock);
     pthread_cond_signal(&self->delivered);
+}
+
+bool scheduler_is_idle(scheduler *self)
+{
+    pthread_mutex_lock(&self->lock);
+    const bool idle = self->is_asleep && !self->mail;
+    pthread_mutex_unlock(&self->lock);
+    return idle;
 }

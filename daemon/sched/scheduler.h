@@ -11,10 +11,11 @@ typedef struct scheduler {
     pthread_mutex_t lock;
     pthread_cond_t delivered;
     client *mail;
-    bool stopping;
+    bool stopping, is_asleep;
     _Atomic bool has_mail; /* spares the polling thread the lock */
 } scheduler;
 
+/* The scheduler starts as all zeros. */
 ck_status scheduler_start(scheduler *self, memory *home, ck_error *err);
 
 /* Waits until the last client has gone. Requires that each has been given its fate. */
@@ -22,3 +23,6 @@ void scheduler_stop(scheduler *self);
 
 /* Makes the thread look at a client. After any fate but CLIENT_STAYS, leave the client alone. */
 void scheduler_notify(scheduler *self, client *about, client_fate fate);
+
+/* Whether it will do nothing until it is notified. */
+bool scheduler_is_idle(scheduler *self);

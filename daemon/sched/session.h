@@ -16,7 +16,8 @@ typedef struct session {
     struct session *next;
 } session;
 
-/* These two are slow. */
+/* These three are slow. A copy is the same ring, for another device, without the buffer. */
+ck_status session_copy(const session *source, memory *home, session **out, ck_error *err);
 ck_status session_create(memory *home, session **out, ck_error *err);
 void session_destroy(session *self);
 

@@ -1,7 +1,7 @@
 #include "daemon/server/connection.h"
 
 #include "daemon/fail.h"
-#include "daemon/server/request.h"
+#include "daemon/server/move.h"
 
 #include <utlist.h>
 
@@ -18,6 +18,7 @@ struct connection {
     frame_reader reader;
     Wire__Request *waiting; /* the reader's message, which must wait its turn */
     request current;
+    move move; /* which is served as a request would be */
     enum { IDLE, SERVING, REPLYING } state;
 
     client_fate fate; /* anything but CLIENT_STAYS means that it is ending */
@@ -55,6 +56,7 @@ static void end(connection *self, client_fate fate)
     if (self->fate != CLIENT_STAYS)
         return;
     self->fate = fate;
+    self->caller.peer->is_gone = fate == CLIENT_LEAVES;
     DL_DELETE(*self->list, self);
     uv_close((uv_handle_t *)&self->poll, on_poll_closed);
 }
@@ -94,18 +96,56 @@ static ck_status send_reply(connection *self, ck_error *err)
 static void serve(uv_work_t *work)
 {
     connection *self = work->data;
-    request_serve(&self->current, &self->caller);
+    if (self->move.to)
+        move_prepare(&self->move, &self->caller);
+    else
+        request_serve(&self->current, &self->caller);
 }
 
 static void on_served(uv_work_t *work, int status)
 {
     (void)status;
     connection *self = work->data;
-    self->state = REPLYING;
+    self->state = self->move.to ? IDLE : REPLYING;
+    if (self->move.to)
+        move_finish(&self->move, &self->caller, self->fate == CLIENT_STAYS);
     if (self->fate == CLIENT_STAYS)
         advance(self);
     else
         free_if_unused(self);
+}
+
+connection *connection_next(const connection *self)
+{
+    return self->next;
+}
+
+caller *connection_caller(connection *self)
+{
+    return self->welcomed ? &self->caller : NULL;
+}
+
+bool connection_is_idle(const connection *self)
+{
+    return self->state == IDLE;
+}
+
+bool connection_is_moving(const connection *self)
+{
+    return self->move.to != NULL;
+}
+
+void connection_move(connection *self, service *to)
+{
+    self->move.to = to;
+    self->state = SERVING;
+    uv_queue_work(self->poll.loop, &self->work, serve, on_served);
+}
+
+static void wake_device(connection *self)
+{
+    scheduler_notify(&self->caller.service->scheduler, self->caller.client, CLIENT_STAYS);
+    balancer_stir(&self->caller.services->balancer);
 }
 
 static ck_status start_request(connection *self, Wire__Request *message, ck_error *err)
@@ -140,7 +180,7 @@ static ck_status handle_waiting(connection *self, ck_error *err)
     self->waiting = NULL;
     CK_TRY(request_check(&self->caller, message, self->reader.fd_count, err));
     if (asking && message->kind_case == WIRE__REQUEST__KIND_WAKE)
-        scheduler_notify(&self->caller.service->scheduler, asking, CLIENT_STAYS);
+        wake_device(self);
     else if (asking && message->kind_case == WIRE__REQUEST__KIND_RELEASE)
         handles_release(&asking->handles, message->release->handle);
     else

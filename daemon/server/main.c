@@ -22,8 +22,9 @@ static void prepare_process(void)
             (void)open("/dev/null", O_RDWR);
 
     signal(SIGPIPE, SIG_IGN);
-    /* libuv's four workers are too few: a handful of uploads would hold up every other request. */
-    setenv("UV_THREADPOOL_SIZE", "32", false);
+    /* libuv's four workers are too few: uploads, and programs that wait for the compiler, would
+     * hold up every other request. */
+    setenv("UV_THREADPOOL_SIZE", "64", false);
 
     /* Each client and each constant holds a descriptor. */
     struct rlimit files;

@@ -20,6 +20,9 @@ const char options_help[] =
     "                   $XDG_CACHE_HOME/ckd, else ~/.cache/ckd\n"
     "  --pool-cap SIZE  the most memory to take on each device, such as 512M or 20G;\n"
     "                   by default 90% of it\n"
+    "  --user-quota KIND=SIZE, --client-quota KIND=SIZE\n"
+    "                   the most device, constant or pinned memory that one user, or one client,\n"
+    "                   may hold; repeat it for several kinds; by default there is no limit\n"
     "  --tune-after MS  tune a problem in the background once it has taken this much GPU time;\n"
     "                   by default 1000; `never` keeps each problem's kernel from changing\n"
     "  --help           print this text\n"
@@ -93,7 +96,7 @@ static ck_status add_device(options *out, const char *text, ck_error *err)
     return CK_OK;
 }
 
-static ck_status parse_pool_cap(const char *text, uint64_t *out, ck_error *err)
+static ck_status parse_size(const char *option, const char *text, uint64_t *out, ck_error *err)
 {
     static const char units[] = "KMGT";
     uint64_t number = 0;
@@ -101,10 +104,21 @@ static ck_status parse_pool_cap(const char *text, uint64_t *out, ck_error *err)
     const char *unit = rest && *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
     const unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
     if (!rest || rest[unit ? 1 : 0] || number == 0 || number > (uint64_t)INT64_MAX >> shift)
-        return ck_fail(err, CK_ERR_INVALID, "--pool-cap is '%s', not a size such as 512M or 20G",
+        return ck_fail(err, CK_ERR_INVALID, "%s is '%s', not a size such as 512M or 20G", option,
                        text);
     *out = number << shift;
     return CK_OK;
+}
+
+static ck_status parse_quota(const char *option, const char *text, uint64_t *limits, ck_error *err)
+{
+    for (quota_kind kind = 0; kind < QUOTA_KINDS; kind++) {
+        const size_t length = strlen(quota_kind_names[kind]);
+        if (strncmp(text, quota_kind_names[kind], length) == 0 && text[length] == '=')
+            return parse_size(option, text + length + 1, &limits[kind], err);
+    }
+    return ck_fail(err, CK_ERR_INVALID, "%s is '%s', not device=SIZE, constant=SIZE or pinned=SIZE",
+                   option, text);
 }
 
 static ck_status parse_tune_after(const char *text, uint64_t *out, ck_error *err)
@@ -133,7 +147,11 @@ static ck_status apply(options *out, int option, const char *word, ck_error *err
     case 'd':
         return add_device(out, optarg, err);
     case 'p':
-        return parse_pool_cap(optarg, &out->pool_cap, err);
+        return parse_size("--pool-cap", optarg, &out->pool_cap, err);
+    case 'U':
+        return parse_quota("--user-quota", optarg, out->quotas.bytes[QUOTA_USER], err);
+    case 'C':
+        return parse_quota("--client-quota", optarg, out->quotas.bytes[QUOTA_CLIENT], err);
     case 't':
         return parse_tune_after(optarg, &out->tune_after_ns, err);
     case 'h':
@@ -154,6 +172,8 @@ ck_status options_parse(int argc, char **argv, options *out, ck_error *err)
                                           {"device", required_argument, NULL, 'd'},
                                           {"cache-dir", required_argument, NULL, 'c'},
                                           {"pool-cap", required_argument, NULL, 'p'},
+                                          {"user-quota", required_argument, NULL, 'U'},
+                                          {"client-quota", required_argument, NULL, 'C'},
                                           {"help", no_argument, NULL, 'h'},
                                           {"version", no_argument, NULL, 'v'},
                                           {"tune-after", required_argument, NULL, 't'},

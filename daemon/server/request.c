@@ -30,6 +30,8 @@ ck_status request_check(const caller *from, const Wire__Request *message, size_t
 
 ck_status request_admit(request *self, caller *from, ck_error *err)
 {
+    /* Jobs belong to a device. */
+    from->standing.is_pinned |= self->message->kind_case == WIRE__REQUEST__KIND_TUNE;
     if (self->message->kind_case != WIRE__REQUEST__KIND_HELLO)
         return CK_OK;
     const Wire__Hello *hello = self->message->hello;
@@ -38,10 +40,22 @@ ck_status request_admit(request *self, caller *from, ck_error *err)
                        "the client speaks protocol version %u, but ckd " CKD_VERSION
                        " speaks version %d",
                        hello->version, WIRE_VERSION);
+    CK_TRY(quota_open(&from->services->quotas, from->peer->user, from->peer->pid,
+                      &from->peer->account, err));
+    from->standing.is_pinned = hello->device != CK_ANY_DEVICE;
     CK_TRY(services_choose(from->services, hello->device, &from->service, err));
     from->service->clients++;
     self->spare = spares_take(&from->service->spares);
     return CK_OK;
+}
+
+/* Constants take packing and loading, and all but the first kinds of op may wait for kernels. */
+static bool is_quick_program(const Wire__CreateProgram *message, size_t bytes)
+{
+    bool quick = bytes <= QUICK_PROGRAM_BYTES && message->n_constants == 0;
+    for (size_t i = 0; quick && i < message->n_ops; i++)
+        quick = message->ops[i]->kind <= IR_EINSUM;
+    return quick;
 }
 
 bool request_is_slow(const request *self)
@@ -50,7 +64,7 @@ bool request_is_slow(const request *self)
     case WIRE__REQUEST__KIND_HELLO:
         return !self->spare;
     case WIRE__REQUEST__KIND_CREATE_PROGRAM:
-        return self->frame.length > QUICK_PROGRAM_BYTES;
+        return !is_quick_program(self->message->create_program, self->frame.length);
     default:
         return true;
     }
@@ -72,7 +86,9 @@ static ck_status welcome(request *self, caller *from, ck_error *err)
     const uint64_t handle = self->message->hello->first_buffer;
     buffer *arena = start->arena;
     start->arena = NULL;
-    if (handle == 0) {
+    const bool gives = handle != 0 && quota_take(from->peer->account, QUOTA_BOTH_PAY, QUOTA_PINNED,
+                                                 arena->bytes, &arena->charge, NULL) == CK_OK;
+    if (!gives) {
         buffer_release(arena);
     } else {
         buffer_charge_spare(arena);
@@ -80,42 +96,68 @@ static ck_status welcome(request *self, caller *from, ck_error *err)
         CK_TRY(handles_add(&from->client->handles, handle, arena, NULL, err));
     }
     self->reply.welcome = &self->welcome;
-    self->reply_fd_count = handle == 0 ? 1 : 2;
+    self->reply_fd_count = gives ? 2 : 1;
     return CK_OK;
+}
+
+/* Charges for a buffer, and then makes it. */
+static ck_status make_buffer(const caller *from, const Wire__CreateBuffer *wanted, int *fd,
+                             holding *out, ck_error *err)
+{
+    memory *home = &from->service->memory;
+    quota_account *account = from->peer->account;
+    const uint64_t bytes = wanted->bytes;
+    switch (wanted->kind) {
+    case WIRE__CREATE_BUFFER__KIND__SHARED:
+        CK_TRY(
+            memory_charge(home, account, QUOTA_BOTH_PAY, QUOTA_PINNED, bytes, &out->charge, err));
+        CK_TRY(buffer_create_shared(home, *fd, bytes, &out->buffer, err));
+        break;
+    case WIRE__CREATE_BUFFER__KIND__DEVICE:
+        CK_TRY(
+            memory_charge(home, account, QUOTA_BOTH_PAY, QUOTA_DEVICE, bytes, &out->charge, err));
+        CK_TRY(buffer_create_device(home, bytes, &out->buffer, err));
+        break;
+    case WIRE__CREATE_BUFFER__KIND__CONSTANT:
+        CK_TRY(memory_charge(home, account, QUOTA_CLIENT_PAYS, QUOTA_CONSTANT, bytes, &out->charge,
+                             err));
+        return constant_create_for(home, from->peer->user, account, fd, bytes, &out->buffer, err);
+    default:
+        return ck_fail(err, CK_ERR_INVALID, "unknown buffer kind %d", (int)wanted->kind);
+    }
+    /* Runs can keep it after its handle has gone. */
+    out->buffer->charge = out->charge;
+    out->charge = NULL;
+    return CK_OK;
+}
+
+static ck_status keep(const caller *from, holding *made, ck_status status, ck_error *err)
+{
+    if (status == CK_OK)
+        return handles_hold(&from->client->handles, made, err);
+    holding_release(made);
+    return status;
 }
 
 static ck_status create_buffer(request *self, caller *from, ck_error *err)
 {
     const Wire__CreateBuffer *wanted = self->message->create_buffer;
-    memory *home = &from->service->memory;
-    int *fd = &self->frame.fds[0];
-    buffer *made = NULL;
-    CK_TRY(handles_check_new(&from->client->handles, wanted->handle, err));
-    switch (wanted->kind) {
-    case WIRE__CREATE_BUFFER__KIND__SHARED:
-        CK_TRY(buffer_create_shared(home, *fd, wanted->bytes, &made, err));
-        break;
-    case WIRE__CREATE_BUFFER__KIND__DEVICE:
-        CK_TRY(buffer_create_device(home, wanted->bytes, &made, err));
-        break;
-    case WIRE__CREATE_BUFFER__KIND__CONSTANT:
-        CK_TRY(constant_create(home, from->peer->user, fd, wanted->bytes, &made, err));
-        break;
-    default:
-        return ck_fail(err, CK_ERR_INVALID, "unknown buffer kind %d", (int)wanted->kind);
-    }
-    return handles_add(&from->client->handles, wanted->handle, made, NULL, err);
+    holding made = {.id = wanted->handle};
+    CK_TRY(handles_check_new(&from->client->handles, made.id, err));
+    return keep(from, &made, make_buffer(from, wanted, &self->frame.fds[0], &made, err), err);
 }
 
 static ck_status create_program(request *self, caller *from, ck_error *err)
 {
     Wire__CreateProgram *wanted = self->message->create_program;
     handle_table *handles = &from->client->handles;
-    const uint64_t handle = wanted->handle;
-    program *made = NULL;
-    CK_TRY(handles_check_new(handles, handle, err));
-    CK_TRY(program_create(&from->service->programs, from->peer->user, handles, wanted, &made, err));
-    return handles_add(handles, handle, NULL, made, err);
+    holding made = {.id = wanted->handle};
+    CK_TRY(handles_check_new(handles, made.id, err));
+    const ck_status status =
+        service_make_program(from->service, from->peer, handles, wanted, &made, err);
+    if (status == CK_OK)
+        residency_prefetch(placement_constants(&made.program->placement));
+    return keep(from, &made, status, err);
 }
 
 static ck_status describe(request *self, const caller *from)

@@ -10,6 +10,7 @@ typedef struct caller {
     peer *peer;
     service *service; /* from its Hello on */
     client *client;   /* once that has succeeded */
+    standing standing;
 } caller;
 
 /* It starts as all zeros. */

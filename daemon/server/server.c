@@ -136,6 +136,7 @@ ck_status server_run(listener *door, const device_list *devices, const options *
     uv_work_t first_use;
     uv_queue_work(&self.loop, &first_use, do_nothing, NULL);
 
+    balancer_start(&self.services.balancer, &self.loop, &self.services, &self.connections);
     ck_status status = services_open(&self.services, devices, chosen, &self.loop, err);
     if (status == CK_OK)
         status = start_watching(&self, err);

@@ -1,6 +1,9 @@
 #include "daemon/server/service.h"
 
 #include "daemon/fail.h"
+#include "daemon/plan/recipe.h"
+
+#define CLIENT_LOAD 0.25 /* a client that is quiet now may not stay so */
 
 static uint64_t spare_bytes(void *owner)
 {
@@ -55,18 +58,22 @@ ck_status services_open(service_list *list, const device_list *devices, const op
 {
     ck_status status = CK_OK;
     list->count = 0;
+    quota_book_init(&list->quotas, &chosen->quotas);
     for (size_t i = 0; i < devices->count; i++) {
         device *dev = devices->devices[i];
         if (status == CK_OK)
             status = add_service(list, dev, chosen, loop, err);
         if (i >= list->count)
             dev->ops->close(dev);
+        else
+            list->items[i]->has_siblings = devices->count > 1;
     }
     return status;
 }
 
 void services_stop(service_list *list)
 {
+    balancer_stop(&list->balancer);
     for (uint32_t i = 0; i < list->count; i++)
         spares_stop(&list->items[i]->spares);
 }
@@ -86,12 +93,17 @@ void services_close(service_list *list)
     list->count = 0;
 }
 
+static double expected_load(const service *self)
+{
+    return self->load + CLIENT_LOAD * (double)self->clients;
+}
+
 ck_status services_choose(const service_list *list, int index, service **out, ck_error *err)
 {
     if (index == CK_ANY_DEVICE) {
         *out = list->items[0];
         for (uint32_t i = 1; i < list->count; i++)
-            if (list->items[i]->clients < (*out)->clients)
+            if (expected_load(list->items[i]) < expected_load(*out))
                 *out = list->items[i];
         return CK_OK;
     }
@@ -129,4 +141,11 @@ void service_describe(service *self, Wire__DeviceInfo *out)
     out->runs = launches->total_runs;
     out->batches = launches->total_batches;
     out->compiling = state.compiling;
+}
+
+ck_status service_make_program(service *self, const peer *owner, handle_table *handles,
+                               Wire__CreateProgram *message, holding *out, ck_error *err)
+{
+    CK_TRY(recipe_create(handles, message, self->has_siblings, &out->recipe, err));
+    return program_create(&self->programs, owner->user, handles, message, &out->program, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/sched/scheduler.h"
+#include "daemon/server/balancer.h"
 #include "daemon/server/options.h"
 #include "daemon/server/spares.h"
 
@@ -9,6 +10,8 @@ typedef struct service {
     device *dev;
     uint32_t index;
     _Atomic uint64_t clients;
+    double load;       /* as the balancer last measured it */
+    bool has_siblings; /* so its clients may move */
     memory memory;
     program_table programs;
     scheduler scheduler;
@@ -18,6 +21,8 @@ typedef struct service {
 typedef struct service_list {
     service *items[BACKEND_MAX_DEVICES];
     uint32_t count;
+    quota_book quotas;
+    balancer balancer;
 } service_list;
 
 /* Takes the devices. Whatever the outcome, stop the list, run the loop to its end, and close it. */
@@ -28,8 +33,13 @@ void services_stop(service_list *list);
 /* Waits for the runs that remain, and releases everything. */
 void services_close(service_list *list);
 
-/* The one at `index`, or for CK_ANY_DEVICE the one with the fewest clients. */
+/* The one at `index`, or for CK_ANY_DEVICE the least loaded one. */
 ck_status services_choose(const service_list *list, int index, service **out, ck_error *err);
 
 /* The texts are borrowed from the device. Slow. */
 void service_describe(service *self, Wire__DeviceInfo *out);
+
+/* Fills in a holding's program and recipe. After a failure, release it. It overwrites the message's
+ * handles. Slow. */
+ck_status service_make_program(service *self, const peer *owner, handle_table *handles,
+                               Wire__CreateProgram *message, holding *out, ck_error *err);

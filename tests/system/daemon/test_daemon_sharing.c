@@ -78,7 +78,7 @@ static void equal_constants_and_programs_are_stored_once(void **state)
     const Wire__DeviceInfo *info = raw_device_info(&watcher);
     assert_int_equal(info->clients, CLIENTS + 1);
     assert_int_equal(info->constant_bytes, each);
-    assert_int_equal(info->pool_used, each);
+    assert_int_equal(info->pool_used, SAMPLE_WEIGHT_BYTES); /* no program uses the other */
     assert_int_equal(info->constant_saved, (CLIENTS - 1) * each);
     assert_int_equal(info->programs, SAMPLE_TWO_OUTPUTS + 1);
     for (size_t i = 0; i < CLIENTS; i++) {
@@ -214,7 +214,8 @@ static void the_pool_is_capped_and_reused_memory_reads_as_zeros(void **state)
     assert_int_equal(raw_wait(&first, raw_submit(&first, RAW_PROGRAMS + SAMPLE_COPY, in, 2)),
                      CK_OK);
 
-    raw_expect(&second, "buffer", raw_create_buffer(&second, handle, RAW_DEVICE, 1, -1),
+    raw_expect(&second, "buffer",
+               raw_create_buffer(&second, handle, RAW_DEVICE, SAMPLE_WEIGHT_BYTES + 1, -1),
                CK_ERR_NO_MEMORY, "pool cap is 1048576");
     raw_expect(&second, "scratch", raw_wait(&second, raw_submit_gemm(&second, 5, 5)),
                CK_ERR_NO_MEMORY, "scratch memory");

@@ -119,7 +119,7 @@ static void ring_full_of_words_waits_too(void **state)
     const int64_t ones[CK_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
     from = ck_tensor_view(from.buffer, 0, CK_U8, CK_MAX_RANK, ones);
     to = ck_tensor_view(to.buffer, 0, CK_U8, CK_MAX_RANK, ones);
-    const ck_ticket fitting = RING_WORDS / (3 + 2 * (4 + 2 * CK_MAX_RANK));
+    const ck_ticket fitting = RING_WORDS / (5 + 2 * (4 + 2 * CK_MAX_RANK));
     for (ck_ticket i = 0; i < fitting; i++)
         submit_copy(&from, &to);
     waiter submitter;

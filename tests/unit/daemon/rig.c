@@ -20,7 +20,7 @@ int rig_set_up(void **state)
     self->dev = fake_device_create(UINT64_C(1) << 30);
     assert_int_equal(memory_open(&self->memory, &self->dev->base, 0, NULL), CK_OK);
     program_table_init(&self->programs, &self->memory);
-    dispatcher_init(&self->dispatcher, &self->memory, read_clock);
+    assert_int_equal(dispatcher_init(&self->dispatcher, &self->memory, read_clock, NULL), CK_OK);
     return 0;
 }
 
@@ -61,6 +61,7 @@ static void create_objects(rig *self, rig_client *who, uid_t user)
         ck_error err;
         if (program_create(&self->programs, user, handles, message, &made, &err) != CK_OK)
             fail_msg("sample %d: %s", which, err.message);
+        residency_prefetch(placement_constants(&made->placement));
         assert_int_equal(handles_add(handles, RIG_PROGRAMS + which, NULL, made, NULL), CK_OK);
         free(message);
     }
@@ -93,7 +94,12 @@ void rig_leave(rig *self, rig_client *who)
 
 ck_ticket rig_submit(rig *self, rig_client *who, sample which, ck_tensor *tensors, uint32_t count)
 {
-    const ring_entry entry = {RIG_PROGRAMS + which, who->failure_seen, count, tensors};
+    const ring_entry entry = {RIG_PROGRAMS + which,
+                              who->failure_seen,
+                              count,
+                              tensors,
+                              .priority = who->priority,
+                              .deadline_ns = who->deadline_ns};
     assert_true(ring_push(who->ring, &entry));
     if (atomic_exchange(&who->ring->daemon_asleep, 0))
         dispatcher_activate(&self->dispatcher, who->inner, CLIENT_STAYS);

@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #define RIG_MAX_CLIENTS 80
-#define RIG_DATA_ROWS 4096
+#define RIG_DATA_ROWS 32768
 
 /* Every client's handles. Sample s is program RIG_PROGRAMS + s. */
 enum { RIG_DATA = 1, RIG_WEIGHT, RIG_PROGRAMS };
@@ -22,6 +22,8 @@ typedef struct rig_client {
     int socket; /* its own end */
     uint64_t data_address;
     ck_ticket submitted, failure_seen;
+    ck_priority priority; /* these two are for its next runs */
+    uint64_t deadline_ns;
 } rig_client;
 
 typedef struct rig {

@@ -7,7 +7,7 @@
 static const batch *plan_of(rig *r)
 {
     rig_settle(r);
-    return &r->dispatcher.launcher.planner.draft.work;
+    return &r->dispatcher.launcher.lanes[RUN_NORMAL].planner.draft.work;
 }
 
 static void equal_programs_of_one_user_are_one(void **state)

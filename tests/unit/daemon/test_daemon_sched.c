@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define US UINT64_C(1000)
+#define FULL_ROWS 3640 /* about all that a batch of the sample GEMM takes */
 
 static ck_ticket gemm(rig *r, rig_client *who, uint64_t from_row, uint64_t to_row, int64_t rows)
 {
@@ -87,8 +88,8 @@ static void a_hold_is_half_the_run_time_up_to_a_cap(void **state)
         uint64_t run_ns, hold_ns;
     } cases[] = {{80 * US, 40 * US}, {50000 * US, BATCHER_MAX_HOLD_NS}};
     rig *r = *state;
-    rig_client *absent = rig_join(r, 1), *waiting = rig_join(r, 1);
     for (size_t i = 0; i < CK_COUNTOF(cases); i++) {
+        rig_client *absent = rig_join(r, (uid_t)i), *waiting = rig_join(r, (uid_t)i);
         gemm(r, absent, 0, 1, 1);
         rig_settle(r);
         const uint64_t launched = r->dev->launched;
@@ -114,6 +115,8 @@ static void a_hold_spares_other_programs_and_ends_when_the_client_goes(void **st
     rig_settle(r);
     assert_int_equal(r->dev->launched, 2);
     assert_int_equal(held->inner->queued, 1);
+    finish_after(r, 80 * US);
+    assert_int_equal(r->dev->launched, 2);
     rig_leave(r, leaving);
     rig_settle(r);
     assert_int_equal(r->dev->launched, 3);
@@ -126,11 +129,11 @@ static void batches_stop_at_their_limits(void **state)
     for (uint64_t i = 0; i < BATCH_MAX_RUNS; i++)
         gemm(r, who, 0, 1 + i, 1);
     gemm(r, who, 0, 100, 1);
-    gemm(r, who, 1000, 2000, BATCHER_MAX_ROWS);
+    gemm(r, who, 1000, 5000, FULL_ROWS + 100);
     for (uint64_t i = 0; i < 3; i++)
-        gemm(r, who, 1000, 3000 + i * BATCHER_MAX_ROWS, BATCHER_MAX_ROWS / 2);
+        gemm(r, who, 1000, 10000 + i * FULL_ROWS, FULL_ROWS / 2);
     rig_settle(r);
-    assert_int_equal(r->dev->launched, LAUNCHER_MIN_FLIGHTS);
+    assert_int_equal(r->dev->launched, LAUNCHER_USUAL_FLIGHTS);
     rig_drain(r);
     EXPECT_BATCHES(r, BATCH_MAX_RUNS, 1, 1, 2, 1);
 }
@@ -139,15 +142,18 @@ static void only_batches_known_to_be_short_queue_deeply(void **state)
 {
     static const struct {
         uint64_t run_ns, depth;
-    } cases[] = {{5 * US, LAUNCHER_MAX_FLIGHTS}, {20 * US, 5}, {900 * US, LAUNCHER_MIN_FLIGHTS}};
+    } cases[] = {{5 * US, LAUNCHER_MAX_FLIGHTS},
+                 {20 * US, 5},
+                 {900 * US, LAUNCHER_USUAL_FLIGHTS},
+                 {2000 * US, LAUNCHER_MIN_FLIGHTS}};
     rig *r = *state;
     rig_client *who = rig_join(r, 1);
     for (size_t i = 0; i < CK_COUNTOF(cases); i++) {
         for (int count = 0; count < 20; count++)
             gemm(r, who, 0, 100, 1 + (int64_t)i);
         rig_settle(r);
-        assert_int_equal(r->dev->launched - r->dev->finished, LAUNCHER_MIN_FLIGHTS);
-        for (int count = 0; count < LAUNCHER_MIN_FLIGHTS; count++)
+        assert_int_equal(r->dev->launched - r->dev->finished, LAUNCHER_USUAL_FLIGHTS);
+        for (int count = 0; count < LAUNCHER_USUAL_FLIGHTS; count++)
             finish_after(r, cases[i].run_ns);
         assert_int_equal(r->dev->launched - r->dev->finished, cases[i].depth);
         rig_drain(r);
@@ -218,8 +224,8 @@ static void clients_take_turns(void **state)
     rig *r = *state;
     rig_client *greedy = rig_join(r, 1), *modest = rig_join(r, 1);
     for (int i = 0; i < 20; i++)
-        gemm(r, greedy, 0, 1000, BATCHER_MAX_ROWS);
-    const ck_ticket ticket = gemm(r, modest, 0, 1000, BATCHER_MAX_ROWS);
+        gemm(r, greedy, 0, 10000, FULL_ROWS);
+    const ck_ticket ticket = gemm(r, modest, 0, 10000, FULL_ROWS);
     rig_settle(r);
     finish_after(r, US);
     finish_after(r, US);
@@ -314,7 +320,7 @@ static void a_dead_clients_memory_stays_until_its_runs_have_left(void **state)
     rig_drain(r);
     reaper_flush(&r->memory.reaper);
     assert_int_equal(r->memory.pool.used, 0);
-    assert_int_equal(r->dev->launched, LAUNCHER_MIN_FLIGHTS);
+    assert_int_equal(r->dev->launched, LAUNCHER_USUAL_FLIGHTS);
 }
 
 static void a_lost_device_ends_the_process_with_its_cause(void **state)
