@@ -82,9 +82,9 @@ typedef struct abi_top_k {
     abi_signal signal;
 } abi_top_k;
 
-/* What is known of the key sought: its code's higher digits, and its rank among those with them. */
+/* The higher digits of the code sought, and how many keys have lower ones. */
 typedef struct abi_nth_sought {
-    unsigned long long code, rank;
+    unsigned long long code, passed;
 } abi_nth_sought;
 
 typedef struct abi_nth {

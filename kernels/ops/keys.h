@@ -119,7 +119,7 @@ struct move {
 
 // Makes each of the moves, move_of(item), that goes to one of the first `count` places.
 template <int Items, class MoveOf>
-CKD_INLINE void make_moves(const abi_rows &from, const abi_rows &to, abi_size first_row,
+CKD_INLINE void make_moves(const abi_rows from, const abi_rows to, abi_size first_row,
                            unsigned count, MoveOf move_of)
 {
     if (!to.address)

@@ -14,7 +14,7 @@ template <class Config> class nth_block
     struct shared {
         unsigned counts[ABI_DIGITS];
         prim::block_storage<arch::u64, threads> scan;
-        arch::u64 rank;
+        arch::u64 before;
         unsigned holder, verdict;
     };
 
@@ -23,7 +23,7 @@ template <class Config> class nth_block
         : args(args), lds(storage_of<shared, Config>()), row(row),
           counts(arch::at<unsigned>(args.counts) +
                  abi_size(row) * args.blocks_per_row * ABI_DIGITS),
-          saved(arch::at<abi_nth_sought>(args.sought)[row]), sought{0, arch::u64(args.place)}
+          saved(arch::at<abi_nth_sought>(args.sought)[row])
     {
         if (args.shift + ABI_DIGIT_BITS < args.format.bits)
             sought = saved;
@@ -48,6 +48,8 @@ template <class Config> class nth_block
     }
 
   private:
+    CKD_INLINE arch::u64 rank() const { return args.place - sought.passed; }
+
     // Calls visit(codes, first, count) for each tile of a block's span, until that returns true.
     template <class Arrangement, class Visit>
     CKD_INLINE void walk(unsigned share, Visit visit) const
@@ -83,21 +85,21 @@ template <class Config> class nth_block
     }
 
     // The thread whose `count` of keys holds the one sought, or else `threads`. The keys before
-    // that thread's are taken off the rank.
+    // that thread's count as passed.
     CKD_INLINE unsigned locate(arch::u64 count)
     {
         arch::barrier();
         const auto scanned = prim::block_scan(count, prim::sum(), 0ull, lds.scan);
-        if (sought.rank >= scanned.total) {
-            sought.rank -= scanned.total;
+        if (rank() >= scanned.total) {
+            sought.passed += scanned.total;
             return threads;
         }
-        if (sought.rank - scanned.before < count) {
+        if (rank() - scanned.before < count) {
             lds.holder = arch::thread_index();
-            lds.rank = sought.rank - scanned.before;
+            lds.before = scanned.before;
         }
         arch::barrier();
-        sought.rank = lds.rank;
+        sought.passed += lds.before;
         return lds.holder;
     }
 
@@ -127,7 +129,7 @@ template <class Config> class nth_block
             const unsigned holder = locate(arch::count_bits(equal));
             if (holder == threads)
                 return false;
-            for (unsigned i = 0; i < sought.rank; ++i)
+            for (unsigned i = 0; i < rank(); ++i)
                 equal &= equal - 1;
             index = holder == unsigned(arch::thread_index())
                         ? first + blocks::template place<items>(arch::lowest_bit(equal))
@@ -152,7 +154,7 @@ template <class Config> class nth_block
     const unsigned row;
     unsigned *const counts;
     abi_nth_sought &saved;
-    abi_nth_sought sought;
+    abi_nth_sought sought{};
 };
 
 template <class Config> CKD_INLINE void nth(const abi_nth &args)

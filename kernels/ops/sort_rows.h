@@ -11,14 +11,16 @@ template <class Word, int Items, class SpotOf>
 CKD_INLINE void load_row_codes(Word (&codes)[Items], const abi_sort_rows &args, abi_size first_row,
                                unsigned rows, SpotOf spot_of)
 {
+    const abi_rows keys = args.pairs.keys;
+    const unsigned length = args.length;
     const auto inside = [&](int i) {
-        return unsigned(spot_of(i).row) < rows && unsigned(spot_of(i).col) < args.length;
+        return unsigned(spot_of(i).row) < rows && unsigned(spot_of(i).col) < length;
     };
-    with_width<Word>(args.pairs.keys.bytes, [&](auto *type) {
+    with_width<Word>(keys.bytes, [&](auto *type) {
         CKD_UNROLL
         for (int i = 0; i < Items; ++i) {
             const arch::spot at = spot_of(i);
-            codes[i] = inside(i) ? row_of(type, args.pairs.keys, first_row + at.row)[at.col] : 0;
+            codes[i] = inside(i) ? row_of(type, keys, first_row + at.row)[at.col] : 0;
         }
     });
     encode(codes, args.format);
@@ -73,12 +75,12 @@ CKD_INLINE void sort_in_block(const abi_sort_rows &args, abi_size first_row, uns
         storage_of<prim::sort_storage<word, unsigned, Config::threads, items>, Config>();
 
     unsigned origins[items]; // a row, above 16 bits of column
-    const unsigned reciprocal = ~0u / args.length + 1;
+    const unsigned length = args.length, first = args.first, reciprocal = ~0u / length + 1;
     CKD_UNROLL
     for (int i = 0; i < items; ++i) {
         const unsigned place = prim::wave_striped::place<items>(i);
         const unsigned row = arch::u64(place) * reciprocal >> 32;
-        origins[i] = row << 16 | (place - row * args.length);
+        origins[i] = row << 16 | (place - row * length);
     }
     word codes[items];
     load_row_codes(codes, args, first_row, rows, [&](int i) {
@@ -100,21 +102,23 @@ CKD_INLINE void sort_in_block(const abi_sort_rows &args, abi_size first_row, uns
 
     move_pairs<items>(args.pairs, first_row, args.count, [&](int i) {
         const unsigned row = origins[i] >> 16;
-        const unsigned column = prim::wave_striped::place<items>(i) - row * args.length;
-        return move{row, origins[i] & 0xffff, row < rows ? column - args.first : ~0u};
+        const unsigned column = prim::wave_striped::place<items>(i) - row * length;
+        return move{row, origins[i] & 0xffff, row < rows ? column - first : ~0u};
     });
 }
 
 template <class Config> CKD_INLINE void sort_rows(const abi_sort_rows &args)
 {
-    tile::run_block<Config::threads>(args.signal, [&](unsigned block) {
-        const abi_size first_row = abi_size(block) * args.rows_per_block;
-        const unsigned rows = arch::least<abi_size>(args.rows - first_row, args.rows_per_block);
-        arch::await_previous_kernel();
-        if constexpr (Config::in_waves)
-            sort_in_waves<Config>(args, first_row, rows);
-        else
-            sort_in_block<Config>(args, first_row, rows);
-    });
+    // Left as a call, this would have AMD's compiler copy the arguments to scratch memory.
+    tile::run_block<Config::threads>(
+        args.signal, [&](unsigned block) __attribute__((always_inline)) {
+            const abi_size first_row = abi_size(block) * args.rows_per_block;
+            const unsigned rows = arch::least<abi_size>(args.rows - first_row, args.rows_per_block);
+            arch::await_previous_kernel();
+            if constexpr (Config::in_waves)
+                sort_in_waves<Config>(args, first_row, rows);
+            else
+                sort_in_block<Config>(args, first_row, rows);
+        });
 }
 } // namespace ops
