@@ -21,6 +21,7 @@ typedef struct cub_call {
 typedef cudaError_t cub_function(cub_call *call);
 
 cub_function cub_sum, cub_inclusive_sum, cub_select, cub_histogram_f32, cub_histogram_u8;
+cub_function cub_sort_keys, cub_sort_floats, cub_sort_pairs;
 
 #ifdef __cplusplus
 }

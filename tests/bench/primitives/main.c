@@ -33,6 +33,9 @@ static const algorithm algorithms[] = {
      cub_histogram_u8,
      10,
      28},
+    {"sort keys", {CK_OP_SORT}, {CK_U32}, cub_sort_keys, 14, 26},
+    {"sort floats", {CK_OP_SORT}, {CK_F32}, cub_sort_floats, 14, 26},
+    {"sort pairs", {CK_OP_SORT}, {CK_U32, CK_U32}, cub_sort_pairs, 14, 26},
 };
 
 typedef struct options {
