@@ -109,7 +109,30 @@ typedef struct abi_convert {
 /* ---- GEMM ---- */
 
 /* How an operand lies in memory. All but the first need rows aligned to a chunk. */
-enum { ABI_STRIDED, ABI_K_MAJOR, ABI_MN_MAJOR };
+enum { ABI_STRIDED, ABI_K_MAJOR, ABI_MN_MAJOR, ABI_WINDOWS };
+
+#define ABI_SPACE 3 /* axes of an image, the slowest first */
+
+/* How a window moves along one axis of an image, which has `size` elements `pitch` apart. */
+typedef struct abi_window_axis {
+    abi_size size, pitch;
+    abi_size window, places;
+    int stride, dilation, before, after;
+} abi_window_axis;
+
+/* A convolution's view of its images as the matrix a. Row i is the window at place i, counted
+ * through the images, which lie a.row_stride apart. Along k come its taps, and within each tap the
+ * channels, which lie a.col_stride apart. Padding is zeros. */
+typedef struct abi_windows {
+    abi_window_axis axes[ABI_SPACE];
+    abi_size channels;
+    int transposed; /* a place sees the elements whose own windows cover it */
+    int is_flat;    /* the first axis plays no part */
+} abi_windows;
+
+/* The layout ABI_WINDOWS has contiguous channels, in whole and aligned chunks. It also needs k, and
+ * each axis with its padding, to stay below this. */
+#define ABI_WINDOWS_MAX_SIDE (1 << 30)
 
 /* As ck_activation. */
 enum { ABI_IDENTITY, ABI_RELU, ABI_GELU, ABI_GELU_TANH, ABI_SILU, ABI_SIGMOID, ABI_TANH };
@@ -164,7 +187,7 @@ typedef struct abi_factor {
 
 typedef struct abi_gemm {
     /* For the Hopper pipeline. The second map of an operand is for its last, short tile. */
-    abi_tensor_map a_maps[2], b_maps[2], d_map;
+    abi_tensor_map a_maps[2], b_maps[2], d_map, term_map;
     abi_size m, n, k;
     abi_matrix a, b; /* [m, k] and [n, k] */
     abi_matrix d;
@@ -173,7 +196,9 @@ typedef struct abi_gemm {
     abi_factor alpha, beta;
     abi_fusion fusion;
     abi_schedule schedule;
+    abi_windows windows;
 
+    int b_is_constant;      /* so it can be read before the previous kernel has ended */
     unsigned early_steps;   /* so many of b start for L2 before the previous kernel has ended */
     unsigned passing_steps; /* so many of a swapped tile are not worth keeping in L2 */
     int d_aligned;          /* every row of d is contiguous, and starts on a chunk */
@@ -194,8 +219,10 @@ typedef struct abi_gemm {
 /* The Hopper pipeline moves boxes whose rows are 128 bytes, and stores a wave's rows at once. */
 #define ABI_BOX_BYTES 128
 #define ABI_STORE_ROWS 16
-/* How its results leave: as any pipeline's do, or in boxes, by the copy engine or by the lanes. */
-enum { ABI_EXIT_STAGED, ABI_EXIT_ENGINE, ABI_EXIT_LANES };
+#define ABI_TERM_ROWS 64 /* of a box of a term that comes through the ring */
+/* How its results leave: as any pipeline's do; in boxes, by the copy engine or by the lanes; or in
+ * pairs, once the blocks of a cluster have added up their parts of k. */
+enum { ABI_EXIT_STAGED, ABI_EXIT_ENGINE, ABI_EXIT_LANES, ABI_EXIT_PAIRS };
 /* The boxes that make up a k-major operand's `rows`, when `sharers` blocks each load a part. */
 #define ABI_K_MAJOR_BOXES(rows, sharers) ((rows) > 256 ? 2 : (sharers))
 /* Their height in a tile that has only `rows` rows left. Two start on multiples of 8 rows. */

@@ -96,6 +96,39 @@ CKD_PTX void tma_load_multicast(unsigned to, const void *map, int x, int y, int 
                  "l"(map), "r"(x), "r"(y), "r"(z), "r"(barrier), "h"(blocks)
                  : "memory");
 }
+// A run of pixels, from the window whose corner is `at` (channel, w, h, d, image) on. Each is the
+// one that lies `tap` (w, h, d) into its window. A `flat` map has no d.
+#define CKD_IM2COL(rank, form, corner, tail)                                                       \
+    asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.im2col"                     \
+                 ".mbarrier::complete_tx::bytes" form " [%0], [%1, {" corner "}], [%7], " tail     \
+                 ";" ::"r"(to),                                                                    \
+                 "l"(map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]),             \
+                 "r"(barrier), "h"(short(tap[0])), "h"(short(tap[1])), "h"(short(tap[2])),         \
+                 "h"(blocks)                                                                       \
+                 : "memory")
+// `blocks` is 0 without multicast.
+CKD_PTX void tma_load_windows(unsigned to, const void *map, bool flat, const int (&at)[5],
+                              const int (&tap)[3], unsigned barrier, unsigned short blocks)
+{
+    if (flat && blocks)
+        CKD_IM2COL("4d", ".multicast::cluster", "%2, %3, %4, %6", "{%8, %9}, %11");
+    else if (flat)
+        CKD_IM2COL("4d", "", "%2, %3, %4, %6", "{%8, %9}");
+    else if (blocks)
+        CKD_IM2COL("5d", ".multicast::cluster", "%2, %3, %4, %5, %6", "{%8, %9, %10}, %11");
+    else
+        CKD_IM2COL("5d", "", "%2, %3, %4, %5, %6", "{%8, %9, %10}");
+}
+// Stores 16 bytes in the LDS of the cluster's block `rank`, and counts them at its mbarrier.
+CKD_PTX void send_chunk(unsigned to, const unsigned (&words)[4], unsigned barrier, unsigned rank)
+{
+    asm volatile("{.reg .b32 place, counter; mapa.shared::cluster.u32 place, %0, %6;"
+                 "mapa.shared::cluster.u32 counter, %5, %6;"
+                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32"
+                 " [place], {%1, %2, %3, %4}, [counter];}" ::"r"(to),
+                 "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]), "r"(barrier), "r"(rank)
+                 : "memory");
+}
 CKD_PTX void tma_store(const void *map, int x, int y, int z, unsigned from)
 {
     asm volatile(

@@ -37,9 +37,10 @@ template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
                ABI_BOX_BYTES;
     }
 
-    CKD_INLINE void load(unsigned to, int step, unsigned barrier, bool passing = false) const
+    // The step that starts at element `k`.
+    CKD_INLINE void load(unsigned to, int k, unsigned barrier, bool passing = false) const
     {
-        boxes(step, [&](int offset, int x, int y) {
+        boxes(k, [&](int offset, int x, int y) {
             if constexpr (Sharers > 1)
                 ptx::tma_load_multicast(to + offset, map, x, y, layer, barrier, (1 << Sharers) - 1);
             else if (passing)
@@ -49,9 +50,9 @@ template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
         });
     }
 
-    CKD_INLINE void prefetch(int step) const
+    CKD_INLINE void prefetch(int k) const
     {
-        boxes(step, [&](int, int x, int y) { ptx::tma_prefetch(map, x, y, layer); });
+        boxes(k, [&](int, int x, int y) { ptx::tma_prefetch(map, x, y, layer); });
     }
 
     // `row` is a multiple of 64.
@@ -65,28 +66,31 @@ template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
         return low | between_eights >> 4 << 32 | swizzle_128 << 62;
     }
 
-  private:
+  protected:
     static constexpr int count = ABI_K_MAJOR_BOXES(Rows, Sharers);
     const int left;
     const abi_tensor_map *const map;
     const int layer, row, rank;
 
+    // Where a k-major box starts among the rows.
+    CKD_INLINE int box_start(int box) const
+    {
+        return (box + (Sharers > 1 ? rank : 0)) * ((left + 7) / 8 * 8 - ABI_BOX_ROWS(left, count));
+    }
+
     // Visits the boxes that the cluster's block `rank` fetches for all `Sharers` blocks.
-    template <class Visit> CKD_INLINE void boxes(int step, Visit visit) const
+    template <class Visit> CKD_INLINE void boxes(int k, Visit visit) const
     {
         if constexpr (mn_major) {
             const int skipped = Sharers > 1 ? rank * (line / Sharers) : 0;
             CKD_UNROLL
             for (int first = 0; first < Rows; first += line)
                 if (first < left)
-                    visit((first + skipped) * ABI_BOX_BYTES, row + first, step * line + skipped);
+                    visit((first + skipped) * ABI_BOX_BYTES, row + first, k + skipped);
         } else if (left > 0) {
             CKD_UNROLL
-            for (int i = 0; i < count; i += Sharers) {
-                const int first = (i + (Sharers > 1 ? rank : 0)) *
-                                  ((left + 7) / 8 * 8 - ABI_BOX_ROWS(left, count));
-                visit(first * ABI_BOX_BYTES, step * line, row + first);
-            }
+            for (int i = 0; i < count; i += Sharers)
+                visit(box_start(i) * ABI_BOX_BYTES, k, row + box_start(i));
         }
     }
 };

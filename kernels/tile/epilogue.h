@@ -15,6 +15,12 @@ struct corner {
     }
 };
 
+// A term's place in a fusion that is compiled in.
+template <class Cfg, int Index> struct term_of {
+    static constexpr int index = Index, type = Cfg::fusion().terms[Index].type;
+    static constexpr bool by_column = Cfg::fusion().terms[Index].varies == ABI_BY_COL;
+};
+
 // Finishes a thread's values in place. `Value` is float, double for f64, or int for an i32 result.
 // `place(i)` gives the offset of value `i` from `at`; it may lie past the edges of d, where the
 // result means nothing.
@@ -43,17 +49,27 @@ template <class Value, int Count, class Place> class epilogue
         }
     }
 
-    // By one that is compiled in, so that only its own code remains.
-    template <class Cfg, int Term = 0> CKD_INLINE void finish_as() const
+    // By one that is compiled in, so that only its own code remains. `supply(term_of, others)` may
+    // give a term's values and return true, if it has them nearer than memory.
+    template <class Cfg, int Term = 0, class Supply> CKD_INLINE void finish_as(Supply supply) const
     {
         constexpr abi_fusion fusion = Cfg::fusion();
         if constexpr (Term == fusion.early && fusion.activation != ABI_IDENTITY)
             activate_all(fusion.activation);
         if constexpr (Term < fusion.count) {
             constexpr auto form = fusion.terms[Term];
-            combine(args.terms[Term], form.combine, form.type, form.varies);
-            finish_as<Cfg, Term + 1>();
+            Value others[Count];
+            if (supply(term_of<Cfg, Term>(), others))
+                apply(form.combine, [&](int i) { return others[i]; });
+            else
+                combine(args.terms[Term], form.combine, form.type, form.varies);
+            finish_as<Cfg, Term + 1>(supply);
         }
+    }
+
+    template <class Cfg> CKD_INLINE void finish_as() const
+    {
+        finish_as<Cfg>([](auto, Value *) { return false; });
     }
 
   private:
@@ -78,22 +94,28 @@ template <class Value, int Count, class Place> class epilogue
         return arch::least(offset, last);
     }
 
+    template <class Other> CKD_INLINE void apply(int how, Other other_of) const
+    {
+        const Value factor = how == ABI_ADD_BY_BETA ? number(args.beta) : 1;
+        CKD_UNROLL
+        for (int i = 0; i < Count; ++i) {
+            const Value other = other_of(i);
+            values[i] = how == ABI_MULTIPLY ? arch::times(values[i], other)
+                                            : arch::plus(values[i], arch::times(factor, other));
+        }
+    }
+
     CKD_INLINE void combine(const abi_matrix &term, int how, int type, int varies) const
     {
         const abi_size row_stride = varies & ABI_BY_ROW ? term.row_stride : 0;
         const abi_size col_stride = varies & ABI_BY_COL ? term.col_stride : 0;
         const abi_size origin =
             at.layer * term.layer_stride + at.row * row_stride + at.col * col_stride;
-        const Value factor = how == ABI_ADD_BY_BETA ? number(args.beta) : 1;
         const auto with = [&](auto element) {
-            CKD_UNROLL
-            for (int i = 0; i < Count; ++i) {
-                const Value other =
-                    element(origin + inside(place(i).row, at.row, args.m) * row_stride +
-                            inside(place(i).col, at.col, args.n) * col_stride);
-                values[i] = how == ABI_MULTIPLY ? arch::times(values[i], other)
-                                                : arch::plus(values[i], arch::times(factor, other));
-            }
+            apply(how, [&](int i) {
+                return element(origin + inside(place(i).row, at.row, args.m) * row_stride +
+                               inside(place(i).col, at.col, args.n) * col_stride);
+            });
         };
         if constexpr (arch::same<Value, float>)
             arch::with_floats(type, term.address, with);

@@ -3,7 +3,8 @@
 // The "left" operand gives those rows. That is a, unless the configuration is swapped, which suits
 // a d of few rows.
 #pragma once
-#include "tile/ring.h"
+#include "tile/boxes.h"
+#include "tile/pairs.h"
 #include "tile/staged.h"
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
@@ -31,18 +32,19 @@ template <class Cfg> class group_consumer
     CKD_INLINE void consume(const piece &work)
     {
         sums acc = {};
-        if constexpr (Cfg::promotes)
-            accumulate_promoting(acc, work.end - work.begin);
-        else
-            accumulate(acc, work.end - work.begin);
-        if (!combine<Cfg::splits, ring::cluster * Cfg::groups>(
-                acc, args.schedule, work, ring::worker(), team, ring::rank() * Cfg::groups + group,
-                &ring::lds().verdicts[group]))
-            return;
-        if constexpr (Cfg::exit == ABI_EXIT_STAGED)
-            write_slabs(acc, ring::origin(work));
-        else
-            write_boxes(acc, ring::origin(work));
+        // The writers come first, so that the terms which they fetch arrive meanwhile.
+        if constexpr (Cfg::exit == ABI_EXIT_STAGED) {
+            if (add_up(acc, work))
+                write_slabs(acc, ring::origin(work));
+        } else if constexpr (Cfg::exit == ABI_EXIT_PAIRS) {
+            const pair_writer<Cfg> writer(args, group, ring::origin(work));
+            add_up(acc, work);
+            writer.write(acc, team, staging());
+        } else {
+            const box_writer<Cfg> writer(args, group, ring::origin(work));
+            if (add_up(acc, work))
+                writer.write(acc, at, staging(), boxes_used);
+        }
     }
 
   private:
@@ -62,6 +64,18 @@ template <class Cfg> class group_consumer
         CKD_UNROLL
         for (sum &value : values)
             ptx::pin(value);
+    }
+
+    // Returns whether this block has the tile to write.
+    CKD_INLINE bool add_up(sums &acc, const piece &work)
+    {
+        if constexpr (Cfg::promotes)
+            accumulate_promoting(acc, work.end - work.begin);
+        else
+            accumulate(acc, work.end - work.begin);
+        return combine<Cfg::splits, ring::cluster * Cfg::groups>(
+            acc, args.schedule, work, ring::worker(), team, ring::rank() * Cfg::groups + group,
+            &ring::lds().verdicts[group]);
     }
 
     // Starts one band's product over one slice of the current stage.
@@ -125,73 +139,6 @@ template <class Cfg> class group_consumer
                 CKD_UNROLL
                 for (int i = 0; i < cols / 2; ++i)
                     acc[band * cols / 2 + i] += fresh[i];
-            }
-        }
-    }
-
-    // Each wave finishes its sums in registers, and lays them out in boxes of 128-byte rows.
-    CKD_INLINE void write_boxes(const sums &acc, corner start)
-    {
-        using D = typename Cfg::result;
-        constexpr int box_bytes = ABI_STORE_ROWS * ABI_BOX_BYTES,
-                      boxes = staging_bytes / (4 * box_bytes);
-        constexpr int box_cols = ABI_BOX_BYTES / sizeof(D), count = box_cols / 2;
-        static_assert(!Cfg::swapped && cols % box_cols == 0 && boxes > 0,
-                      "sums must fill whole boxes");
-        const int lane = team.rank() % arch::wave_size, wave = team.rank() / arch::wave_size;
-        const arch::spot mine = arch::group_result_at(team.rank(), 0);
-        CKD_UNROLL
-        for (int slab = 0; slab < bands * cols / box_cols; ++slab) {
-            const corner first =
-                start.moved((group * bands + slab / (cols / box_cols)) * arch::group_rows,
-                            slab % (cols / box_cols) * box_cols);
-            arch::either<arch::same<D, int>, int, float> values[count];
-            CKD_UNROLL
-            for (int i = 0; i < count; ++i)
-                values[i] = acc[slab * count + i];
-            begin_epilogue(args, values, first.moved(mine.row, mine.col), [](int i) {
-                return arch::group_result_at(0, i);
-            }).template finish_as<Cfg>();
-
-            unsigned char *const box =
-                staging() + (wave * boxes + boxes_used++ % boxes) * box_bytes;
-            if (Cfg::exit == ABI_EXIT_ENGINE && lane == 0)
-                ptx::bulk_wait_read<boxes - 1>();
-            ptx::warp_barrier();
-            arch::box_store<D>(box, lane, values);
-            send_box<D>(box, lane, first.moved(wave * ABI_STORE_ROWS, 0));
-        }
-    }
-
-    // The copy engine writes a box while the next tile is multiplied. Where d does not suit it, the
-    // lanes do, side by side.
-    template <class D> CKD_INLINE void send_box(unsigned char *box, int lane, corner first) const
-    {
-        if constexpr (Cfg::exit == ABI_EXIT_ENGINE) {
-            ptx::fence_async_proxy();
-            ptx::warp_barrier();
-            if (lane == 0) {
-                ptx::tma_store(&args.d_map, first.col, first.row, first.layer,
-                               ptx::lds_address(box));
-                ptx::bulk_commit();
-            }
-        } else {
-            ptx::warp_barrier();
-            const int lines = arch::least<abi_size>(ABI_STORE_ROWS, args.m - first.row);
-            CKD_UNROLL
-            for (int part = 0; part < int(ABI_BOX_BYTES / sizeof(D)); part += arch::wave_size) {
-                const abi_size col = first.col + part + lane;
-                D *to = arch::at<D>(args.d.address) + first.layer * args.d.layer_stride +
-                        first.row * args.d.row_stride + col * args.d.col_stride;
-                D column[ABI_STORE_ROWS];
-                CKD_UNROLL
-                for (int row = 0; row < ABI_STORE_ROWS; ++row)
-                    column[row] = *reinterpret_cast<D *>(
-                        box + arch::box_place(row, (part + lane) * sizeof(D)));
-                CKD_UNROLL
-                for (int row = 0; row < ABI_STORE_ROWS; ++row, to += args.d.row_stride)
-                    if (row < lines && col < args.n)
-                        *to = column[row];
             }
         }
     }

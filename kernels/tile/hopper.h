@@ -13,7 +13,7 @@ namespace tile
 template <class Cfg> class atom_consumer
 {
     using ring = stage_ring<Cfg>;
-    static_assert(Cfg::a_layout == ABI_K_MAJOR && Cfg::b_layout == ABI_K_MAJOR,
+    static_assert(Cfg::a_layout != ABI_MN_MAJOR && Cfg::b_layout == ABI_K_MAJOR,
                   "atoms read along k");
 
   public:
@@ -61,6 +61,12 @@ template <class Cfg> class hopper_pipeline
                      arch::either<ring::a_boxes == 1, atom_consumer<Cfg>, nibble_consumer<Cfg>>>;
     static constexpr int producer = ring::consumers::size;
 
+    // A processor has 512 registers for each thread of a group, which move between whole groups.
+    static constexpr bool moves_registers = Cfg::threads % arch::group_threads == 0;
+    static constexpr int assisting_registers = ring::has_windows ? 56 : 40;
+    static constexpr int multiplying_registers =
+        ((Cfg::groups == 1 ? 256 : 512) - assisting_registers) / Cfg::groups / 8 * 8;
+
   public:
     static CKD_INLINE void run(const abi_gemm &args)
     {
@@ -75,12 +81,12 @@ template <class Cfg> class hopper_pipeline
         // Read from one lane, so that the compiler knows that a wave takes one branch.
         const int group = ptx::from_lane(arch::thread_index() / arch::group_threads, 0);
         if (group == Cfg::groups) {
-            if constexpr (Cfg::groups > 1)
-                ptx::registers_lower<40>();
+            if constexpr (moves_registers)
+                ptx::registers_lower<assisting_registers>();
             assist(args);
         } else {
-            if constexpr (Cfg::groups > 1)
-                ptx::registers_raise<Cfg::groups == 2 ? 232 : 152>();
+            if constexpr (moves_registers)
+                ptx::registers_raise<multiplying_registers>();
             multiply(args, group);
         }
     }
@@ -101,7 +107,7 @@ template <class Cfg> class hopper_pipeline
         scheduler tiles(args.schedule, ring::worker());
         arch::await_previous_kernel();
         for (piece work; tiles.next(work);)
-            self.consume(work);
+            self.consume(ring::share_of(work));
         // The kernel's end waits for the copy engine's writes, so only its own signal has to.
         if (Cfg::exit == ABI_EXIT_ENGINE && arch::thread_index() % arch::wave_size == 0) {
             if (signals_itself(args.signal))

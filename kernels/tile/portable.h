@@ -4,6 +4,7 @@
 #include "tile/product.h"
 #include "tile/schedule.h"
 #include "tile/signal.h"
+#include "tile/windows.h"
 
 namespace tile
 {
@@ -41,12 +42,20 @@ template <class Cfg> class portable_pipeline
     }
 
   private:
+    static CKD_INLINE auto a_loader(const abi_gemm &args, corner at)
+    {
+        if constexpr (Cfg::a_layout == ABI_WINDOWS)
+            return window_loader<T, Cfg::rows, Cfg::depth, Cfg::threads>(args, at.layer, at.row);
+        else
+            return loader<T, Cfg::rows, Cfg::depth, Cfg::a_layout, Cfg::threads>(
+                args.a, args.m, args.k, at.layer, at.row);
+    }
+
     static CKD_INLINE void accumulate(atom_product<Cfg> &product, const abi_gemm &args, corner at,
                                       const piece &work)
     {
         stage *const lds = reinterpret_cast<stage *>(arch::lds());
-        loader<T, Cfg::rows, Cfg::depth, Cfg::a_layout, Cfg::threads> a(args.a, args.m, args.k,
-                                                                        at.layer, at.row);
+        auto a = a_loader(args, at);
         loader<T, Cfg::cols, Cfg::depth, Cfg::b_layout, Cfg::threads> b(args.b, args.n, args.k,
                                                                         at.layer, at.col);
         if (args.k == 0)

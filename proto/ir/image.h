@@ -9,11 +9,6 @@
 
 enum { IR_IMAGE_N, IR_IMAGE_CHANNELS, IR_IMAGE_SPACE };
 
-/* How a window moves along one axis. */
-typedef struct ir_sweep {
-    int64_t window, stride, dilation, before, after;
-} ir_sweep;
-
 static inline int64_t ir_sweep_reach(const ir_sweep *sweep)
 {
     return (sweep->window - 1) * sweep->dilation + 1;

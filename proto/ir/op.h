@@ -22,6 +22,19 @@ enum {
 };
 enum { IR_EINSUM_A, IR_EINSUM_B, IR_EINSUM_RESULT, IR_EINSUM_TERMS };
 
+/* How a window moves along one axis of an image. */
+typedef struct ir_sweep {
+    int64_t window, stride, dilation, before, after;
+} ir_sweep;
+
+/* For a GEMM that a backend has made of a convolution, and never in a program. Its a is images,
+ * which stand for the matrix of their windows. */
+typedef struct ir_windows {
+    ir_sweep sweeps[CK_MAX_SPACE];
+    int64_t places[CK_MAX_SPACE];
+    int64_t transposed;
+} ir_windows;
+
 typedef struct ir_gemm {
     double alpha, beta;
     ck_activation activation;
@@ -31,6 +44,7 @@ typedef struct ir_gemm {
     ck_schedule schedule;
     ck_reduction reduction;
     uint32_t splits;
+    ir_windows windows;
 } ir_gemm;
 
 /* How many of an axis's `length` elements share each of its `scales`; at least 1. */

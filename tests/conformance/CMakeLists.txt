@@ -7,6 +7,7 @@ target_sources(
 target_sources(conformance PRIVATE crowd.c op_case.c op_data.c shape_ops.c)
 # The ops of include/ckclient/ops: rows.h
 # image.h
+target_sources(conformance PRIVATE conv.c filters.c)
 # attention.h
 target_sources(conformance PRIVATE attention.c tokens.c)
 # scan.h

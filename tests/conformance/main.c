@@ -184,6 +184,13 @@ static int run_suite(void)
         {"shape_ops", test_shape_ops},
         /* ops/rows.h */
         /* ops/image.h */
+        {"conv_geometry", test_conv_geometry},
+        {"conv_forms", test_conv_forms},
+        {"conv_fast_paths", test_conv_fast_paths},
+        {"conv_known_answers", test_conv_known_answers},
+        {"conv_batches", test_conv_batches},
+        {"pool", test_pool},
+        {"resize", test_resize},
         /* ops/attention.h */
         {"attention_answers", test_attention_answers},
         {"attention_shapes", test_attention_shapes},

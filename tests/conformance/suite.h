@@ -104,6 +104,13 @@ void test_ragged_batches(void);
 void test_shape_ops(void);
 /* ops/rows.h */
 /* ops/image.h */
+void test_conv_geometry(void);
+void test_conv_forms(void);
+void test_conv_fast_paths(void);
+void test_conv_known_answers(void);
+void test_conv_batches(void);
+void test_pool(void);
+void test_resize(void);
 /* ops/attention.h */
 void test_attention_answers(void);
 void test_attention_shapes(void);

@@ -24,11 +24,16 @@ static void write_kernel(const target *chip, const kernel_spec *spec)
     printf("%s %d %d\n", name, spec->lds_bytes, chip->wave_size);
 }
 
-/* With wgmma, layouts differ only in their descriptors, and f16 stands for the other types. */
+/* With wgmma, layouts differ only in their descriptors, and f16 stands for the other types. Of the
+ * tiles for small problems, which have registers to spare, one form will do. */
 static bool is_redundant(const kernel_spec *spec)
 {
-    return spec->kind == SPEC_HOPPER && !spec->tile.waves_down && spec->type != CK_F16 &&
-           (spec->a_layout != ABI_K_MAJOR || spec->b_layout != ABI_K_MAJOR);
+    const bool is_first_type = spec->type == CK_F16;
+    const bool is_first_layout = spec->a_layout == ABI_K_MAJOR && spec->b_layout == ABI_K_MAJOR;
+    if (spec->kind != SPEC_HOPPER || spec->tile.waves_down)
+        return false;
+    return spec->tile.cluster_deep || spec->tile.resident > 1 ? !is_first_type || !is_first_layout
+                                                              : !is_first_type && !is_first_layout;
 }
 
 static int area(const kernel_spec *spec)

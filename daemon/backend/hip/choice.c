@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #define MAX_BLOCKS (1u << 20)
-#define MAX_TILES 32   /* of a family */
+#define MAX_TILES 48   /* of a family */
 #define MAX_PARTS 48   /* of a split tile, unless the caller asks for more */
 #define BAND_ROWS 2048 /* of d; keeps the tiles that run together near a square */
 /* Each boxed epilogue is a kernel of its own, so long ones take the staged path. */
@@ -16,6 +16,7 @@ typedef struct search {
     const gemm_problem *problem;
     uint32_t processors;
     double rate;
+    bool is_general;
     gemm_choice *found;
     size_t count;
 } search;
@@ -45,6 +46,15 @@ static bool would_spill(const kernel_spec *spec)
     return area > 128 * 256 && (fusion->count > 1 || spec->exit == ABI_EXIT_STAGED);
 }
 
+/* Some tiles need a compiled-in epilogue: blocks that share k for their pairs, and blocks that
+ * share a processor for their registers. */
+static bool suits(const tile_shape *tile, const gemm_problem *problem, int exit)
+{
+    if (tile->cluster_deep)
+        return exit == ABI_EXIT_ENGINE && problem->schedule == CK_SCHEDULE_AUTO;
+    return tile->resident == 1 || exit == ABI_EXIT_ENGINE;
+}
+
 static size_t list_hopper(const target *gpu, const gemm_problem *problem, kernel_spec spec,
                           option *out)
 {
@@ -62,6 +72,10 @@ static size_t list_hopper(const target *gpu, const gemm_problem *problem, kernel
             !tile->waves_down && !tile->swapped && problem->fusion.count <= MAX_BOXED_TERMS;
         spec.tile = *tile;
         spec.exit = boxed ? problem->exit : ABI_EXIT_STAGED;
+        if (!suits(tile, problem, spec.exit))
+            continue;
+        spec.lined_term = spec.exit == ABI_EXIT_ENGINE ? problem->lined_term : 0;
+        spec.exit = tile->cluster_deep ? ABI_EXIT_PAIRS : spec.exit;
         spec.fusion = spec.exit != ABI_EXIT_STAGED ? problem->fusion : (abi_fusion){0};
         spec_make_hopper(&spec);
         /* wgmma takes as long over 32 bytes of k, whatever their type. */
@@ -73,24 +87,27 @@ static size_t list_hopper(const target *gpu, const gemm_problem *problem, kernel
     return count;
 }
 
+static option general_kernel(const target *gpu, const gemm_problem *problem)
+{
+    const ck_type type = (ck_type)problem->type;
+    return (option){
+        (problem->a_layout == ABI_WINDOWS ? target_general_conv : target_general_gemm)(gpu, type),
+        target_family(gpu, type)->rate};
+}
+
 static size_t list_kernels(const target *gpu, const gemm_problem *p, option out[MAX_TILES])
 {
     const ck_type type = (ck_type)p->type;
-    if (p->a_layout == ABI_STRIDED || p->b_layout == ABI_STRIDED) {
-        out[0] = (option){target_general_gemm(gpu, type), target_family(gpu, type)->rate};
-        return 1;
-    }
-
     kernel_spec spec = {.type = p->type,
                         .b_type = p->b_type,
                         .a_layout = p->a_layout,
                         .b_layout = p->b_layout,
                         .scale_type = p->scale_type,
                         .scale_group = p->scale_group};
-    size_t count = !p->on_host && choice_fits_hopper(gpu, p->m, p->n, p->k)
-                       ? list_hopper(gpu, p, spec, out)
-                       : 0;
-    /* Hopper's tiles for fp32 and fp64 are all large. */
+    const bool boxable = !p->on_host && (p->a_layout != ABI_WINDOWS || p->channels > 0);
+    size_t count =
+        boxable && choice_fits_hopper(gpu, p->m, p->n, p->k) ? list_hopper(gpu, p, spec, out) : 0;
+    /* Without wgmma, the portable pipeline can be the faster. */
     if (count > 0 && (p->method != METHOD_PLAIN || ck_type_size(type) < 4))
         return count;
     const bool streams = p->method == METHOD_STREAMING;
@@ -105,6 +122,15 @@ static size_t list_kernels(const target *gpu, const gemm_problem *p, option out[
     return count;
 }
 
+/* On the Hopper pipeline, each tap of a window takes whole steps. */
+static int64_t count_steps(const kernel_spec *spec, const gemm_problem *problem)
+{
+    const int span = tile_span(&spec->tile, (ck_type)spec->type);
+    return spec->kind == SPEC_HOPPER && problem->channels
+               ? problem->k / problem->channels * howmany(problem->channels, span)
+               : MAX(howmany(problem->k, span), 1);
+}
+
 abi_schedule choice_whole_tiles(const kernel_spec *spec, const gemm_problem *problem,
                                 uint32_t workers)
 {
@@ -115,13 +141,13 @@ abi_schedule choice_whole_tiles(const kernel_spec *spec, const gemm_problem *pro
         .tile_rows = (unsigned)howmany(problem->m, rows),
         .tile_cols = (unsigned)howmany(problem->n, cols),
         .layers = (unsigned)problem->layers,
-        .steps = (unsigned)MAX(howmany(problem->k, tile_span(tile, (ck_type)spec->type)), 1),
+        .steps = (unsigned)count_steps(spec, problem),
     };
     const unsigned bands = (unsigned)howmany(plan.tile_rows, BAND_ROWS / rows);
     plan.band = howmany(plan.tile_rows, bands);
     /* No more workers than even rounds need: then none runs out early when memory is the limit. */
     const unsigned tiles = plan.tile_rows * plan.tile_cols * plan.layers;
-    plan.workers = howmany(tiles, howmany(tiles, workers));
+    plan.workers = tile->cluster_deep ? tiles : howmany(tiles, howmany(tiles, workers));
     return plan;
 }
 
@@ -149,9 +175,10 @@ static void propose_splits(search *in, kernel_spec spec, ck_schedule kind)
     plan.split_tiles = tiles % workers;
     if (plan.split_tiles == 0 || (uint64_t)workers * plan.steps > INT32_MAX / 2)
         return;
-    const bool is_general = spec.a_layout == ABI_STRIDED; /* which comes in one form */
+    /* A general kernel comes in one form. */
     spec.splits =
-        problem->reduction == CK_REDUCTION_ATOMIC && !is_general ? ABI_ATOMIC : ABI_ORDERED;
+        problem->reduction == CK_REDUCTION_ATOMIC && !in->is_general ? ABI_ATOMIC : ABI_ORDERED;
+    spec.lined_term = 0; /* which block will need it is not known in time */
 
     if (kind == CK_SCHEDULE_STREAM_K) {
         plan.pitch = plan.steps;
@@ -179,8 +206,25 @@ static void propose_splits(search *in, kernel_spec spec, ck_schedule kind)
     }
 }
 
+/* Such a block takes one part of one tile, and each should have a processor to itself. Larger
+ * clusters leave some unused, since they cannot straddle the GPU's groups of processors. */
+static void propose_parts(search *in, const kernel_spec *spec)
+{
+    const unsigned parts = (unsigned)spec->tile.cluster_deep;
+    const uint32_t usable = parts > 2 && spec->tile.resident == 1
+                                ? in->processors - in->processors / 11
+                                : in->processors;
+    const abi_schedule plan = choice_whole_tiles(spec, in->problem, 1);
+    if (plan.workers <= usable / parts && plan.steps >= parts && plan.steps <= INT32_MAX / parts)
+        propose(in, spec, &plan, CK_SCHEDULE_DATA_PARALLEL);
+}
+
 static void propose_schedules(search *in, const kernel_spec *spec, ck_schedule asked)
 {
+    if (spec->tile.cluster_deep) {
+        propose_parts(in, spec);
+        return;
+    }
     /* Where several blocks fit on a processor, the GPU deals them out better than we do. */
     const bool persists =
         asked == CK_SCHEDULE_AUTO ? spec->kind == SPEC_HOPPER : asked == CK_SCHEDULE_PERSISTENT;
@@ -189,17 +233,21 @@ static void propose_schedules(search *in, const kernel_spec *spec, ck_schedule a
             spec, in->problem, persists ? resident_workers(in, spec) : MAX_BLOCKS);
         propose(in, spec, &plan, persists ? CK_SCHEDULE_PERSISTENT : CK_SCHEDULE_DATA_PARALLEL);
     }
+    if (spec->kind == SPEC_HOPPER && spec->tile.resident > 1)
+        return;
     for (ck_schedule kind = CK_SCHEDULE_SPLIT_K; kind <= CK_SCHEDULE_STREAM_K; kind++)
         if (asked == kind || (asked == CK_SCHEDULE_AUTO && !in->problem->on_host))
             propose_splits(in, *spec, kind);
 }
 
-size_t choice_candidates(const target *gpu, uint32_t processors, const gemm_problem *problem,
-                         gemm_choice out[CHOICE_MAX_CANDIDATES])
+static size_t list_candidates(const target *gpu, search in)
 {
-    search in = {problem, processors, .found = out};
+    const gemm_problem *problem = in.problem;
+    in.is_general |= problem->a_layout == ABI_STRIDED || problem->b_layout == ABI_STRIDED;
     option options[MAX_TILES];
-    const size_t count = list_kernels(gpu, problem, options);
+    if (in.is_general)
+        options[0] = general_kernel(gpu, problem);
+    const size_t count = in.is_general ? 1 : list_kernels(gpu, problem, options);
     /* Where a forced schedule finds nothing to split, whole tiles are what is left. */
     for (ck_schedule asked = (ck_schedule)problem->schedule; in.count == 0;
          asked = CK_SCHEDULE_PERSISTENT) {
@@ -211,10 +259,18 @@ size_t choice_candidates(const target *gpu, uint32_t processors, const gemm_prob
     return in.count;
 }
 
-gemm_choice choice_best(const target *gpu, uint32_t processors, const gemm_problem *problem)
+size_t choice_candidates(const target *gpu, uint32_t processors, const gemm_problem *problem,
+                         gemm_choice out[CHOICE_MAX_CANDIDATES])
+{
+    return list_candidates(gpu, (search){problem, processors, .found = out});
+}
+
+static gemm_choice choose(const target *gpu, uint32_t processors, const gemm_problem *problem,
+                          bool is_general)
 {
     gemm_choice found[CHOICE_MAX_CANDIDATES];
-    const size_t count = choice_candidates(gpu, processors, problem, found);
+    const size_t count = list_candidates(
+        gpu, (search){problem, processors, .is_general = is_general, .found = found});
     const gemm_choice *best = found;
     for (size_t i = 1; i < count; i++)
         if (found[i].nanoseconds < best->nanoseconds)
@@ -222,11 +278,14 @@ gemm_choice choice_best(const target *gpu, uint32_t processors, const gemm_probl
     return *best;
 }
 
+gemm_choice choice_best(const target *gpu, uint32_t processors, const gemm_problem *problem)
+{
+    return choose(gpu, processors, problem, false);
+}
+
 gemm_choice choice_general(const target *gpu, uint32_t processors, const gemm_problem *problem)
 {
-    gemm_problem strided = *problem;
-    strided.a_layout = ABI_STRIDED;
-    return choice_best(gpu, processors, &strided);
+    return choose(gpu, processors, problem, true);
 }
 
 static size_t list_defaults(const target *gpu, ck_type type, ck_type b_type, gemm_method method,

@@ -24,6 +24,8 @@ typedef struct gemm_problem {
     int a_ragged, b_ragged; /* whether its rows start off the lines of the cache */
     short on_host, to_host; /* whether a or b is read over the bus, and d written over it */
     int schedule, reduction, splits; /* as the caller asked */
+    int channels;   /* of an a of windows, if the copy engine can gather them; otherwise 0 */
+    int lined_term; /* 1 + the index of a term that has d's type, of 16 bits, and aligned rows */
 } gemm_problem;
 
 typedef struct gemm_choice {

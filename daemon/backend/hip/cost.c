@@ -92,7 +92,8 @@ double cost_nanoseconds(const gemm_problem *problem, const kernel_spec *spec,
     /* Blocks that share a processor share its time. */
     const double busy = (double)plan->workers * tile_cluster(tile) / processors, crowd = ceil(busy);
     const double load = load_time(problem, spec, busy), step = step_time(spec, load, crowd, rate);
-    const double exit_rate = spec->exit == ABI_EXIT_ENGINE  ? ENGINE_RATE
+    const double exit_rate = spec->exit == ABI_EXIT_ENGINE || spec->exit == ABI_EXIT_PAIRS
+                                 ? ENGINE_RATE
                              : spec->exit == ABI_EXIT_LANES ? LANES_RATE
                                                             : STAGED_RATE;
     /* Staging takes its time whether or not the sums are inside d. */
@@ -104,10 +105,14 @@ double cost_nanoseconds(const gemm_problem *problem, const kernel_spec *spec,
 
     const double whole =
         (double)plan->tile_rows * plan->tile_cols * plan->layers - plan->split_tiles;
-    double computing = ceil(whole / plan->workers) * (plan->steps * step + ends);
+    const double steps = howmany(plan->steps, (unsigned)MAX(tile->cluster_deep, 1));
+    double computing = ceil(whole / plan->workers) * (steps * step + ends);
+    if (tile->cluster_deep > 1)
+        computing += 400 + tile->rows * tile->cols * 4 / 50.0;
     if (plan->split_tiles)
         computing += plan->share * step + ends;
-    const double operand_bits = k * (m * (double)ck_type_bits((ck_type)spec->type) +
+    const double operand_bits = k * (m * (problem->channels ? problem->channels / k : 1) *
+                                         (double)ck_type_bits((ck_type)spec->type) +
                                      n * (double)ck_type_bits((ck_type)spec->b_type));
     const double streaming =
         (double)problem->layers * (operand_bits / 8 + m * n * d_size) / (MEMORY_RATE * processors);

@@ -186,8 +186,6 @@ static ck_status load_general_kernels(hip_device *hip, const target *path, ck_er
     hip->target = path;
     hip->copy = loaded[0];
     hip->convert = loaded[1];
-    for (size_t i = 0; i < CK_COUNTOF(types); i++)
-        hip->general[types[i]] = loaded[2 + i];
     return CK_OK;
 }
 

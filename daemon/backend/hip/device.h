@@ -13,7 +13,6 @@ typedef struct hip_device {
     library *library;
     struct tuner *tuner; /* from tuning_ops.start on */
     const kernel *copy, *convert;
-    const kernel *general[CK_I8 + 1]; /* GEMM, by type */
     driver_stream *transfers;
 
     /* A page of host memory, in which the GPU counts its finished batches. */

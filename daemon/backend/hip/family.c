@@ -2,6 +2,8 @@
 #include "daemon/backend/hip/family.h"
 
 /* A line for each file of ops/. */
+extern const kernel_family conv_family, depthwise_family, stem_family, pool_family, resize_family;
+extern const op_runner conv_runner, pool_runner, resize_runner;
 extern const kernel_family sort_rows_family, sort_count_family, sort_sweep_family, top_k_family,
     nth_family, merge_family, search_family;
 extern const op_runner sort_runner, merge_runner, top_k_runner, search_runner;
@@ -16,6 +18,11 @@ const kernel_family *family_of(int kind)
 {
     static const kernel_family *const table[SPEC_KINDS] = {
         [SPEC_COPY] = NULL,
+        [SPEC_CONV] = &conv_family,
+        [SPEC_DEPTHWISE] = &depthwise_family,
+        [SPEC_STEM] = &stem_family,
+        [SPEC_POOL] = &pool_family,
+        [SPEC_RESIZE] = &resize_family,
         [SPEC_REDUCE] = &reduce_family,
         [SPEC_SCAN] = &scan_family,
         [SPEC_MARK] = &mark_family,
@@ -42,6 +49,9 @@ const op_runner *family_runner(ir_kind kind)
     static const op_runner *const table[IR_KINDS] = {
         [IR_COPY] = &copy_runner,
         [IR_GEMM] = &gemm_runner,
+        [CK_OP_CONV] = &conv_runner,
+        [CK_OP_POOL] = &pool_runner,
+        [CK_OP_RESIZE] = &resize_runner,
         [CK_OP_REDUCE] = &reduce_runner,
         [CK_OP_SEGMENTED_REDUCE] = &segmented_reduce_runner,
         [CK_OP_REDUCE_BY_KEY] = &reduce_by_key_runner,

@@ -1,5 +1,7 @@
 #include "daemon/backend/hip/gemm_call.h"
 
+#include "daemon/backend/hip/im2col.h"
+
 #include <math.h>
 #include <sys/param.h>
 
@@ -20,6 +22,39 @@ matrix matrix_transposed(matrix source)
                     source.rows,
                     source.type,
                     source.residence};
+}
+
+bool gemm_is_turned(const gemm_call *call)
+{
+    return !call->scattered && call->method != METHOD_STREAMING && !gemm_has_windows(call) &&
+           call->d.rows > 1 && (call->d.cols == 1 || call->d.at.row_stride < call->d.at.col_stride);
+}
+
+void gemm_view_windows(gemm_call *call, const view *images, const ir_windows *moving)
+{
+    call->a =
+        (matrix){{images->address, images->strides[0], images->strides[1], images->batch_stride},
+                 images->shape[0],
+                 images->shape[1],
+                 images->type,
+                 images->residence};
+    abi_windows *all = &call->windows;
+    for (int i = 0; i < ABI_SPACE; i++) {
+        all->axes[i] = gemm_sweep(images, i, &moving->sweeps[i], moving->places[i]);
+        call->a.rows *= moving->places[i];
+        call->a.cols *= moving->sweeps[i].window;
+    }
+    all->channels = images->shape[1];
+    all->transposed = moving->transposed != 0;
+    all->is_flat = all->axes[0].size == 1 && all->axes[0].window == 1 && all->axes[0].places == 1 &&
+                   all->axes[0].before == 0;
+}
+
+abi_window_axis gemm_sweep(const view *images, int axis, const ir_sweep *sweep, int64_t places)
+{
+    return (abi_window_axis){
+        images->shape[2 + axis], images->strides[2 + axis], sweep->window,      places,
+        (int)sweep->stride,      (int)sweep->dilation,      (int)sweep->before, (int)sweep->after};
 }
 
 abi_matrix matrix_placed(const matrix *source, uint64_t scratch)
@@ -79,21 +114,28 @@ static void describe_scattered(abi_gemm *args, const operand *d)
                 part->address + (uint64_t)(row * part->strides[0]) * ck_type_size(part->type);
 }
 
-static abi_fusion describe_terms(const gemm_call *call, bool turned, uint64_t scratch,
-                                 abi_gemm *args)
+static matrix as_computed(const gemm_call *call, matrix values)
 {
-    abi_fusion fusion = {(unsigned char)call->d.type, (unsigned char)call->attributes->activation,
-                         (unsigned char)call->early_terms, (unsigned char)call->term_count};
+    return gemm_is_turned(call) ? matrix_transposed(values) : values;
+}
+
+static void describe_terms(const gemm_call *call, gemm_problem *problem)
+{
+    abi_fusion *fusion = &problem->fusion;
+    *fusion = (abi_fusion){(unsigned char)call->d.type, (unsigned char)call->attributes->activation,
+                           (unsigned char)call->early_terms, (unsigned char)call->term_count};
     for (int i = 0; i < call->term_count; i++) {
-        const matrix values =
-            turned ? matrix_transposed(call->terms[i].values) : call->terms[i].values;
-        args->terms[i] = matrix_placed(&values, scratch);
-        fusion.terms[i].combine = (unsigned char)call->terms[i].combine;
-        fusion.terms[i].type = (unsigned char)values.type;
-        fusion.terms[i].varies =
+        const matrix values = as_computed(call, call->terms[i].values);
+        const int varies =
             (values.at.row_stride ? ABI_BY_ROW : 0) | (values.at.col_stride ? ABI_BY_COL : 0);
+        fusion->terms[i].combine = (unsigned char)call->terms[i].combine;
+        fusion->terms[i].type = (unsigned char)values.type;
+        fusion->terms[i].varies = (unsigned char)varies;
+        if (varies == (ABI_BY_ROW | ABI_BY_COL) && values.type == call->d.type &&
+            ck_type_size(values.type) == 2 && values.residence != RESIDES_HOST &&
+            matrix_layout(&values) == ABI_K_MAJOR && !problem->lined_term)
+            problem->lined_term = 1 + i;
     }
-    return fusion;
 }
 
 static int exit_for(const gemm_call *call, const matrix *d, bool aligned)
@@ -117,15 +159,13 @@ static abi_factor factor(double value)
     return (abi_factor){value, (float)value, fabs(value) < 0x1p63 ? (int)(int64_t)value : 0};
 }
 
-gemm_problem gemm_describe(const gemm_call *call, uint64_t scratch, abi_gemm *args)
+gemm_problem gemm_describe(const gemm_call *call)
 {
     const ir_gemm *asked = call->attributes;
-    const bool turned = !call->scattered && call->method != METHOD_STREAMING && call->d.rows > 1 &&
-                        (call->d.cols == 1 || call->d.at.row_stride < call->d.at.col_stride);
+    const bool turned = gemm_is_turned(call), gathers = gemm_has_windows(call);
     const matrix *a = turned ? &call->b : &call->a, *b = turned ? &call->a : &call->b;
-    const matrix d = turned ? matrix_transposed(call->d) : call->d;
-    abi_size pitch = 0;
-    args->d_aligned = call->scattered || has_lines(&d, &pitch);
+    const matrix d = as_computed(call, call->d);
+    abi_matrix a_at = {.row_stride = call->windows.channels}, b_at;
     gemm_problem problem = {
         .m = a->rows,
         .n = b->rows,
@@ -136,30 +176,54 @@ gemm_problem gemm_describe(const gemm_call *call, uint64_t scratch, abi_gemm *ar
         .method = (int)call->method,
         .scale_type = (short)call->b_scales.values.type,
         .scale_group = (short)MIN(call->b_scales.block_k, ABI_STREAM_RUN),
-        .a_layout = describe_operand(a, scratch, &args->a),
-        .b_layout = describe_operand(b, scratch, &args->b),
-        .fusion = describe_terms(call, turned, scratch, args),
-        .exit = exit_for(call, &d, args->d_aligned),
+        .a_layout = gathers ? ABI_WINDOWS : describe_operand(a, 0, &a_at),
+        .b_layout = describe_operand(b, 0, &b_at),
+        .exit = exit_for(call, &d, matrix_layout(&d) == ABI_K_MAJOR),
         .on_host = (short)(a->residence == RESIDES_HOST || b->residence == RESIDES_HOST),
         .to_host = (short)(d.residence == RESIDES_HOST),
         .schedule = (int)asked->schedule,
         .reduction = (int)asked->reduction,
         .splits = (int)MIN(asked->splits, INT32_MAX),
+        .channels = gathers && im2col_reaches(call) ? (int)call->windows.channels : 0,
     };
-    problem.a_ragged = is_ragged(&args->a, a->type);
-    problem.b_ragged = is_ragged(&args->b, b->type);
-    args->m = problem.m;
-    args->n = problem.n;
-    args->k = problem.k;
-    args->alpha = factor(asked->alpha);
-    args->beta = factor(asked->beta);
-    args->fusion = problem.fusion;
+    describe_terms(call, &problem);
+    problem.a_ragged = is_ragged(&a_at, a->type);
+    problem.b_ragged = is_ragged(&b_at, b->type);
+    return problem;
+}
+
+void gemm_write_arguments(const gemm_call *call, const gemm_problem *problem, uint64_t scratch,
+                          abi_gemm *args)
+{
+    const bool turned = gemm_is_turned(call);
+    const matrix *a = turned ? &call->b : &call->a, *b = turned ? &call->a : &call->b;
+    const matrix d = as_computed(call, call->d);
+    args->m = problem->m;
+    args->n = problem->n;
+    args->k = problem->k;
+    args->windows = call->windows;
+    if (gemm_has_windows(call))
+        args->a = matrix_placed(a, scratch);
+    else
+        describe_operand(a, scratch, &args->a);
+    describe_operand(b, scratch, &args->b);
+    args->b_is_constant = b->residence == RESIDES_CONSTANT;
     args->b_scales = gemm_scales_placed(&call->b_scales, scratch);
+
+    args->alpha = factor(call->attributes->alpha);
+    args->beta = factor(call->attributes->beta);
+    args->fusion = problem->fusion;
+    for (int i = 0; i < call->term_count; i++) {
+        const matrix values = as_computed(call, call->terms[i].values);
+        args->terms[i] = matrix_placed(&values, scratch);
+    }
+
+    abi_size pitch = 0;
+    args->d_aligned = call->scattered || has_lines(&d, &pitch);
     args->d = matrix_placed(&d, scratch);
     if (args->d_aligned)
         args->d.row_stride = pitch;
     args->d_scattered = call->scattered != NULL;
     if (call->scattered)
         describe_scattered(args, call->scattered);
-    return problem;
 }

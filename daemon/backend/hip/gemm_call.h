@@ -23,7 +23,8 @@ typedef struct gemm_call {
     const ir_gemm *attributes;
     gemm_method method;
     int64_t layers;
-    matrix a, b; /* [m, k] and [n, k] */
+    matrix a, b;         /* [m, k] and [n, k] */
+    abi_windows windows; /* that a stands for, unless they have no places */
     matrix d;
     const operand *scattered; /* if not NULL, d's parts: ABI_MAX_PARTS aligned rows at most */
     gemm_scales b_scales;     /* for METHOD_STREAMING */
@@ -34,6 +35,19 @@ typedef struct gemm_call {
     } terms[ABI_MAX_TERMS];
 } gemm_call;
 
+static inline bool gemm_has_windows(const gemm_call *call)
+{
+    return call->windows.axes[0].places > 0;
+}
+
+/* Whether it is computed as its transpose, which suits a d whose columns are contiguous. */
+bool gemm_is_turned(const gemm_call *call);
+
+/* Makes the call's a the windows of `images`, an image_view() with the channels of one layer. */
+void gemm_view_windows(gemm_call *call, const view *images, const ir_windows *moving);
+
+abi_window_axis gemm_sweep(const view *images, int axis, const ir_sweep *sweep, int64_t places);
+
 matrix matrix_transposed(matrix source);
 
 /* With `scratch` added if that is where it lies. */
@@ -43,6 +57,9 @@ abi_scales gemm_scales_placed(const gemm_scales *scales, uint64_t scratch);
 /* How an operand of [rows, k] lies: ABI_STRIDED and so on. */
 int matrix_layout(const matrix *source);
 
-/* Writes the call into `args`, all but the tensor maps, the schedule and the signal, and says what
- * a kernel has to handle. A d whose columns are contiguous is computed as its transpose. */
-gemm_problem gemm_describe(const gemm_call *call, uint64_t scratch, abi_gemm *args);
+/* What a kernel has to handle. */
+gemm_problem gemm_describe(const gemm_call *call);
+
+/* Writes the call into `args`: all but the tensor maps, the schedule, the hints and the signal. */
+void gemm_write_arguments(const gemm_call *call, const gemm_problem *problem, uint64_t scratch,
+                          abi_gemm *args);

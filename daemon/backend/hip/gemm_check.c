@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#define WINDOW_TAPS 6
 #define WORKERS 3 /* fewer than the tiles, so that each loops */
 
 /* A matrix of small integers, whose products and sums are exact in any order and type. Its lines
@@ -131,6 +132,41 @@ static ck_status compute_gemm(const trial *data, const gemm_call *call, matrix s
     return CK_OK;
 }
 
+/* Makes the call's a the windows of a column of padded images, and returns them written out. */
+static matrix add_windows(trial *data, gemm_call *call, ck_type type, int64_t rows,
+                          int64_t channels)
+{
+    enum { HEIGHT = 3, WIDTH = 7 };
+    const ir_windows moving = {{{1, 1, 1}, {2, 1, 2, 1, 1}, {WINDOW_TAPS / 2, 2, 1, 1, 0}},
+                               {1, HEIGHT, 3}};
+    const int64_t count = howmany(rows, HEIGHT * moving.places[2]),
+                  size = (int64_t)ck_type_size(type);
+    const matrix pixels = add_matrix(data, type, count * HEIGHT * WIDTH, channels, false);
+    const int64_t pitch = pixels.at.row_stride;
+    const view images = {pixels.at.address,
+                         RESIDES_SCRATCH,
+                         type,
+                         5,
+                         {count, channels, 1, HEIGHT, WIDTH},
+                         {pitch * HEIGHT * WIDTH, 1, 0, pitch * WIDTH, pitch}};
+    gemm_view_windows(call, &images, &moving);
+    const matrix written = add_matrix(data, type, call->a.rows, call->a.cols, false);
+    for (int64_t i = 0; i < written.rows * WINDOW_TAPS && data->used <= TRIAL_BYTES; i++) {
+        const int64_t row = i / WINDOW_TAPS, tap = i % WINDOW_TAPS, line = row / moving.places[2];
+        const int64_t h = line % HEIGHT - 1 + tap / (WINDOW_TAPS / 2) * 2;
+        const int64_t w = row % moving.places[2] * 2 - 1 + tap % (WINDOW_TAPS / 2);
+        uint8_t *to = data->image + written.at.address +
+                      (row * written.at.row_stride + tap * channels) * size;
+        memset(to, 0, (size_t)(channels * size));
+        if (h >= 0 && h < HEIGHT && w >= 0 && w < WIDTH)
+            memcpy(to,
+                   data->image + pixels.at.address +
+                       ((line / HEIGHT * HEIGHT + h) * WIDTH + w) * pitch * size,
+                   (size_t)(channels * size));
+    }
+    return written;
+}
+
 ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
 {
     const kernel_spec *spec = &code->spec;
@@ -149,17 +185,23 @@ ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
                            1,
                            {{ABI_ADD, (unsigned char)wide, ABI_BY_COL}}};
     /* Two ragged tiles each way, and enough steps to go round every stage. */
-    const int64_t m = (int64_t)tile->rows * MAX(tile->cluster_down, 1) + 3;
+    int64_t m = (int64_t)tile->rows * MAX(tile->cluster_down, 1) + 3;
     const int64_t n = (int64_t)tile->cols * MAX(tile->cluster_across, 1) +
-                      (spec->exit == ABI_EXIT_ENGINE ? 8 : 13);
-    const int64_t k = (int64_t)(tile->stages + 2) * tile_span(tile, type) +
-                      (spec->scale_type ? ABI_STREAM_RUN : 3);
+                      (spec->exit == ABI_EXIT_ENGINE || spec->exit == ABI_EXIT_PAIRS ? 8 : 13);
+    int64_t k = (int64_t)(tile->stages + 2) * tile_span(tile, type) +
+                (spec->scale_type ? ABI_STREAM_RUN : 3);
 
     const ir_gemm attributes = {wide == CK_I32 ? 3 : 0.0625, 1, (ck_activation)fusion.activation};
     gemm_plan plan = {.call = {&attributes, spec->scale_type ? METHOD_STREAMING : METHOD_PLAIN, 1,
                                .early_terms = fusion.early, .term_count = fusion.count}};
     gemm_call *call = &plan.call;
-    call->a = add_matrix(data, type, m, k, spec->a_layout == ABI_MN_MAJOR);
+    const int64_t width = ABI_CHUNK_BYTES / (int64_t)ck_type_size(type);
+    const bool gathers = spec->a_layout == ABI_WINDOWS;
+    const matrix a = gathers ? add_windows(data, call, type, m, roundup(k / WINDOW_TAPS, width))
+                             : add_matrix(data, type, m, k, spec->a_layout == ABI_MN_MAJOR);
+    call->a = gathers ? call->a : a;
+    m = a.rows;
+    k = a.cols;
     call->b = add_matrix(data, (ck_type)spec->b_type, n, k, spec->b_layout == ABI_MN_MAJOR);
     if (spec->scale_type)
         call->b_scales = (gemm_scales){
@@ -175,8 +217,8 @@ ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
     call->d = add_matrix(data, fusion.d, m, n, false);
     plan.scratch_bytes = data->used;
 
-    const gemm_problem problem = {m, n, k, 1};
-    abi_schedule schedule = choice_whole_tiles(spec, &problem, WORKERS);
+    plan.problem = gemm_describe(call);
+    abi_schedule schedule = choice_whole_tiles(spec, &plan.problem, WORKERS);
     if (spec->splits) {
         schedule.workers = WORKERS;
         schedule.split_tiles = 1;
@@ -186,6 +228,7 @@ ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
     CK_TRY(trial_upload(data, gemm_scratch_bytes(&plan, spec, &schedule), err));
     CK_TRY(gemm_run(&(gemm_tools){data->stage->queue, data->stage->copy}, &plan, data->scratch,
                     code, &schedule, err));
+    call->a = a;
     CK_TRY(compute_gemm(data, call, sums, err));
     return compare(data, &call->d, err);
 }

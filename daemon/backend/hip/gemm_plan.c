@@ -263,7 +263,11 @@ ck_status gemm_plan_make(const target *gpu, const step *gemm, gemm_effort effort
     gemm_call *call = &plan->call;
     call->attributes = &gemm->op->gemm;
     call->layers = 1 + gemm->repeats;
-    call->a = matrix_of(&self, &gemm->operands[IR_GEMM_A]);
+    call->windows = (abi_windows){0};
+    if (call->attributes->windows.places[0])
+        gemm_view_windows(call, gemm->operands[IR_GEMM_A].parts, &call->attributes->windows);
+    else
+        call->a = matrix_of(&self, &gemm->operands[IR_GEMM_A]);
     call->b = matrix_transposed(matrix_of(&self, &gemm->operands[IR_GEMM_B]));
     call->d = matrix_of(&self, &gemm->result);
     call->b_scales = no_scales;
@@ -290,12 +294,12 @@ ck_status gemm_plan_make(const target *gpu, const step *gemm, gemm_effort effort
     call->method = effort == GEMM_FASTEST ? choose_method(&self, gpu, scales) : METHOD_PLAIN;
     const ck_type type =
         multiplied_type(call, !scales_rows(&self, &scales[0]) || !scales_rows(&self, &scales[1]));
-    stage_operand(&self, gpu, false, type, &scales[0]);
+    if (!gemm_has_windows(call))
+        stage_operand(&self, gpu, false, type, &scales[0]);
     stage_operand(&self, gpu, true, type, &scales[1]);
     stage_terms(&self);
     stage_result(&self);
-    abi_gemm unused;
-    plan->problem = gemm_describe(call, 0, &unused);
+    plan->problem = gemm_describe(call);
     if (effort == GEMM_FRUGAL) /* split tiles need memory for their parts */
         plan->problem.schedule = CK_SCHEDULE_DATA_PARALLEL;
     return CK_OK;

@@ -1,6 +1,7 @@
 #include "daemon/backend/hip/gemm_run.h"
 
 #include "daemon/backend/hip/copy.h"
+#include "daemon/backend/hip/im2col.h"
 #include "proto/error.h"
 
 #include <sys/param.h>
@@ -8,6 +9,7 @@
 #define CONVERT_BLOCKS_PER_PROCESSOR 64 /* past which blocks take several patches */
 #define FEW_ROWS 64
 #define EARLY_STEPS 4
+#define EARLY_PART_STEPS 32
 #define KEPT_BYTES 24e6 /* half of Hopper's L2 */
 
 typedef struct scratch_range {
@@ -110,6 +112,9 @@ static ck_status encode_operand(const queue *launches, const kernel_spec *spec, 
     for (int i = 0; i < 2; i++) {
         if (i == 1 && last == first)
             maps[1] = maps[0];
+        else if (!is_b && spec->a_layout == ABI_WINDOWS)
+            CK_TRY(im2col_encode(launches->gpu, args, (ck_type)spec->type,
+                                 ABI_BOX_ROWS(i ? last : first, boxes), &maps[i], err));
         else
             CK_TRY(encode(launches, at, outer, args->k >> nibbles, nibbles ? CK_I8 : spec->type,
                           ABI_BOX_ROWS(i ? last : first, boxes), &maps[i], err));
@@ -125,17 +130,28 @@ static ck_status encode_maps(queue *launches, const kernel_spec *spec, const scr
     CK_TRY(encode_operand(launches, spec, true, scratch, args->b_maps, err));
     if (spec->exit != ABI_EXIT_ENGINE)
         return CK_OK;
+    if (spec->lined_term)
+        CK_TRY(encode(launches, args->terms[spec->lined_term - 1], args->m, args->n, args->fusion.d,
+                      ABI_TERM_ROWS, &args->term_map, err));
     return encode(launches, args->d, args->m, args->n, args->fusion.d, ABI_STORE_ROWS, &args->d_map,
                   err);
+}
+
+/* The b that the kernel sees. */
+static const matrix *right_of(const gemm_plan *plan)
+{
+    return gemm_is_turned(&plan->call) ? &plan->call.a : &plan->call.b;
 }
 
 /* With few rows, b's bytes are the whole cost, and memory idles between two kernels. It does so for
  * longer while a is being gathered. */
 static unsigned early_steps(const gemm_plan *plan, const kernel_spec *spec)
 {
+    if (spec->tile.cluster_deep && right_of(plan)->residence == RESIDES_CONSTANT)
+        return EARLY_PART_STEPS;
     if (plan->problem.m > FEW_ROWS)
         return 0;
-    const bool gathers = plan->move_count > 0 && plan->call.b.residence != RESIDES_SCRATCH;
+    const bool gathers = plan->move_count > 0 && right_of(plan)->residence != RESIDES_SCRATCH;
     return gathers && spec->tile.swapped ? (unsigned)spec->tile.stages : EARLY_STEPS;
 }
 
@@ -143,7 +159,7 @@ static unsigned early_steps(const gemm_plan *plan, const kernel_spec *spec)
  * through without displacing anything, the rest is still there then. */
 static unsigned passing_steps(const gemm_plan *plan, const abi_schedule *schedule)
 {
-    const matrix *b = &plan->call.b;
+    const matrix *b = right_of(plan);
     const double bytes = (double)b->rows * (double)b->cols * (double)ck_type_bits(b->type) / 8;
     const bool streams =
         b->residence == RESIDES_CONSTANT && schedule->tile_rows == 1 && bytes > KEPT_BYTES;
@@ -166,7 +182,8 @@ ck_status gemm_run(const gemm_tools *tools, const gemm_plan *plan, uint64_t scra
     CK_TRY(queue_flush(launches, err));
 
     abi_gemm *args = &launches->args.gemm;
-    gemm_describe(&plan->call, scratch, args);
+    memset(args, 0, offsetof(abi_gemm, signal)); /* so that equal launches have equal bytes */
+    gemm_write_arguments(&plan->call, &plan->problem, scratch, args);
     args->early_steps = early_steps(plan, &code->spec);
     args->passing_steps = passing_steps(plan, schedule);
     args->schedule = *schedule;

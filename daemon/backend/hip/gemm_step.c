@@ -26,9 +26,8 @@ static ck_status run_general(stage *on, const step *gemm, gemm_effort effort, ck
     if (on->reproducible)
         plan.problem.reduction = CK_REDUCTION_ORDERED;
     const gemm_choice choice = choice_general(on->target, on->processors, &plan.problem);
-    const kernel_spec spec = target_general_gemm(on->target, (ck_type)plan.problem.type);
     const kernel *code = NULL;
-    CK_TRY(stage_general(on, &spec, &code, err));
+    CK_TRY(stage_general(on, &choice.spec, &code, err));
     return launch(on, &plan, code, &choice.schedule, err);
 }
 

@@ -22,7 +22,7 @@ void source_type(FILE *out, const char *name, int type)
                 type == CK_BOOL ? "boolean" : ck_type_name((ck_type)type));
 }
 
-static void write_fusion(FILE *out, const abi_fusion *fusion)
+void source_fusion(FILE *out, const abi_fusion *fusion)
 {
     source_type(out, "result", fusion->d);
     fprintf(out, "    static CKD_INLINE constexpr abi_fusion fusion() { return {%d, %d, %d, %d, {",
@@ -40,13 +40,15 @@ static void write_hopper(FILE *out, const kernel_spec *spec)
     source_constant(out, "groups", spec->tile.groups);
     source_constant(out, "cluster_down", spec->tile.cluster_down);
     source_constant(out, "cluster_across", spec->tile.cluster_across);
+    source_constant(out, "cluster_deep", spec->tile.cluster_deep ? spec->tile.cluster_deep : 1);
+    source_constant(out, "lined_term", spec->lined_term - 1);
     source_constant(out, "swapped", spec->tile.swapped);
     source_constant(out, "stages", spec->tile.stages);
     source_constant(out, "staging_bytes", spec->staging_bytes);
     source_constant(out, "promotes", spec->promotes);
     source_constant(out, "exit", spec->exit);
     if (spec->exit != ABI_EXIT_STAGED)
-        write_fusion(out, &spec->fusion);
+        source_fusion(out, &spec->fusion);
 }
 
 static void write_gemm(FILE *out, const kernel_spec *spec, const char *name)

@@ -21,3 +21,4 @@ uint64_t source_fingerprint(void);
 /* Members of a kernel's `struct config`. */
 void source_constant(FILE *out, const char *name, int value);
 void source_type(FILE *out, const char *name, int type);
+void source_fusion(FILE *out, const abi_fusion *fusion); /* `result` and fusion() */

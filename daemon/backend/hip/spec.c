@@ -4,7 +4,8 @@
 #include <sys/param.h>
 
 enum {
-    HOPPER_LDS_BYTES = 227 * 1024,
+    HOPPER_LDS_BYTES = 228 * 1024, /* of a processor */
+    HOPPER_RESERVED_BYTES = 1024,  /* by the system, for each block */
     HOPPER_BARRIER_BYTES = 512,
 
     GROUP_THREADS = 128,
@@ -48,6 +49,8 @@ static int hopper_staging_bytes(const kernel_spec *spec)
     if (tile->waves_down) /* for i4, that is room for the scales of 16 steps too */
         return MAX(ATOM_STAGED_ROWS, tile->waves_down * 16 * (spec->type == CK_F64)) *
                (tile->cols + ABI_STAGING_PAD) * spec_sum_bytes(spec);
+    if (spec->exit == ABI_EXIT_PAIRS)
+        return tile->rows * tile->cols * spec_sum_bytes(spec);
     if (spec->exit !=
         ABI_EXIT_STAGED) /* two boxes for each wave: it fills one while the other leaves */
         return tile->groups * 4 * 2 * ABI_STORE_ROWS * ABI_BOX_BYTES;
@@ -62,17 +65,20 @@ void spec_make_hopper(kernel_spec *spec)
     spec->staging_bytes = hopper_staging_bytes(spec);
     const int stage_bytes = tile->rows * tile->depth * ABI_CHUNK_BYTES + tile->cols * ABI_BOX_BYTES;
     const int fixed = spec->staging_bytes + HOPPER_BARRIER_BYTES;
-    tile->stages = MIN((HOPPER_LDS_BYTES - fixed) / stage_bytes, tile->stages);
+    const int room = HOPPER_LDS_BYTES / tile->resident - HOPPER_RESERVED_BYTES;
+    tile->stages = MIN((room - fixed) / stage_bytes, tile->stages);
     spec->lds_bytes = tile->stages * stage_bytes + fixed;
-    /* One more wave loads, and another signals. Registers move between whole groups, which matters
-     * only when several multiply. */
-    spec->threads = tile->groups * GROUP_THREADS + (tile->groups > 1 ? GROUP_THREADS : 64);
+    /* One more wave loads, and another signals. Where registers are short they come as a whole
+     * group, which can hand its own over. */
+    const bool is_short =
+        tile->groups > 1 || (tile->resident > 1 && tile->rows * tile->cols >= 128 * 128);
+    spec->threads = tile->groups * GROUP_THREADS + (is_short ? GROUP_THREADS : 64);
 }
 
 static bool fills_boxes(const kernel_spec *spec, int rows, int layout)
 {
-    return layout == ABI_K_MAJOR || (layout == ABI_MN_MAJOR && rows % GROUP_ROWS == 0 &&
-                                     ck_type_size((ck_type)spec->type) == 2);
+    return layout != ABI_MN_MAJOR ||
+           (rows % GROUP_ROWS == 0 && ck_type_size((ck_type)spec->type) == 2);
 }
 
 bool spec_hopper_accepts(const kernel_spec *spec)
@@ -88,7 +94,7 @@ const char *spec_atom_name(spec_atom atom)
 }
 
 /* A term is "add", "mul" or "beta", the axes along which it varies, and its type. */
-static void describe_fusion(const abi_fusion *fusion, FILE *name)
+void spec_describe_fusion(const abi_fusion *fusion, FILE *name)
 {
     static const char *const activations[] = {"",      "_relu",    "_gelu", "_gelutanh",
                                               "_silu", "_sigmoid", "_tanh"};
@@ -107,12 +113,18 @@ static void describe_fusion(const abi_fusion *fusion, FILE *name)
 static void describe_hopper(const kernel_spec *spec, FILE *name)
 {
     fprintf(name, "_stages%d", spec->tile.stages);
-    if (tile_cluster(&spec->tile) > 1)
+    if (spec->tile.resident > 1)
+        fprintf(name, "_resident%d", spec->tile.resident);
+    if (spec->tile.cluster_deep)
+        fprintf(name, "_parts%d", spec->tile.cluster_deep);
+    else if (tile_cluster(&spec->tile) > 1)
         fprintf(name, "_cluster%dx%d", spec->tile.cluster_down, spec->tile.cluster_across);
     fprintf(name, "%s%s%s", spec->tile.swapped ? "_swapped" : "",
             spec->promotes ? "_promoting" : "", spec->splits == ABI_ORDERED ? "_split" : "");
     if (spec->exit != ABI_EXIT_STAGED)
-        describe_fusion(&spec->fusion, name);
+        spec_describe_fusion(&spec->fusion, name);
+    if (spec->lined_term)
+        fprintf(name, "_lined%d", spec->lined_term);
     if (spec->exit == ABI_EXIT_LANES)
         fputs("_unaligned", name);
 }
@@ -120,7 +132,8 @@ static void describe_hopper(const kernel_spec *spec, FILE *name)
 static void name_gemm(const kernel_spec *spec, FILE *text)
 {
     const bool hopper = spec->kind == SPEC_HOPPER;
-    fprintf(text, "gemm_%s_%s", hopper ? "hopper" : spec_atom_name((spec_atom)spec->atom),
+    fprintf(text, "%s_%s_%s", spec->a_layout == ABI_WINDOWS ? "conv" : "gemm",
+            hopper ? "hopper" : spec_atom_name((spec_atom)spec->atom),
             !spec->tile.waves_down && spec->type == CK_F32 ? "tf32"
                                                            : ck_type_name((ck_type)spec->type));
     if (spec->b_type != spec->type)
@@ -132,7 +145,7 @@ static void name_gemm(const kernel_spec *spec, FILE *text)
     else if (spec->a_layout == ABI_STRIDED)
         fputs("general", text);
     else /* whether a and b are transposed, in row-major terms */
-        fprintf(text, "%c%c", spec->a_layout == ABI_K_MAJOR ? 'n' : 't',
+        fprintf(text, "%c%c", spec->a_layout == ABI_MN_MAJOR ? 't' : 'n',
                 spec->b_layout == ABI_K_MAJOR ? 't' : 'n');
     if (hopper)
         describe_hopper(spec, text);

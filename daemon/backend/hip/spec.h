@@ -4,6 +4,7 @@
 #include "kernels/abi.h"
 
 #include <ckclient.h>
+#include <stdio.h>
 
 typedef enum spec_kind {
     SPEC_COPY,
@@ -19,6 +20,7 @@ typedef enum spec_kind {
 
     SPEC_CONV,
     SPEC_DEPTHWISE,
+    SPEC_STEM,
     SPEC_POOL,
     SPEC_RESIZE,
 
@@ -58,7 +60,8 @@ typedef struct tile_shape {
     int groups; /* of four multiplying waves */
     int cluster_down, cluster_across;
     int swapped;
-    int stages; /* at most; fewer than fit leave room for the next kernel to start */
+    int stages;       /* at most; fewer than fit leave room for the next kernel to start */
+    int cluster_deep; /* if not 0, so many blocks share k, and leave by ABI_EXIT_PAIRS */
 } tile_shape;
 
 #define SPEC_DETAILS 64
@@ -77,6 +80,7 @@ typedef struct kernel_spec {
     int promotes;      /* whether each step's sums move on to ordinary adders */
     int exit;          /* ABI_EXIT_STAGED and so on */
     abi_fusion fusion; /* compiled in, unless the exit is staged */
+    int lined_term;    /* as in gemm_problem, if the kernel makes use of it */
     /* A family's kernel sets `kind`, `threads`, `lds_bytes`, `tile.resident` and these. The other
      * fields, and `detail`, mean what the family likes. */
     int cluster;        /* blocks, on sm_90a; 0 means 1 */
@@ -110,7 +114,9 @@ static inline int spec_sum_bytes(const kernel_spec *spec)
 
 static inline int tile_cluster(const tile_shape *tile)
 {
-    return tile->groups ? tile->cluster_down * tile->cluster_across : 1;
+    return tile->groups ? tile->cluster_down * tile->cluster_across *
+                              (tile->cluster_deep ? tile->cluster_deep : 1)
+                        : 1;
 }
 
 /* The elements of k in one step. */
@@ -120,6 +126,9 @@ static inline int tile_span(const tile_shape *tile, ck_type type)
 }
 
 const char *spec_atom_name(spec_atom atom);
+
+/* The part of a symbol that tells a compiled-in epilogue. */
+void spec_describe_fusion(const abi_fusion *fusion, FILE *name);
 
 /* The kernel's symbol, which is also how users see it. */
 void spec_name(const kernel_spec *spec, char name[SPEC_NAME_SIZE]);

@@ -8,6 +8,9 @@
 #define STREAMING(rows, cols) {rows, cols, 2 * ABI_STREAM_RUN / 8, 2, 1, (cols) / 16}
 #define HOPPER(rows, cols, groups, cluster_down, cluster_across, stages) \
     {rows, cols, 8, 1, 0, 0, groups, cluster_down, cluster_across, 0, stages}
+/* Two blocks share a processor, so that one multiplies while the other writes. */
+#define HOPPER_TWO(rows, cols) {rows, cols, 8, 2, 0, 0, 1, 1, 1, 0, 8}
+#define HOPPER_PARTS(rows, cols, resident, parts) {rows, cols, 8, resident, 0, 0, (rows) / 64, 1, 1, 0, 10, parts}
 #define HOPPER_ATOMS(rows, cols, waves_down) {rows, cols, 8, 1, waves_down, 8 / (waves_down), 2, 1, 1, 0, 6}
 #define HOPPER_NIBBLES(rows) {rows, 128, 2 * ABI_STREAM_RUN / 8, 1, 2, 4, 2, 1, 1, 0, 10}
 #define HOPPER_SWAPPED(rows, cols, stages) {rows, cols, 8, 1, 0, 0, 1, 1, 1, 1, stages}
@@ -27,7 +30,13 @@ static const tile_shape hopper[] = {
     HOPPER(128, 128, 2, 2, 1, 6), HOPPER(128, 128, 2, 1, 2, 6), HOPPER(128, 128, 2, 1, 1, 6),
     HOPPER(192, 64, 1, 1, 2, 6), HOPPER(64, 192, 1, 2, 1, 6), HOPPER(128, 64, 2, 1, 2, 8),
     HOPPER(64, 128, 1, 2, 1, 8), HOPPER(64, 64, 1, 1, 2, 12), HOPPER(64, 64, 1, 1, 1, 12),
-    HOPPER_SWAPPED(32, 64, 16), HOPPER_SWAPPED(16, 64, 16), {0}};
+    HOPPER_SWAPPED(32, 64, 16), HOPPER_SWAPPED(16, 64, 16),
+    HOPPER(256, 64, 2, 1, 1, 8), 
+    HOPPER_TWO(128, 128), HOPPER_TWO(128, 64), HOPPER_TWO(64, 128), HOPPER_TWO(64, 64),
+    HOPPER_PARTS(64, 32, 2, 2), HOPPER_PARTS(64, 32, 2, 4), HOPPER_PARTS(64, 32, 2, 8),
+    HOPPER_PARTS(64, 64, 2, 2), HOPPER_PARTS(64, 64, 2, 4), HOPPER_PARTS(64, 64, 2, 8),
+    HOPPER_PARTS(64, 128, 1, 2), HOPPER_PARTS(64, 128, 1, 4), HOPPER_PARTS(64, 128, 1, 8),
+    HOPPER_PARTS(128, 64, 1, 2), HOPPER_PARTS(128, 128, 1, 2), HOPPER_PARTS(128, 128, 1, 4), {0}};
 static const tile_shape hopper_promoting[] = {
     HOPPER(256, 128, 2, 1, 2, 4), HOPPER(128, 128, 2, 2, 1, 6), HOPPER(64, 64, 1, 1, 1, 12),
     HOPPER_SWAPPED(16, 64, 16), {0}};
@@ -137,5 +146,13 @@ kernel_spec target_general_gemm(const target *gpu, ck_type type)
     if (type == CK_I8) /* each element is loaded into a register of its own */
         spec.tile.depth = 4;
     spec_make_portable(&spec, gpu->wave_size);
+    return spec;
+}
+
+kernel_spec target_general_conv(const target *gpu, ck_type type)
+{
+    kernel_spec spec = target_general_gemm(gpu, type);
+    spec.a_layout = ABI_WINDOWS;
+    spec.b_layout = ABI_K_MAJOR;
     return spec;
 }

@@ -38,3 +38,6 @@ const tile_family *target_family(const target *gpu, ck_type type);
 
 /* The GEMM kernel that takes any shape and strides. */
 kernel_spec target_general_gemm(const target *gpu, ck_type type);
+
+/* The same for an a of windows, and a b whose rows are aligned. */
+kernel_spec target_general_conv(const target *gpu, ck_type type);

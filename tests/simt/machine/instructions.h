@@ -52,6 +52,10 @@ void simt_grid_dependency_wait(void);
 /* `ranks` has a bit for each block that receives the box, or is 0 without multicast. */
 void simt_tma_load(simt_u32 to, const void *map, const int at[3], simt_u32 mbarrier,
                    simt_u32 ranks);
+void simt_tma_load_windows(simt_u32 to, const void *map, int is_flat, const int at[5],
+                           const int tap[3], simt_u32 mbarrier, simt_u32 ranks);
+/* Stores 16 bytes in the LDS of any block of the cluster, and counts them at its mbarrier. */
+void simt_send_chunk(simt_u32 to, const simt_u32 words[4], simt_u32 mbarrier);
 void simt_tma_prefetch(const void *map);
 void simt_tma_store(const void *map, const int at[3], simt_u32 from);
 void simt_tma_commit(void);

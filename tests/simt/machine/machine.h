@@ -35,6 +35,19 @@ typedef struct machine_tensor_map {
     uint32_t box[3];
 } machine_tensor_map;
 
+/* The same for a map of windows. It always has five axes; a flat one has one element on the fourth.
+ */
+typedef struct machine_window_map {
+    uint64_t magic;
+    char *base;
+    uint64_t stride_bytes[5];
+    uint32_t last[5]; /* element of each axis */
+    int lower[3], upper[3];
+    uint32_t steps[3], pixels;
+    bool is_flat;
+} machine_window_map;
+
+#define MACHINE_WINDOW_MAP_MAGIC UINT64_C(0x70614d776f646e57)
 #define MACHINE_TENSOR_MAP_MAGIC UINT64_C(0x70614d726f736e54)
 
 machine *machine_create(uint64_t seed);

@@ -12,7 +12,8 @@ enum { ROW_BYTES = 128, PIECE_BYTES = 16 };
 typedef struct tma_copy {
     struct tma_copy *prev, *next;
     machine_tensor_map map;
-    int at[3];
+    machine_window_map windows; /* instead, if it has pixels */
+    int at[5], tap[3];
     block *owner;
     uint32_t address, bytes;
     uint32_t mbarrier;  /* of a load */
@@ -70,8 +71,39 @@ static void transfer(const tma_copy *copy, char *image, bool load)
     }
 }
 
+/* From its first pixel a box moves through the corners that the map allows, the first axis of space
+ * the fastest, and on into the next image. */
+static void gather(const tma_copy *copy, char *image)
+{
+    const machine_window_map *map = &copy->windows;
+    int64_t at[5] = {copy->at[0], copy->at[1], copy->at[2], copy->at[3], copy->at[4]};
+    const int64_t left = ((int64_t)map->last[0] + 1 - at[0]) * (int64_t)map->stride_bytes[0];
+    for (uint32_t row = 0; row < map->pixels; row++) {
+        const char *memory = map->base;
+        bool inside = true;
+        for (int axis = 0; axis < 5 && inside; axis++) {
+            const int64_t element = at[axis] + (axis % 4 ? copy->tap[axis - 1] : 0);
+            inside = element >= 0 && element <= map->last[axis];
+            memory += inside ? (uint64_t)element * map->stride_bytes[axis] : 0;
+        }
+        for (uint32_t byte = 0; inside && byte < ROW_BYTES && byte < left; byte += PIECE_BYTES)
+            memcpy(image + (lds_swizzle(copy->address + row * ROW_BYTES + byte) - copy->address),
+                   memory + byte, left - byte < PIECE_BYTES ? (size_t)(left - byte) : PIECE_BYTES);
+        int axis = 1;
+        for (; axis < 4; axis++) {
+            at[axis] += map->steps[axis - 1];
+            if (at[axis] <= (int64_t)map->last[axis] + map->upper[axis - 1])
+                break;
+            at[axis] = map->lower[axis - 1];
+        }
+        at[4] += axis == 4;
+    }
+}
+
 void simt_tma_prefetch(const void *map)
 {
+    if (((const machine_window_map *)map)->magic == MACHINE_WINDOW_MAP_MAGIC)
+        return;
     describe(map, (const int[3]){0}, 0); /* for its checks */
 }
 
@@ -86,14 +118,49 @@ static void load_into(tma_copy *copy, uint32_t address, uint32_t mbarrier)
     enqueue(&current->loads, copy, 0);
 }
 
-void simt_tma_load(simt_u32 to, const void *map, const int at[3], simt_u32 mbarrier, simt_u32 ranks)
+static void load_for(tma_copy copy, uint32_t mbarrier, uint32_t ranks)
 {
-    tma_copy copy = describe(map, at, to);
+    const uint32_t to = copy.address;
     if (ranks == 0)
         load_into(&copy, to, mbarrier);
     for (uint32_t rank = 0; rank < 16; rank++)
         if (ranks >> rank & 1)
             load_into(&copy, simt_lds_address_in(to, rank), simt_lds_address_in(mbarrier, rank));
+}
+
+void simt_tma_load(simt_u32 to, const void *map, const int at[3], simt_u32 mbarrier, simt_u32 ranks)
+{
+    load_for(describe(map, at, to), mbarrier, ranks);
+}
+
+void simt_tma_load_windows(simt_u32 to, const void *map, int is_flat, const int at[5],
+                           const int tap[3], simt_u32 mbarrier, simt_u32 ranks)
+{
+    tma_copy copy = {.at = {at[0], at[1], at[2], is_flat ? 0 : at[3], at[4]},
+                     .tap = {tap[0], tap[1], is_flat ? 0 : tap[2]},
+                     .address = to};
+    const machine_window_map *windows = memcpy(&copy.windows, map, sizeof copy.windows);
+    if (windows->magic != MACHINE_WINDOW_MAP_MAGIC || windows->is_flat != (is_flat != 0))
+        simt_fault("there is no map of windows with %d axes at %p", is_flat ? 4 : 5, map);
+    if (at[0] * (int64_t)windows->stride_bytes[0] % PIECE_BYTES)
+        simt_fault("a box starts at channel %d, which is not aligned to 16 bytes", at[0]);
+    for (int i = 0; i < 3; i++)
+        if (copy.at[i + 1] < windows->lower[i] ||
+            copy.at[i + 1] > (int64_t)windows->last[i + 1] + windows->upper[i] ||
+            (unsigned)copy.tap[i] >= (is_flat ? 256u : 32u))
+            simt_fault("the corner %d or the tap %d is out of range on axis %d of space",
+                       copy.at[i + 1], copy.tap[i], i);
+    copy.bytes = ROW_BYTES * windows->pixels;
+    load_for(copy, mbarrier, ranks);
+}
+
+void simt_send_chunk(simt_u32 to, const simt_u32 words[4], simt_u32 mbarrier)
+{
+    block *owner = lds_owner(to, PIECE_BYTES, PIECE_BYTES, "st.async");
+    if (mbarrier_owner(mbarrier, "st.async") != owner)
+        simt_fault("an st.async and its mbarrier are in different blocks");
+    memcpy(lds_at(owner, to), words, PIECE_BYTES);
+    mbarrier_complete_bytes(owner, mbarrier, PIECE_BYTES);
 }
 
 bool tma_land_one(void)
@@ -106,7 +173,11 @@ bool tma_land_one(void)
     if (!chosen)
         return false;
     char *image = lds_at(chosen->owner, chosen->address);
-    transfer(chosen, memset(image, 0, chosen->bytes), true);
+    memset(image, 0, chosen->bytes);
+    if (chosen->windows.pixels)
+        gather(chosen, image);
+    else
+        transfer(chosen, image, true);
     mbarrier_complete_bytes(chosen->owner, chosen->mbarrier, chosen->bytes);
     retire(&current->loads, chosen);
     return true;

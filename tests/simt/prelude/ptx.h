@@ -113,6 +113,15 @@ inline void tma_load(unsigned to, const void *map, int x, int y, int z, unsigned
 {
     tma_load_multicast(to, map, x, y, z, barrier, 0);
 }
+inline void tma_load_windows(unsigned to, const void *map, bool flat, const int (&at)[5],
+                             const int (&tap)[3], unsigned barrier, unsigned short blocks)
+{
+    simt_tma_load_windows(to, map, flat, at, tap, barrier, blocks);
+}
+inline void send_chunk(unsigned to, const unsigned (&words)[4], unsigned barrier, unsigned rank)
+{
+    simt_send_chunk(simt_lds_address_in(to, rank), words, simt_lds_address_in(barrier, rank));
+}
 constexpr auto tma_load_passing = tma_load;
 inline void tma_store(const void *map, int x, int y, int z, unsigned from)
 {

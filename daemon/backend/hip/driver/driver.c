@@ -307,6 +307,15 @@ static ck_status load(const void *code, size_t bytes, const char *name, uint32_t
     return status;
 }
 
+static ck_status encode_window_map(const driver_window_map *images, void *out, ck_error *err)
+{
+    HIP_TRY(platform_encode_window_map(images, out),
+            "encoding a map of windows at %#" PRIx64 " over %" PRIu64 " channels of %" PRIu64
+            " x %" PRIu64 " pixels",
+            images->address, images->shape[0], images->shape[2], images->shape[1]);
+    return CK_OK;
+}
+
 static ck_status encode_tensor_map(const driver_tensor_map *tensor, void *out, ck_error *err)
 {
     HIP_TRY(platform_encode_tensor_map(tensor, out),
@@ -346,4 +355,5 @@ __attribute__((visibility("default"))) const driver ckd_driver = {
     .load = load,
     .unload = unload,
     .encode_tensor_map = encode_tensor_map,
+    .encode_window_map = encode_window_map,
 };

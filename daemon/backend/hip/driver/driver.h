@@ -46,6 +46,20 @@ typedef struct driver_tensor_map {
     uint32_t box[3];
 } driver_tensor_map;
 
+/* The same for images, whose axes are the channels, two or three of space, and the batch. A box is
+ * 128 bytes of channels, from one tap of each of `pixels` windows. */
+typedef struct driver_window_map {
+    uint64_t address;
+    uint32_t element_bytes, rank;
+    uint64_t shape[5];
+    uint64_t stride_bytes[4]; /* from axis 1 on */
+    /* On each axis of space, the first window's corner from the first element, the last one's from
+     * the last, and the distance between them. */
+    int lower[3], upper[3];
+    uint32_t steps[3];
+    uint32_t pixels;
+} driver_window_map;
+
 #define DRIVER_TENSOR_MAP_BYTES 128
 
 /* Calls act on the device that the calling thread last passed to `use`. Running out of memory is
@@ -100,6 +114,7 @@ typedef struct driver {
 
     /* Writes DRIVER_TENSOR_MAP_BYTES at `out`, which is aligned to 64 bytes. sm_90a only. */
     ck_status (*encode_tensor_map)(const driver_tensor_map *map, void *out, ck_error *err);
+    ck_status (*encode_window_map)(const driver_window_map *map, void *out, ck_error *err);
 } driver;
 
 #define DRIVER_SYMBOL "ckd_driver"

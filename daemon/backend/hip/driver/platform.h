@@ -21,3 +21,4 @@ hipError_t platform_allow_lds(hipFunction_t function, uint32_t bytes);
 hipError_t platform_launch(hipStream_t stream, const driver_launch *launch);
 
 hipError_t platform_encode_tensor_map(const driver_tensor_map *map, void *out);
+hipError_t platform_encode_window_map(const driver_window_map *map, void *out);

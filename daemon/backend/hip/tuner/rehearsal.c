@@ -76,7 +76,7 @@ static void choose_factors(sketch *gemm)
     const view *a = gemm->step.operands[IR_GEMM_A].parts, *b = gemm->step.operands[IR_GEMM_B].parts;
     const ck_type result = gemm->step.result.parts->type;
     const double sum =
-        sqrt((double)MAX(a->shape[1], 1)) * amplitude(a->type) * amplitude(b->type) / 3;
+        sqrt((double)MAX(b->shape[0], 1)) * amplitude(a->type) * amplitude(b->type) / 3;
     gemm->op.gemm.alpha = result == CK_I32 ? 1 : (result == CK_I8 ? 32 : 1) / sum;
     gemm->op.gemm.beta = gemm->step.operands[IR_GEMM_C].count > 0;
 }
@@ -186,9 +186,10 @@ static ck_status learn_result(rehearsal *self, const gemm_plan *plan, ck_error *
     const hip_device *hip = self->hip;
     const gemm_choice general =
         choice_general(hip->target, hip->gpu.properties.processors, &plan->problem);
+    const kernel *code = NULL;
+    CK_TRY(library_require(hip->library, &general.spec, 1, &code, err));
     ck_error fault = {0};
-    CK_TRY(compute(self, GEMM_GENERAL, hip->general[plan->problem.type], &general.schedule, &fault,
-                   err));
+    CK_TRY(compute(self, GEMM_GENERAL, code, &general.schedule, &fault, err));
     if (fault.status != CK_OK)
         return ck_fail(err, fault.status, "%s", fault.message);
     tally all = {.learning = true};

@@ -150,7 +150,7 @@ static void offer(tuner *self, const step *gemm, const gemm_problem *problem)
 const gemm_choice *tuner_choose(tuner *self, const step *gemm, const gemm_problem *problem,
                                 uint32_t uses)
 {
-    _Static_assert(sizeof *problem == 4 * sizeof(int64_t) + 13 * sizeof(int) + sizeof(abi_fusion),
+    _Static_assert(sizeof *problem == 4 * sizeof(int64_t) + 15 * sizeof(int) + sizeof(abi_fusion),
                    "no padding");
     struct remembered *slot =
         &self->choices[XXH3_64bits(problem, sizeof *problem) % REMEMBERED_CHOICES];

@@ -40,3 +40,9 @@ hipError_t platform_encode_tensor_map(const driver_tensor_map *map, void *out)
     (void)map, (void)out;
     return hipErrorNotSupported;
 }
+
+hipError_t platform_encode_window_map(const driver_window_map *map, void *out)
+{
+    (void)map, (void)out;
+    return hipErrorNotSupported;
+}

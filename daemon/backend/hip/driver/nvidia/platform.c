@@ -104,3 +104,21 @@ hipError_t platform_encode_tensor_map(const driver_tensor_map *map, void *out)
     memcpy(out, &encoded, sizeof encoded);
     return CUDA_SUCCESS;
 }
+
+hipError_t platform_encode_window_map(const driver_window_map *map, void *out)
+{
+    cuuint32_t steps[] = {1, 1, 1, 1, 1};
+    memcpy(steps + 1, map->steps, (map->rank - 2) * sizeof *steps);
+    CUtensorMapDataType type;
+    CU_TRY(element_type(map->element_bytes, &type));
+
+    CUtensorMap encoded;
+    void *address = (void *)(uintptr_t)map->address; // NOLINT(performance-no-int-to-ptr)
+    CU_TRY(cuTensorMapEncodeIm2col(
+        &encoded, type, map->rank, address, map->shape, map->stride_bytes, map->lower, map->upper,
+        128 / map->element_bytes, map->pixels, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+        CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+    memcpy(out, &encoded, sizeof encoded);
+    return CUDA_SUCCESS;
+}

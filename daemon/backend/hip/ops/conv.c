@@ -1,0 +1,118 @@
+/* Convolution. Every way computes a matrix of [places, filters], which is a channels-last result;
+ * any other is copied from that. */
+#include "daemon/backend/hip/ops/conv.h"
+
+#include "proto/error.h"
+
+/* Merges axes [first, end) into one of the matrix's. */
+static bool merge_axes(const view *tensor, uint32_t first, uint32_t end, view *out, int axis)
+{
+    out->shape[axis] = out->strides[axis] = 1;
+    for (uint32_t i = end; i-- > first;) {
+        if (tensor->shape[i] == 1)
+            continue;
+        if (out->shape[axis] == 1)
+            out->strides[axis] = tensor->strides[i];
+        else if (tensor->strides[i] != out->strides[axis] * out->shape[axis])
+            return false;
+        out->shape[axis] *= tensor->shape[i];
+    }
+    return true;
+}
+
+bool conv_flatten(const view *tensor, uint32_t first_column, view *out)
+{
+    *out = (view){tensor->address, tensor->residence, tensor->type, 2};
+    if (!merge_axes(tensor, 0, first_column, out, 0) ||
+        !merge_axes(tensor, first_column, tensor->rank, out, 1))
+        return false;
+    if (out->shape[0] == 1)
+        out->strides[0] = out->shape[1] * out->strides[1];
+    return true;
+}
+
+static bool as_matrix(const view *image, view *out)
+{
+    view turned = *image;
+    for (uint32_t i = 1; i < IMAGE_RANK; i++) {
+        turned.shape[i] = image->shape[i % (IMAGE_RANK - 1) + 1];
+        turned.strides[i] = image->strides[i % (IMAGE_RANK - 1) + 1];
+    }
+    return conv_flatten(&turned, IMAGE_RANK - 1, out) && out->strides[1] == 1;
+}
+
+ck_status conv_scratch_like(stage *on, const view *like, view *out, ck_error *err)
+{
+    CK_TRY(stage_scratch_like(on, like, out, err));
+    const int64_t channels = like->shape[IR_IMAGE_CHANNELS];
+    out->strides[IR_IMAGE_CHANNELS] = 1;
+    for (uint32_t i = IR_IMAGE_SPACE; i < IMAGE_RANK; i++)
+        out->strides[i] *= channels;
+    return CK_OK;
+}
+
+/* A group's columns of a matrix, which each layer moves on from. */
+static view group_of(view all, int64_t groups)
+{
+    all.shape[all.rank - 1] /= groups;
+    all.batch_stride = all.shape[all.rank - 1] * all.strides[all.rank - 1];
+    return all;
+}
+
+void conv_multiply(const convolution *job, const view *a, const view *b, int64_t groups,
+                   conv_product *out)
+{
+    const operand *bias = &job->work->operands[CK_CONV_BIAS];
+    const operand *scale = &job->work->operands[CK_CONV_SCALE];
+    const bool adds = job->work->operands[CK_CONV_RESIDUAL].count;
+    *out = (conv_product){
+        .step = {&out->op, .result = {&out->d, 1}, .repeats = groups - 1},
+        .op = {.kind = IR_GEMM,
+               .type = job->d.type,
+               .gemm = {1, adds, (ck_activation)job->work->op->with.conv.activation}},
+        .operands = {*a, *b},
+        .d = group_of(job->d, groups),
+    };
+    if (adds)
+        out->operands[IR_GEMM_C] = group_of(job->residual, groups);
+    if (bias->count)
+        out->operands[IR_GEMM_BIAS] = group_of(*bias->parts, groups);
+    if (scale->count) {
+        conv_flatten(scale->parts, 0, &out->operands[IR_GEMM_B_SCALE]);
+        out->operands[IR_GEMM_B_SCALE] = group_of(out->operands[IR_GEMM_B_SCALE], groups);
+    }
+    for (int i = 0; i < IR_MAX_OPERANDS; i++)
+        out->step.operands[i] = (operand){&out->operands[i], out->operands[i].type != 0};
+}
+
+ck_status conv_run(stage *on, const step *work, ck_error *err)
+{
+    convolution job = {work, image_view(work->operands[CK_CONV_X].parts), image_filters(work),
+                       .windows.transposed = work->op->with.conv.transposed};
+    const view result = image_view(work->result.parts);
+    for (int axis = 0; axis < CK_MAX_SPACE; axis++) {
+        job.windows.sweeps[axis] = image_sweep(work, axis);
+        job.windows.places[axis] = result.shape[IR_IMAGE_SPACE + axis];
+    }
+
+    view moved;
+    if (work->operands[CK_CONV_RESIDUAL].count) {
+        const view residual = image_view(work->operands[CK_CONV_RESIDUAL].parts);
+        if (!as_matrix(&residual, &job.residual)) {
+            CK_TRY(conv_scratch_like(on, &residual, &moved, err));
+            CK_TRY(stage_copy(on, &residual, &moved, err));
+            as_matrix(&moved, &job.residual);
+        }
+    }
+    const bool is_direct = as_matrix(&result, &job.d);
+    if (!is_direct) {
+        CK_TRY(conv_scratch_like(on, &result, &moved, err));
+        as_matrix(&moved, &job.d);
+    }
+
+    static conv_way *const ways[] = {conv_depthwise, conv_stem, conv_as_gemm, conv_direct};
+    bool done = false;
+    for (size_t i = 0; !done && i < CK_COUNTOF(ways); i++)
+        CK_TRY(ways[i](on, &job, &done, err));
+    return is_direct ? CK_OK : stage_copy(on, &moved, &result, err);
+}

@@ -1,0 +1,77 @@
+// How the Hopper pipeline walks along k, and has the copy engine gather a convolution's windows.
+#pragma once
+#include "arch/wgmma.h"
+#include "tile/windows.h"
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+namespace tile
+{
+// Where a step starts in b's rows.
+template <int Span> struct k_cursor {
+    int k;
+    CKD_INLINE k_cursor(const abi_windows &, unsigned step) : k(step * Span) {}
+    CKD_INLINE void advance() { k += Span; }
+};
+
+// Each tap takes whole steps. Past its channels a has zeros, and b the start of the next tap.
+template <int Span> struct tap_cursor {
+    const abi_windows &all;
+    int k, channel;
+    int tap[ABI_SPACE]; // dilated, and the fastest first
+
+    CKD_INLINE tap_cursor(const abi_windows &all, unsigned step) : all(all)
+    {
+        channel = peel(step, (unsigned(all.channels) + Span - 1) / Span) * Span;
+        k = step * int(all.channels) + channel;
+        CKD_UNROLL
+        for (int i = 0; i < ABI_SPACE; ++i)
+            tap[i] = peel(step, unsigned(axis(i).window)) * axis(i).dilation;
+    }
+
+    CKD_INLINE void advance()
+    {
+        const int left = int(all.channels) - channel;
+        k += arch::least(left, Span);
+        bool carries = left <= Span;
+        channel = carries ? 0 : channel + Span;
+        CKD_UNROLL
+        for (int i = 0; i < ABI_SPACE; ++i) {
+            tap[i] += carries ? axis(i).dilation : 0;
+            carries = tap[i] == int(axis(i).window) * axis(i).dilation;
+            tap[i] = carries ? 0 : tap[i];
+        }
+    }
+
+  private:
+    CKD_INLINE const abi_window_axis &axis(int i) const { return all.axes[ABI_SPACE - 1 - i]; }
+};
+
+// A k-major operand whose box is one tap of a run of windows.
+template <class T, int Rows, int Sharers>
+class window_operand : public arch::boxed_operand<T, Rows, ABI_K_MAJOR, Sharers>
+{
+    using base = arch::boxed_operand<T, Rows, ABI_K_MAJOR, Sharers>;
+    static_assert(base::count == Sharers, "a block loads one box");
+
+  public:
+    CKD_INLINE window_operand(const abi_gemm &args, int layer, int row, int rank)
+        : base(args.a_maps, layer * int(args.a.layer_stride), row, args.m, rank),
+          first(window<int>::at<unsigned>(args.windows, row + this->box_start(0)))
+    {
+    }
+
+    CKD_INLINE void load(unsigned to, const tap_cursor<base::line> &at, unsigned barrier) const
+    {
+        const int corner[] = {this->layer + at.channel, first.corner[2], first.corner[1],
+                              first.corner[0], int(first.image)};
+        if (this->left > 0)
+            ptx::tma_load_windows(to + this->box_start(0) * ABI_BOX_BYTES, this->map,
+                                  at.all.is_flat, corner, at.tap, barrier,
+                                  Sharers > 1 ? (1 << Sharers) - 1 : 0);
+    }
+
+  private:
+    const window<int> first;
+};
+} // namespace tile
+#endif

@@ -1,0 +1,115 @@
+// A convolution's view of its images as a matrix (see abi_windows), and the portable pipeline's
+// loader for it.
+#pragma once
+#include "tile/loader.h"
+
+namespace tile
+{
+// Takes the fastest axis, of `length`, off an index.
+template <class Index> CKD_INLINE Index peel(Index &index, Index length)
+{
+    const Index outer = index / length, inner = index - outer * length;
+    index = outer;
+    return inner;
+}
+
+// A window: its image, and where its first tap lies on each axis. If transposed, that is on the
+// axis with its elements spread by the stride.
+template <class Index> struct window {
+    abi_size image;
+    Index corner[ABI_SPACE];
+
+    template <class Row> static CKD_INLINE window at(const abi_windows &all, Row row)
+    {
+        window found;
+        CKD_UNROLL
+        for (int i = ABI_SPACE - 1; i >= 0; --i) {
+            const abi_window_axis &axis = all.axes[i];
+            const Index place = Index(peel(row, Row(axis.places)));
+            found.corner[i] =
+                all.transposed ? place + axis.before : place * axis.stride - axis.before;
+        }
+        found.image = abi_size(row);
+        return found;
+    }
+
+    // The element under a tap, on one axis. False if there is none.
+    CKD_INLINE bool finds(const abi_windows &all, int i, Index tap, Index &element) const
+    {
+        const abi_window_axis &axis = all.axes[i];
+        element = corner[i] + (all.transposed ? -tap : tap) * axis.dilation;
+        if (all.transposed && peel(element, Index(axis.stride)) != 0)
+            return false;
+        return element >= 0 && element < Index(axis.size);
+    }
+};
+
+// Waits for the previous kernel, and fetches weights: first, if they are constant.
+template <class Fetch> CKD_INLINE void await_around(bool is_constant, Fetch fetch)
+{
+    if (!is_constant)
+        arch::await_previous_kernel();
+    fetch();
+    arch::await_previous_kernel();
+}
+
+// As `loader`. Each thread gathers one chunk of k, from a few rows.
+template <class T, int Rows, int Depth, int Threads> class window_loader
+{
+    using chunk = arch::chunk;
+    static constexpr int width = chunk::holds<T>, apart = Threads / Depth;
+    static constexpr int count = (Rows + apart - 1) / apart;
+    static_assert(Threads % Depth == 0 && (Rows % apart == 0 || Rows < apart),
+                  "rows must share evenly");
+
+  public:
+    CKD_INLINE window_loader(const abi_gemm &args, unsigned layer, abi_size first_row)
+        : args(args), origin(arch::at<const T>(args.a.address) + layer * args.a.layer_stride)
+    {
+        CKD_UNROLL
+        for (int i = 0; i < count; ++i)
+            rows[i] = window<int>::at<unsigned long long>(
+                args.windows, arch::least(first_row + row(i), args.m - 1));
+    }
+
+    CKD_INLINE void fetch(unsigned step)
+    {
+        const abi_windows &all = args.windows;
+        unsigned rest = (step * Depth + thread() % Depth) * width;
+        const bool within_k = rest < args.k;
+        const unsigned channel = peel(rest, unsigned(all.channels));
+        const int w = peel(rest, unsigned(all.axes[2].window));
+        const int h = peel(rest, unsigned(all.axes[1].window));
+        const int tap[] = {within_k ? int(rest) : 0, h, w};
+        CKD_UNROLL
+        for (int i = 0; i < count; ++i) {
+            bool inside = within_k;
+            abi_size offset = rows[i].image * args.a.row_stride + channel;
+            CKD_UNROLL
+            for (int axis = 0; axis < ABI_SPACE; ++axis) {
+                int element;
+                inside &= rows[i].finds(all, axis, tap[axis], element);
+                offset += (inside ? element : 0) * all.axes[axis].pitch;
+            }
+            held[i] = inside ? arch::load_chunk(origin + offset) : chunk{};
+        }
+    }
+
+    CKD_INLINE void stash(panel<Rows, Depth> &to) const
+    {
+        CKD_UNROLL
+        for (int i = 0; i < count; ++i)
+            if (row(i) < Rows)
+                arch::store_chunk(to.at(row(i), thread() % Depth), held[i]);
+    }
+
+  private:
+    static CKD_INLINE unsigned thread() { return unsigned(arch::thread_index()) % Threads; }
+    static CKD_INLINE int row(int i) { return thread() / Depth + i * apart; }
+
+    const abi_gemm &args;
+    const T *const origin;
+    window<int> rows[count];
+    chunk held[count];
+};
+} // namespace tile
