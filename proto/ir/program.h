@@ -88,7 +88,7 @@ ck_status ir_bind_sizes(const ir_program *program, const ck_tensor *tensors, siz
 
 /* Infers and checks every value's shape for one binding of the sizes: value v's goes to
  * shapes[v - 1]. *cost is the run's multiply-adds, plus the elements that it writes, plus
- * IR_READ_COST for each element of its ops' operands, saturating.
+ * IR_READ_COST for each element of the operands that it reads whole, saturating.
  * `sizes` includes the derived ones, and may hold symbols; NULL makes each free size i
  * ir_symbol(i). In both cases shapes may hold symbols too, and *cost is 0. */
 ck_status ir_infer(const ir_program *program, const int64_t *sizes, ir_shape *shapes,

@@ -86,18 +86,25 @@ static ck_status check_result(const ir_shape *result, ck_error *err)
     return tensor_dense_bytes(result->type, result->rank, result->dims, "the result", &bytes, err);
 }
 
+/* Whether the op may have to read all of this operand. */
+static bool is_swept(ir_kind kind, unsigned operand)
+{
+    return operand > 0 || !(ir_is_view(kind) || kind == CK_OP_GATHER || kind == CK_OP_APPEND);
+}
+
 static ck_status add_cost(const ir_op *op, const ir_shape *const *operands, const ir_shape *results,
                           int64_t depth, uint64_t *cost, ck_error *err)
 {
     bool writes = false;
     for (unsigned i = 0, count = ir_op_result_count(op); i < count; i++) {
         CK_TRY(check_result(&results[i], err));
-        const uint64_t written = tensor_elements(results[i].rank, results[i].dims);
+        const ir_shape *part = op->kind == CK_OP_APPEND ? operands[CK_APPEND_NEW] : &results[i];
+        const uint64_t written = tensor_elements(part->rank, part->dims);
         *cost = add_times(add_times(*cost, written, 1), written, i ? 0 : (uint64_t)depth);
         writes |= written != 0;
     }
-    for (unsigned i = 0; writes && !ir_is_view(op->kind) && i < IR_MAX_OPERANDS; i++)
-        if (operands[i])
+    for (unsigned i = 0; writes && i < IR_MAX_OPERANDS; i++)
+        if (operands[i] && is_swept(op->kind, i))
             *cost = add_times(*cost, tensor_elements(operands[i]->rank, operands[i]->dims),
                               IR_READ_COST);
     return CK_OK;

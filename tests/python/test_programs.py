@@ -113,6 +113,15 @@ def test_a_program_may_have_no_input(ck):
     check(b.build()()["y"], [[1, 2], [1, 2]])
 
 
+def test_an_ordinary_array_that_a_program_appends_to_is_updated(ck):
+    b = ck.builder()
+    b.append(b.input("cache", "float32", [1, 2, 4, 8])[:, 1:], whole(1, 1, 1, 8), np.array([2]))
+    cache, want = np.zeros((2, 1, 2, 4, 8), np.float32)
+    want[0, 1, 2] = whole(1, 1, 1, 8)
+    assert b.build()(cache=cache) == {}
+    check(cache, want)
+
+
 def test_a_bound_program_uses_its_tensors_in_place(ck):
     w = whole(4, 4)
     b = ck.builder()
@@ -123,6 +132,7 @@ def test_a_bound_program_uses_its_tensors_in_place(ck):
     x += 1
     check(run.wait(run.submit())["y"], x @ w)
     check(program.bind("device", x=x)()["y"].numpy(), x @ w)
+    check(program.bind(x=x[:0])()["y"], x[:0])
     with refused("tensor 0 is an ordinary array"):
         program.bind(x=whole(3, 4))
     ck.close()

@@ -15,5 +15,9 @@ with ckclient.connect() as ck:
     assert_type(ck.gemm(w, w, out=on_device, extras=[("add", w)]), ckclient.Tensor)
     assert_type(ck.einsum("ij,jk", w, on_device[:1]), NDArray[Any])
     assert_type(ck.info().devices[0].runs, int)
+    b = ck.builder()
+    x = b.input("x", "float64", [b.size("rows", 8) * 2, 2])
+    b.output("y", b.gemm(b.reshape(x, (-1, 2)), w, extras=[("add", x)]))
+    assert_type(b.build().bind("device", x=on_device), ckclient.Run)
     ck.gemm(w, w, activation="swish")  # type: ignore[call-overload]
     ck.gemm(w, w, b_scales=2)  # type: ignore[call-overload]

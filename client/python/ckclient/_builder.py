@@ -196,4 +196,5 @@ class Builder(AllOps):
         finally:  # its Values keep it alive
             self._weights.clear()
             self._constants.clear()
+            self._outputs.clear()
         return Program(self._client, built, self._inputs, self._written, outputs)

@@ -57,8 +57,19 @@ class Program:
             name: self._client._allocate(shape, dtype, memory) if out is None else out
             for (name, dtype), shape, out in zip(self.outputs.items(), shapes, outs, strict=True)
         }
-        bound = self._handle.bind(inputs, tuple(outputs.values()))
-        return Run(self._handle, bound, {name: each for name, each, _ in inputs}, outputs)
+        placed = tuple((name, self._placed(each), written) for name, each, written in inputs)
+        targets = tuple(map(self._placed, outputs.values()))
+        bound = self._handle.bind(placed, targets)
+        given = {name: each for name, each, _ in inputs}
+        return Run(self._handle, bound, (placed, targets), given, outputs)
+
+    def _placed(self, array: Operand) -> Operand:
+        """An empty array lies in no buffer, so a Tensor stands in for it."""
+        return (
+            array
+            if all(array.shape)
+            else self._client._allocate(array.shape, array.dtype, "device")
+        )
 
 
 class Run:
@@ -70,11 +81,11 @@ class Run:
         self,
         handle: _native.Program,
         bound: bytes,
+        kept: object,
         inputs: dict[str, Operand],
         outputs: dict[str, Operand],
     ) -> None:
-        self._handle, self._bound = handle, bound
-        self._kept = (*inputs.values(), *outputs.values())
+        self._handle, self._bound, self._kept = handle, bound, kept
         self.inputs: dict[str, Any] = inputs
         self.outputs: dict[str, Any] = outputs
 

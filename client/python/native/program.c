@@ -147,7 +147,6 @@ static PyObject *describe_outputs(PyObject *object, PyObject *args)
     return shapes;
 }
 
-/* An empty array lies nowhere, so it is refused too. */
 static bool place_all(run *self)
 {
     connection *owner = self->job.owner;
