@@ -15,7 +15,8 @@ add_library(ckd_core STATIC ${planner}
   sched/arbiter.c sched/backlog.c sched/batcher.c sched/client.c sched/cut.c sched/dispatcher.c
   sched/estimate.c sched/fetch.c sched/landing.c sched/launcher.c sched/pace.c sched/peer.c
   sched/poison.c sched/scheduler.c sched/session.c sched/slicer.c)
-target_link_libraries(ckd_core PUBLIC ckd_proto ckd_log Threads::Threads PRIVATE PkgConfig::XXHASH)
+target_link_libraries(ckd_core PUBLIC ckd_proto ckd_log Threads::Threads
+                      PRIVATE ckd_cpu PkgConfig::XXHASH)
 
 add_executable(ckd
   server/balancer.c server/connection.c server/kernels.c server/listener.c server/main.c

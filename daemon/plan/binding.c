@@ -108,8 +108,21 @@ static ck_status classify_laid_out(program *self, binding *bound, ck_error *err)
     return CK_OK;
 }
 
+/* Rewriting may have removed the op that would refuse these sizes. */
+static ck_status check_original(const ir_program *original, const int64_t *sizes, ck_error *err)
+{
+    ir_shape *shapes = malloc(original->value_count * sizeof *shapes);
+    uint64_t cost;
+    const ck_status status =
+        shapes ? ir_infer(original, sizes, shapes, &cost, err) : fail_no_host_memory(err);
+    free(shapes);
+    return status;
+}
+
 static ck_status infer(program *self, binding *bound, ck_error *err)
 {
+    if (self->original)
+        CK_TRY(check_original(self->original, bound->sizes, err));
     CK_TRY(ir_infer(self->ir, bound->sizes, bound->shapes, &bound->cost, err));
     bound->scratch_bytes = peak_bytes(self, bound);
     bound->flexible = 0;

@@ -7,7 +7,8 @@
 
 void program_table_init(program_table *table, memory *home)
 {
-    *table = (program_table){.home = home, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *table = (program_table){
+        .home = home, .lock = PTHREAD_MUTEX_INITIALIZER, .built = PTHREAD_COND_INITIALIZER};
     arena_init(&table->arena, &home->pool);
 }
 
@@ -18,6 +19,15 @@ static void unlist(program *self)
         self->table->count--;
     }
     self->listed = false;
+}
+
+static void release_description(ir_program *ir, program_constant *constants)
+{
+    for (uint32_t i = 0; constants && i < ir->constant_count; i++)
+        buffer_release(constants[i].buffer);
+    free(constants);
+    if (ir)
+        ir_program_free(ir);
 }
 
 static void destroy(void *object)
@@ -31,12 +41,8 @@ static void destroy(void *object)
     program_forget_bindings(self);
     program_forget_analysis(self);
     placement_destroy(&self->placement);
-    for (uint32_t i = 0; self->constants && i < self->ir->constant_count; i++)
-        buffer_release(self->constants[i].buffer);
-    if (self->ir)
-        ir_program_free(self->ir);
-    free(self->constants);
-
+    release_description(self->ir, self->constants);
+    release_description(self->original, self->original_constants);
     free(self->key);
     free(self);
 }
@@ -99,15 +105,43 @@ static program *intern(program_table *table, program *newcomer)
     return found;
 }
 
-static ck_status build(program *self, uid_t user, handle_table *handles,
-                       Wire__CreateProgram *message, ck_error *err)
+static ck_status describe(program *self, uid_t user, handle_table *handles,
+                          Wire__CreateProgram *message, ck_error *err)
 {
     CK_TRY(ir_program_parse(message, &self->ir, err));
     CK_TRY(resolve_constants(self, handles, err));
+    return make_key(self, user, message, err);
+}
+
+static ck_status build(program *self, uid_t user, ck_error *err)
+{
+    CK_TRY(program_improve(self, user, err));
     CK_TRY(program_analyse(self, err));
     CK_TRY(placement_create(self, err));
-    CK_TRY(program_prepare(self, err));
-    return make_key(self, user, message, err);
+    return program_prepare(self, err);
+}
+
+/* A program that could not be built leaves the table, so that the next client tries afresh. */
+static void announce(program *self, ck_status status)
+{
+    pthread_mutex_lock(&self->table->lock);
+    self->outcome.status = status;
+    self->is_built = true;
+    if (status != CK_OK)
+        unlist(self);
+    pthread_cond_broadcast(&self->table->built);
+    pthread_mutex_unlock(&self->table->lock);
+}
+
+static ck_status await(program *self, ck_error *err)
+{
+    pthread_mutex_lock(&self->table->lock);
+    while (!self->is_built)
+        pthread_cond_wait(&self->table->built, &self->table->lock);
+    pthread_mutex_unlock(&self->table->lock);
+    if (self->outcome.status != CK_OK && err)
+        *err = self->outcome;
+    return self->outcome.status;
 }
 
 ck_status program_create(program_table *table, uid_t user, handle_table *handles,
@@ -117,9 +151,16 @@ ck_status program_create(program_table *table, uid_t user, handle_table *handles
     if (!self)
         return fail_no_host_memory(err);
     *self = (program){.references = 1, .table = table, .destroy = {destroy, self, NULL, NULL}};
-    const ck_status status = build(self, user, handles, message, err);
-    if (status == CK_OK)
-        *out = intern(table, self);
+    ck_status status = describe(self, user, handles, message, err);
+    program *shared = status == CK_OK ? intern(table, self) : NULL;
+    if (shared == self)
+        announce(self, build(self, user, &self->outcome));
     program_release(self);
+    if (shared)
+        status = await(shared, err);
+    if (status == CK_OK)
+        *out = shared;
+    else
+        program_release(shared);
     return status;
 }

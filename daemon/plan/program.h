@@ -13,6 +13,7 @@ typedef struct program_table {
     memory *home;
     arena_set arena;
     pthread_mutex_t lock;
+    pthread_cond_t built;
     struct program *programs;
     uint64_t last_id;
     _Atomic uint64_t count;
@@ -35,10 +36,14 @@ typedef struct program_constant {
 } program_constant;
 
 typedef struct program {
-    uint64_t id; /* never reused */
-    ir_program *ir;
+    uint64_t id;                 /* never reused */
+    ir_program *ir;              /* what runs */
     program_constant *constants; /* their views hold only offsets, until a run is pinned */
     placement placement;
+    /* What the client described, if that has been rewritten. It says which sizes are valid, and its
+     * constants stay so that an equal description still finds this program. */
+    ir_program *original;
+    program_constant *original_constants;
     /* These have an entry for value v at v - 1. Ops and tensors count from 1, and 0 is none. */
     uint32_t *producer, *last_use; /* the op that gives it, and the last that reads it */
     uint32_t *output_tensor;       /* the run's tensor that it goes to */
@@ -61,6 +66,8 @@ typedef struct program {
     uint8_t *key;
     size_t key_bytes;
     bool listed;
+    bool is_built;    /* under the table's lock */
+    ck_error outcome; /* of building it */
     UT_hash_handle hh;
     reaper_job destroy;
 } program;
@@ -70,7 +77,7 @@ struct handle_table;
 void program_table_init(program_table *table, memory *home);
 
 /* Gives a reference to the program that `message` describes. It overwrites the message's handles.
- */
+ * If an equal one is being built, it waits for that. */
 ck_status program_create(program_table *table, uid_t user, struct handle_table *handles,
                          Wire__CreateProgram *message, program **out, ck_error *err);
 
@@ -92,6 +99,9 @@ ck_status binding_symbols(const ir_program *ir, uint32_t flexible, int64_t *size
 
 /* Drops all that rests on the constants' addresses. Requires that none of its runs is in flight. */
 void program_forget_plans(program *self);
+
+/* Replaces `ir` and `constants` with better ones. Slow, unless there is only one op. */
+ck_status program_improve(program *self, uid_t user, ck_error *err);
 
 /* Works out the fields that describe the values and the ops. */
 ck_status program_analyse(program *self, ck_error *err);

@@ -25,21 +25,16 @@ static ck_status check_counts(const Wire__CreateProgram *message, ck_error *err)
     return CK_OK;
 }
 
-/* Zeroed, and in one block with its arrays. */
-static ir_program *allocate(const Wire__CreateProgram *message)
+ir_program *ir_program_allocate(const ir_program *counts)
 {
     ir_program *program = calloc(
-        1, sizeof *program + message->n_sizes * sizeof(ir_size) +
-               message->n_inputs * sizeof(ir_input) + message->n_constants * sizeof(ck_tensor) +
-               message->n_ops * sizeof(ir_op) + message->n_outputs * sizeof(ir_output));
+        1, sizeof *program + counts->size_count * sizeof(ir_size) +
+               counts->input_count * sizeof(ir_input) + counts->constant_count * sizeof(ck_tensor) +
+               counts->op_count * sizeof(ir_op) + counts->output_count * sizeof(ir_output));
     if (!program)
         return NULL;
-    program->reproducible = message->reproducible;
-    program->size_count = (uint32_t)message->n_sizes;
-    program->input_count = (uint32_t)message->n_inputs;
-    program->constant_count = (uint32_t)message->n_constants;
-    program->op_count = (uint32_t)message->n_ops;
-    program->output_count = (uint32_t)message->n_outputs;
+    *program = *counts;
+    program->value_count = 0;
     program->sizes = (ir_size *)(program + 1);
     program->inputs = (ir_input *)(program->sizes + program->size_count);
     program->constants = (ck_tensor *)(program->inputs + program->input_count);
@@ -257,7 +252,13 @@ ck_status ir_program_parse(const Wire__CreateProgram *message, ir_program **out,
 {
     *out = NULL;
     CK_TRY(check_counts(message, err));
-    ir_program *program = allocate(message);
+    ir_program *program =
+        ir_program_allocate(&(ir_program){.size_count = (uint32_t)message->n_sizes,
+                                          .input_count = (uint32_t)message->n_inputs,
+                                          .constant_count = (uint32_t)message->n_constants,
+                                          .op_count = (uint32_t)message->n_ops,
+                                          .output_count = (uint32_t)message->n_outputs,
+                                          .reproducible = message->reproducible});
     const size_t most = message->n_inputs + message->n_constants + message->n_ops * CK_MAX_RESULTS;
     survey known = {.shapes = calloc(most + 1, sizeof *known.shapes),
                     .bases = calloc(most + 1, sizeof *known.bases)};
