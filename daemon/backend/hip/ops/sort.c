@@ -84,6 +84,7 @@ static ck_status run(stage *on, const step *work, ck_error *err)
                        &job.pairs.values, err));
     CK_TRY(order_output(on, sorted_keys, with->axis, &job.pairs.sorted_keys, err));
     CK_TRY(order_output(on, sorted_values, with->axis, &job.pairs.sorted_values, err));
+    job.work = offsets ? NULL : work;
     CK_TRY(offsets && offsets->shape[0] ? sort_segments(on, &job, offsets, err)
                                         : sort_launch(on, &job, err));
     CK_TRY(order_deliver(on, job.pairs.sorted_keys, sorted_keys, with->axis, err));

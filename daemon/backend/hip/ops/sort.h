@@ -8,6 +8,7 @@ typedef struct sort_job {
     abi_pairs pairs;
     int64_t rows, length;
     int64_t first, count; /* the places of each row that the results hold */
+    const step *work;     /* for the tuner, if the job is all of it */
 } sort_job;
 
 /* The general kernels of sort_launch(), with those for short rows first. */

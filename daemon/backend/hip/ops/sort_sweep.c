@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 enum { VALUE_BYTES = ORDER_OWN_DETAILS, INDEX_BYTES };
-enum { LONGEST_NARROW_ROW = 1 << 30 };
+enum { LONGEST_NARROW_ROW = 1 << 30, SHAPES = 3 };
 
 typedef struct sweep_shape {
     int threads, items, resident;
@@ -29,25 +29,28 @@ kernel_spec sort_sweep_spec(int key_bytes, bool has_values, const target *chip)
     return spec_of(chip, (sweep_shape){256, 8, 2}, key_bytes, has_values ? 8 : 0, 8);
 }
 
-/* The first shape whose blocks fit on a processor. A longer tile has longer runs of one digit,
- * which are cheaper to store. */
-static kernel_spec large_spec(const target *chip, int key_bytes, int value_bytes)
+/* The general kernel, and then those that the LDS has room for, from the longest tile down. A
+ * longer one has longer runs of one digit, which are cheaper to store. */
+static size_t list_candidates(const target *chip, int key_bytes, int value_bytes,
+                              kernel_spec out[1 + SHAPES])
 {
     /* For keys of 32 and 64 bits, with values of 0, 32 and 64. */
-    static const sweep_shape shapes[2][3][3] = {
-        {{{256, 48, 3}, {256, 32, 2}, {256, 20, 2}},
-         {{256, 48, 2}, {256, 20, 2}, {256, 12, 1}},
-         {{256, 32, 2}, {256, 12, 2}, {256, 8, 1}}},
-        {{{256, 40, 2}, {256, 20, 2}, {256, 12, 1}},
-         {{256, 32, 2}, {256, 12, 2}, {256, 8, 1}},
-         {{256, 24, 2}, {256, 10, 2}, {256, 8, 1}}},
+    static const sweep_shape shapes[2][3][SHAPES] = {
+        {{{256, 48, 3}, {256, 32, 3}, {256, 20, 2}},
+         {{256, 48, 2}, {256, 28, 2}, {256, 12, 2}},
+         {{256, 32, 2}, {256, 20, 2}, {256, 12, 1}}},
+        {{{256, 40, 2}, {256, 24, 2}, {256, 12, 2}},
+         {{256, 32, 2}, {256, 20, 2}, {256, 12, 1}},
+         {{256, 24, 2}, {256, 16, 2}, {256, 10, 1}}},
     };
-    const sweep_shape *shape = shapes[key_bytes == 8][value_bytes / 4], *last = shape + 2;
-    for (;; shape++) {
-        const kernel_spec spec = spec_of(chip, *shape, key_bytes, value_bytes, 4);
-        if (spec.lds_bytes * shape->resident <= chip->lds_bytes || shape == last)
-            return spec;
+    size_t count = 0;
+    out[count++] = sort_sweep_spec(key_bytes, value_bytes, chip);
+    for (int i = 0; i < SHAPES; i++) {
+        const sweep_shape shape = shapes[key_bytes == 8][value_bytes / 4][i];
+        out[count] = spec_of(chip, shape, key_bytes, value_bytes, 4);
+        count += out[count].lds_bytes * (i + 1 < SHAPES ? shape.resident : 1) <= chip->lds_bytes;
     }
+    return count;
 }
 
 /* The size of a value between two passes. */
@@ -62,14 +65,23 @@ static int carried_bytes(const sort_job *job)
 
 static ck_status choose(stage *on, const sort_job *job, const kernel **out, ck_error *err)
 {
-    const int key_bytes = job->pairs.keys.bytes, value_bytes = roundup(carried_bytes(job), 4);
-    const kernel_spec large = large_spec(on->target, key_bytes, value_bytes),
-                      general = sort_sweep_spec(key_bytes, value_bytes, on->target);
-    const int64_t whole_tiles = job->length / order_tile(&large) * job->rows;
-    *out = job->length <= LONGEST_NARROW_ROW && 2 * whole_tiles >= on->processors
-               ? stage_specialised(on, &large)
-               : NULL;
-    return *out ? CK_OK : stage_general(on, &general, out, err);
+    kernel_spec specs[1 + SHAPES];
+    const size_t count =
+        list_candidates(on->target, job->pairs.keys.bytes, roundup(carried_bytes(job), 4), specs);
+    if (job->length > LONGEST_NARROW_ROW)
+        return stage_general(on, specs, out, err);
+    CK_TRY(job->work ? stage_tuned(on, job->work, specs, count, out, err)
+                     : stage_general(on, specs, out, err));
+    if ((*out)->spec.detail[INDEX_BYTES] == 4)
+        return CK_OK;
+
+    /* Until the tuner knows better: the longest tile of which every processor gets one. */
+    size_t best = 1;
+    while (best < count && job->length / order_tile(&specs[best]) * job->rows < on->processors)
+        best++;
+    const kernel *large = best < count ? stage_specialised(on, &specs[best]) : NULL;
+    *out = large ? large : *out;
+    return CK_OK;
 }
 
 /* Passes write to two places by turns, and the last to the result, which can be one of the two. */
@@ -155,24 +167,22 @@ static void configure(const kernel_spec *spec, FILE *out)
 
 static ck_status check(trial *data, const kernel *code, ck_error *err)
 {
-    /* A small problem gets large tiles only on a small GPU. */
-    const uint32_t processors = data->stage->processors;
-    data->stage->processors = 1;
-    const ck_status status =
-        sort_check(data, code->spec.detail[ORDER_WORD_BYTES], code->spec.detail[VALUE_BYTES], 1,
-                   2 * order_tile(&code->spec) + 77, err);
-    data->stage->processors = processors;
-    return status;
+    return sort_check(data, code->spec.detail[ORDER_WORD_BYTES], code->spec.detail[VALUE_BYTES], 1,
+                      2 * order_tile(&code->spec) + 77, err);
 }
 
 static size_t samples(const target *chip, kernel_spec out[FAMILY_MAX_SAMPLES])
 {
     size_t count = 0;
     for (int key_bytes = 4; key_bytes <= 8; key_bytes += 4) {
-        out[count++] = sort_sweep_spec(key_bytes, false, chip);
-        out[count++] = sort_sweep_spec(key_bytes, true, chip);
-        for (int value_bytes = 0; value_bytes <= 8; value_bytes += 4)
-            out[count++] = large_spec(chip, key_bytes, value_bytes);
+        for (int value_bytes = 0; value_bytes <= 8; value_bytes += 4) {
+            kernel_spec specs[1 + SHAPES];
+            const size_t listed = list_candidates(chip, key_bytes, value_bytes, specs);
+            if (value_bytes != 4) /* which shares its general kernel */
+                out[count++] = specs[0];
+            if (listed > 1) /* the one with the fewest registers to spare */
+                out[count++] = specs[1];
+        }
     }
     return count;
 }
