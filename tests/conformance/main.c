@@ -183,6 +183,14 @@ static int run_suite(void)
         {"ragged_batches", test_ragged_batches},
         {"shape_ops", test_shape_ops},
         /* ops/rows.h */
+        {"rows_map_answers", test_map_answers},
+        {"rows_map_functions", test_map_functions},
+        {"rows_map_casts", test_map_casts},
+        {"rows_map_layouts", test_map_layouts},
+        {"rows_softmax", test_softmax},
+        {"rows_norms", test_norms},
+        {"rows_gather", test_gather},
+        {"rows_pad", test_pad},
         /* ops/image.h */
         {"conv_geometry", test_conv_geometry},
         {"conv_forms", test_conv_forms},

@@ -103,6 +103,14 @@ void test_programs(void);
 void test_ragged_batches(void);
 void test_shape_ops(void);
 /* ops/rows.h */
+void test_map_answers(void);
+void test_map_functions(void);
+void test_map_casts(void);
+void test_map_layouts(void);
+void test_softmax(void);
+void test_norms(void);
+void test_gather(void);
+void test_pad(void);
 /* ops/image.h */
 void test_conv_geometry(void);
 void test_conv_forms(void);

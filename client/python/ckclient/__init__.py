@@ -5,7 +5,7 @@
 >>> y = ck.gemm(x, w, activation="relu")
 """
 
-from . import _native
+from . import _native, fn
 from ._builder import Builder
 from ._client import Client, connect
 from ._error import Error
@@ -29,5 +29,6 @@ __all__ = [
     "Tensor",
     "Value",
     "connect",
+    "fn",
 ]
 __version__ = _native.VERSION

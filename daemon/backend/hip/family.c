@@ -4,6 +4,8 @@
 /* A line for each file of ops/. */
 extern const kernel_family conv_family, depthwise_family, stem_family, pool_family, resize_family;
 extern const op_runner conv_runner, pool_runner, resize_runner;
+extern const kernel_family map_family, rows_family, statistics_family, gather_family, pad_family;
+extern const op_runner map_runner, rows_runner, gather_runner, pad_runner;
 extern const kernel_family sort_rows_family, sort_count_family, sort_sweep_family, top_k_family,
     nth_family, merge_family, search_family;
 extern const op_runner sort_runner, merge_runner, top_k_runner, search_runner;
@@ -23,6 +25,11 @@ const kernel_family *family_of(int kind)
         [SPEC_STEM] = &stem_family,
         [SPEC_POOL] = &pool_family,
         [SPEC_RESIZE] = &resize_family,
+        [SPEC_MAP] = &map_family,
+        [SPEC_ROWS] = &rows_family,
+        [SPEC_STATISTICS] = &statistics_family,
+        [SPEC_GATHER] = &gather_family,
+        [SPEC_PAD] = &pad_family,
         [SPEC_REDUCE] = &reduce_family,
         [SPEC_SCAN] = &scan_family,
         [SPEC_MARK] = &mark_family,
@@ -52,6 +59,11 @@ const op_runner *family_runner(ir_kind kind)
         [CK_OP_CONV] = &conv_runner,
         [CK_OP_POOL] = &pool_runner,
         [CK_OP_RESIZE] = &resize_runner,
+        [CK_OP_MAP] = &map_runner,
+        [CK_OP_SOFTMAX] = &rows_runner,
+        [CK_OP_NORM] = &rows_runner,
+        [CK_OP_GATHER] = &gather_runner,
+        [CK_OP_PAD] = &pad_runner,
         [CK_OP_REDUCE] = &reduce_runner,
         [CK_OP_SEGMENTED_REDUCE] = &segmented_reduce_runner,
         [CK_OP_REDUCE_BY_KEY] = &reduce_by_key_runner,

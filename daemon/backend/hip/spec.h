@@ -15,6 +15,7 @@ typedef enum spec_kind {
     /* The rest have a row in family.c. */
     SPEC_MAP,
     SPEC_ROWS,
+    SPEC_STATISTICS,
     SPEC_GATHER,
     SPEC_PAD,
 

@@ -1,0 +1,233 @@
+/* Chooses the kernel for a softmax or a norm, and launches it. */
+#include "daemon/backend/hip/ops/rows.h"
+
+#include "daemon/backend/hip/ops/map.h"
+#include "daemon/backend/hip/ops/walk.h"
+#include "proto/error.h"
+
+#include <sys/param.h>
+
+_Static_assert((int)ABI_ROWS_RMS == ROWS_RMS && (int)ABI_ROWS_LAYER == ROWS_LAYER &&
+                   (int)ABI_ROWS_SUM == ROWS_SUM && (int)ABI_ROWS_SCALE == ROWS_SCALE,
+               "the kernels number kinds and tensors as the host does");
+
+#define LEAST_TEAM 8
+#define LEAST_THREADS 128 /* of a block whose waves have rows of their own */
+#define MOST_CLUSTER 8
+#define MOST_VALUES 32         /* that a thread holds */
+#define FEW_ELEMENTS (1 << 21) /* which all fit in a GPU's registers at once */
+
+static uint32_t tensor_count(int kind)
+{
+    return kind == ROWS_LAYER || kind == ROWS_RMS ? ABI_ROWS_TENSORS : ABI_ROWS_RESULT + 1;
+}
+
+static bool is_weight(uint32_t tensor)
+{
+    return tensor == ROWS_SCALE || tensor == ROWS_BIAS;
+}
+
+typedef struct row_shape {
+    loops across;
+    int64_t length;
+    int64_t channel; /* elements that share a scale, or 0 if each has its own */
+} row_shape;
+
+/* False unless every tensor's row is contiguous. */
+static bool find_shape(const rows *problem, row_shape *out)
+{
+    const uint32_t count = tensor_count((int)problem->kind);
+    loops along;
+    rows_loops(problem, true, count, &along);
+    rows_loops(problem, false, count, &out->across);
+    const loops_axis *inner = &along.axes[0], *outer = &along.axes[1];
+    const uint32_t weight = problem->tensors[ROWS_SCALE].type ? ROWS_SCALE : ROWS_BIAS;
+    const bool by_channel =
+        problem->tensors[weight].type && inner->length > 1 && !inner->strides[weight];
+    out->length = loops_elements(&along);
+    out->channel = by_channel ? inner->length : 0;
+    bool holds = along.rank <= 1u + by_channel;
+    for (uint32_t i = 0; holds && i < count; i++) {
+        const int64_t size = (int64_t)ck_type_size(problem->tensors[i].type);
+        const bool stands = by_channel && is_weight(i);
+        holds = (stands ? inner->strides[i] == 0 : loops_is_dense(&along, i, (size_t)size)) &&
+                (along.rank == 1 || outer->strides[i] == (stands ? size : size * inner->length));
+    }
+    return holds;
+}
+
+/* Whether the rows are made of aligned packets. */
+static bool is_aligned(const rows_detail *detail, const row_shape *shape)
+{
+    bool aligned = shape->length % detail->width == 0 && shape->channel % detail->width == 0;
+    for (uint32_t i = 0; i < shape->across.tensors; i++)
+        if (detail->types[i] && !(shape->channel && is_weight(i)))
+            aligned &= loops_offset_bits(&shape->across, i, 0) %
+                           MIN(detail->width * ck_type_size(detail->types[i]), ABI_CHUNK_BYTES) ==
+                       0;
+    return aligned;
+}
+
+/* Whether a softmax can start each row at the aligned address before it, in x and the result alike.
+ */
+static bool is_in_phase(const rows_detail *detail, const loops *across)
+{
+    uint64_t bits = across->addresses[ROWS_X] ^ across->addresses[ROWS_RESULT];
+    for (uint32_t i = 0; i < across->rank; i++)
+        bits |= (uint64_t)(across->axes[i].strides[ROWS_X] ^ across->axes[i].strides[ROWS_RESULT]);
+    return across->tensors < ABI_ROWS_TENSORS && bits % ABI_CHUNK_BYTES == 0 &&
+           ck_type_size(detail->types[ROWS_X]) == ck_type_size(detail->types[ROWS_RESULT]);
+}
+
+static bool begin_detail(rows_detail *detail, const rows *problem)
+{
+    *detail = (rows_detail){.kind = (int)problem->kind, .activation = (int)problem->activation};
+    size_t widest = 1;
+    for (uint32_t i = 0; i < ABI_ROWS_TENSORS; i++) {
+        detail->types[i] = (int)problem->tensors[i].type;
+        if (detail->types[i] == CK_F64)
+            return false;
+        widest = is_weight(i) ? widest : MAX(widest, ck_type_size(problem->tensors[i].type));
+    }
+    detail->width = ABI_CHUNK_BYTES / (int)widest;
+    return problem->kind != ROWS_GIVEN;
+}
+
+/* Widens the team until it holds `packets`. The classes of length that result are powers of two and
+ * three quarters of them. */
+static bool choose_team(const target *arch, int64_t packets, rows_detail *detail, kernel_spec *spec)
+{
+    const bool is_softmax = tensor_count(detail->kind) < ABI_ROWS_TENSORS;
+    const int most = MOST_VALUES / MAX(detail->width, 2);
+    const int usual = detail->width == 1 ? 8 : detail->hurries ? 2 : 4;
+    const int most_cluster = arch->hopper.tiles ? MOST_CLUSTER : 1;
+    const struct {
+        int team, cluster, packets;
+    } limits[] = {{256, 1, usual},
+                  {256, 1, most},
+                  {512, 1, most},
+                  {512, most_cluster, most},
+                  {512, most_cluster, most},
+                  {is_softmax ? 1024 : 512, most_cluster, most}};
+    int team = LEAST_TEAM, cluster = 1;
+    for (size_t i = 0; i < CK_COUNTOF(limits); i++) {
+        while ((int64_t)team * cluster * limits[i].packets < packets && team < limits[i].team)
+            team *= 2;
+        while ((int64_t)team * cluster * limits[i].packets < packets && cluster < limits[i].cluster)
+            cluster *= 2;
+        if ((int64_t)team * cluster * limits[i].packets >= packets)
+            break;
+    }
+    const int64_t needed = howmany(packets, (int64_t)team * cluster);
+    if (needed > most)
+        return false;
+    detail->team = team;
+    detail->packets = needed <= 4 ? (int)needed : (int)roundup(needed, needed <= 8 ? 2 : 4);
+    detail->hurries &= !is_softmax && team <= 256 && detail->packets <= 4;
+    const int threads = team > arch->wave_size ? team : LEAST_THREADS;
+    *spec = (kernel_spec){.kind = SPEC_ROWS,
+                          .threads = threads,
+                          .lds_bytes = threads / arch->wave_size * cluster * ABI_SUMMARY_VALUES *
+                                       (int)sizeof(float),
+                          .tile.resident = MAX((detail->hurries ? 512
+                                                : is_softmax    ? 1024
+                                                                : 768) /
+                                                   threads,
+                                               1),
+                          .cluster = cluster > 1 ? cluster : 0};
+    memcpy(spec->detail, detail, sizeof *detail);
+    return true;
+}
+
+bool rows_spec(const target *arch, const step *work, kernel_spec *out)
+{
+    rows_detail detail = {0};
+    int64_t elements = 0, longest = 0, reach = 0; /* the last counts from an aligned address */
+    bool takes_packets = true;
+    for (uint32_t part = 0; part < work->result.count; part++) {
+        if (view_is_empty(&work->result.parts[part]))
+            continue;
+        rows problem;
+        row_shape shape;
+        rows_of(&problem, work, part);
+        if ((!elements && !begin_detail(&detail, &problem)) || !find_shape(&problem, &shape) ||
+            (elements && detail.by_channel != (shape.channel > 0)))
+            return false;
+        const bool aligned = is_aligned(&detail, &shape);
+        const bool starts_aligned =
+            loops_offset_bits(&shape.across, ROWS_X, 0) % ABI_CHUNK_BYTES == 0;
+        takes_packets &= aligned || is_in_phase(&detail, &shape.across);
+        detail.by_channel = shape.channel > 0;
+        detail.rank = MAX(detail.rank, (int)walk_rank_class(shape.across.rank));
+        elements += shape.length * loops_elements(&shape.across);
+        longest = MAX(longest, shape.length);
+        reach = MAX(reach, shape.length + (aligned || starts_aligned ? 0 : detail.width - 1));
+    }
+    if (!elements)
+        return false;
+    detail.width = takes_packets ? detail.width : 1;
+    detail.hurries = elements <= FEW_ELEMENTS;
+    return choose_team(arch, takes_packets ? howmany(reach, detail.width) : longest, &detail, out);
+}
+
+static bool is_constant(const operand *whole)
+{
+    for (uint32_t i = 0; i < whole->count; i++)
+        if (whole->parts[i].residence != RESIDES_CONSTANT)
+            return false;
+    return true;
+}
+
+ck_status rows_launch(stage *on, const kernel *code, const step *work, ck_error *err)
+{
+    const rows_detail detail = rows_detail_of(&code->spec);
+    abi_rows args = {.has_constant_weights = is_constant(&work->operands[CK_NORM_SCALE]) &&
+                                             is_constant(&work->operands[CK_NORM_BIAS])};
+    walk launches = {on,
+                     code,
+                     &args,
+                     &args.walk,
+                     .rank = (uint32_t)detail.rank,
+                     .own_words = ABI_ROWS_WORDS,
+                     .width = 1,
+                     .items_per_cluster = (uint32_t)(code->spec.threads / detail.team)};
+    for (uint32_t part = 0; part < work->result.count; part++) {
+        if (view_is_empty(&work->result.parts[part]))
+            continue;
+        rows problem;
+        row_shape shape;
+        rows_of(&problem, work, part);
+        find_shape(&problem, &shape);
+        args.epsilon = (float)problem.epsilon;
+        const uint32_t channel = (uint32_t)MAX(shape.channel, 1);
+        const unsigned own[ABI_ROWS_WORDS] = {(unsigned)shape.length, channel,
+                                              walk_multiplier(channel)};
+        CK_TRY(walk_add(&launches, &shape.across, own, err));
+    }
+    return walk_finish(&launches, err);
+}
+
+static ck_status run(stage *on, const step *work, ck_error *err)
+{
+    kernel_spec spec;
+    const kernel *code = rows_spec(on->target, work, &spec) ? stage_specialised(on, &spec) : NULL;
+    return code ? rows_launch(on, code, work, err) : stage_each_part(on, work, statistics_run, err);
+}
+
+static size_t list_general(const target *arch, const ir_op *op,
+                           const ck_type types[IR_MAX_OPERANDS],
+                           kernel_spec out[FAMILY_MAX_GENERAL])
+{
+    (void)arch;
+    out[0] = map_general_spec();
+    out[1] = statistics_spec(types[CK_NORM_X] == CK_F64 || types[CK_NORM_RESIDUAL] == CK_F64);
+    return op->kind == CK_OP_NORM && op->with.norm.kind == CK_NORM_BATCH ? 1 : 2;
+}
+
+const op_runner rows_runner = {
+    .general = list_general,
+    .run = run,
+    .most_parts = BATCH_MAX_RUNS,
+    .revisited =
+        1u << CK_NORM_SCALE | 1u << CK_NORM_BIAS | 1u << CK_NORM_MEAN | 1u << CK_NORM_VARIANCE,
+};

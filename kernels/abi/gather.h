@@ -1,0 +1,31 @@
+/* Gather and pad. They move *units* of 1 to 16 bytes, and an item's units lie far apart in a row.
+ */
+#pragma once
+#include "abi/walk.h"
+
+#define ABI_MOVE_WIDTH 4
+
+/* The walk's tensors. In a pad, each from the third on counts along one padded axis. */
+enum { ABI_MOVE_RESULT, ABI_MOVE_X, ABI_MOVE_INDICES, ABI_MOVE_FIRST_PADDED = ABI_MOVE_INDICES };
+
+/* A part's own 64-bit values: these two for the gathered axis, or for each padded one. */
+enum { ABI_SOURCE_LENGTH, ABI_SOURCE_STRIDE, ABI_SOURCE_VALUES };
+/* Those of a gather go on with these. */
+enum { ABI_FAULT_ADDRESS = ABI_SOURCE_VALUES, ABI_FAULT_VALUE };
+
+typedef struct abi_gather {
+    int unit_bytes, index_type;
+    int by_rows; /* one index serves all of axis 0 */
+    abi_walk walk;
+    abi_signal signal;
+} abi_gather;
+
+/* As ck_pad_mode. */
+enum { ABI_PAD_CONSTANT, ABI_PAD_REFLECT, ABI_PAD_EDGE, ABI_PAD_WRAP };
+
+typedef struct abi_pad {
+    int unit_bytes, mode;
+    unsigned filling[ABI_CHUNK_BYTES / 4]; /* the constant, repeated */
+    abi_walk walk;
+    abi_signal signal;
+} abi_pad;
