@@ -10,7 +10,7 @@ add_subdirectory(backend)
 # Everything between the socket and the backend's vtable.
 file(GLOB_RECURSE planner CONFIGURE_DEPENDS plan/*.c)
 add_library(ckd_core STATIC ${planner}
-  memory/buffer.c memory/constant.c memory/memfd.c memory/memory.c memory/pool.c memory/quota.c
+  memory/buffer.c memory/constant.c memory/memory.c memory/pool.c memory/quota.c
   memory/reaper.c memory/residency.c
   sched/arbiter.c sched/backlog.c sched/batcher.c sched/client.c sched/cut.c sched/dispatcher.c
   sched/estimate.c sched/fetch.c sched/landing.c sched/launcher.c sched/pace.c sched/peer.c

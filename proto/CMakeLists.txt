@@ -6,7 +6,7 @@ add_custom_command(
   COMMAND ${PROTOC_C} --c_out=${CMAKE_CURRENT_BINARY_DIR} -I${CMAKE_CURRENT_SOURCE_DIR} ckd.proto
   DEPENDS ckd.proto)
 
-add_library(ckd_proto OBJECT ckd.pb-c.c error.c frame.c ring.c strided.c type.c ir/copy.c
+add_library(ckd_proto OBJECT ckd.pb-c.c error.c frame.c memfd.c ring.c strided.c type.c ir/copy.c
                              ir/einsum.c ir/encode.c ir/gemm.c ir/op.c ir/parse.c ir/product.c
                              ir/shapes.c ir/sizes.c ir/subscripts.c ir/tensor.c)
 # The rules of the ops in include/ckclient/ops: shape.h

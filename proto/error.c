@@ -1,5 +1,6 @@
 #include "proto/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -27,6 +28,18 @@ void error_prefix(ck_error *err, const char *format, ...)
     error_set(err, cause.status, "%s: %s", context, cause.message);
 }
 
+ck_status error_of_system(const char *doing, ck_error *err)
+{
+    const int cause = errno;
+    const ck_status status = cause == ENOMEM || cause == ENOSPC   ? CK_ERR_NO_MEMORY
+                             : cause == EMFILE || cause == ENFILE ? CK_ERR_LIMIT
+                                                                  : CK_ERR_SYSTEM;
+    return ck_fail(err, status, "cannot %s: %s%s", doing, strerror(cause),
+                   cause == EMFILE ? " (each constant buffer holds a descriptor: raise ulimit -n, "
+                                     "or put several tensors in one buffer)"
+                                   : "");
+}
+
 const char *ck_status_name(ck_status status)
 {
 #define NAMED(status) [status] = #status
@@ -47,6 +60,9 @@ const char *ck_status_name(ck_status status)
         NAMED(CK_ERR_LOST),
         NAMED(CK_ERR_DEPENDENCY),
         NAMED(CK_ERR_SYSTEM),
+        NAMED(CK_ERR_DEADLINE),
+        NAMED(CK_ERR_CANCELLED),
+        NAMED(CK_ERR_NOT_FOUND),
     };
 #undef NAMED
     return (size_t)status < CK_COUNTOF(names) ? names[status] : "an unknown status";

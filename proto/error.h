@@ -12,6 +12,9 @@ void error_set(ck_error *err, ck_status status, const char *format, ...)
 /* Puts "context: " before the message that `err` already holds. */
 void error_prefix(ck_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Reports errno, as "cannot <doing>: ...". */
+ck_status error_of_system(const char *doing, ck_error *err);
+
 /* Sets `err` and yields `status`. A macro, so that analysers see which status is returned. */
 #define ck_fail(err, status, ...) (error_set((err), (status), __VA_ARGS__), (status))
 

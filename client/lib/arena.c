@@ -1,7 +1,7 @@
 #include "client/lib/arena.h"
 
 #include "client/lib/client.h"
-#include "client/lib/memfd.h"
+#include "proto/memfd.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -52,7 +52,7 @@ ck_status arena_adopt(ck_client *client, const channel_gift *gift, ck_error *err
 static ck_status create_arena(ck_client *client, uint64_t bytes, arena **out, ck_error *err)
 {
     channel_gift made = {.bytes = bytes};
-    CK_TRY(memfd_create_shared(bytes, &made.fd, err));
+    CK_TRY(memfd_make("ckd-shared", bytes, &made.fd, err));
     ck_status status = channel_create_buffer(client, WIRE__CREATE_BUFFER__KIND__SHARED, bytes,
                                              made.fd, &made.handle, err);
     if (status == CK_OK && (status = map_arena(client, &made, out, err)) != CK_OK)

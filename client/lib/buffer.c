@@ -1,8 +1,8 @@
 #include "client/lib/buffer.h"
 
-#include "client/lib/memfd.h"
 #include "client/lib/single.h"
 #include "proto/ir/tensor.h"
+#include "proto/memfd.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -100,7 +100,7 @@ static ck_status create(ck_client *client, Wire__CreateBuffer__Kind kind, const 
     /* The copy may be long, so it comes before the lock. The daemon has no empty buffers. */
     ck_status status = CK_OK;
     if (buffer_is_constant(self))
-        status = memfd_create_constant(bytes ? data : "", MAX(bytes, 1), &self->fd, err);
+        status = memfd_make_constant(bytes ? data : "", MAX(bytes, 1), &self->fd, err);
 
     pthread_mutex_lock(&client->lock);
     if (status == CK_OK)

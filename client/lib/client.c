@@ -6,7 +6,6 @@
 #include "client/lib/poller.h"
 #include "client/lib/single.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -35,18 +34,6 @@ ck_status client_check_size(size_t size, size_t known, const char *initialiser, 
                    "the struct's size field is %zu, where this library (" CKD_VERSION
                    ") takes %zu: start from %s()",
                    size, known, initialiser);
-}
-
-ck_status client_system_failure(const char *doing, ck_error *err)
-{
-    const int cause = errno;
-    const ck_status status = cause == ENOMEM || cause == ENOSPC   ? CK_ERR_NO_MEMORY
-                             : cause == EMFILE || cause == ENFILE ? CK_ERR_LIMIT
-                                                                  : CK_ERR_SYSTEM;
-    return ck_fail(err, status, "cannot %s: %s%s", doing, strerror(cause),
-                   cause == EMFILE ? " (each constant buffer holds a descriptor: raise ulimit -n, "
-                                     "or put several tensors in one buffer)"
-                                   : "");
 }
 
 /* Lets go of the connection without a word to the daemon: in a fork child it is the parent's. */

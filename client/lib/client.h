@@ -43,9 +43,6 @@ ck_status client_reach_daemon(ck_client *client, ck_error *err);
 /* Checks the `size` field of a struct that may grow. */
 ck_status client_check_size(size_t size, size_t known, const char *initialiser, ck_error *err);
 
-/* Reports errno. */
-ck_status client_system_failure(const char *doing, ck_error *err);
-
 #define CLIENT_REQUIRE(pointer, err)                                                               \
     do {                                                                                           \
         if (!(pointer))                                                                            \

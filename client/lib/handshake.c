@@ -1,7 +1,7 @@
 /* Opening and closing the channel. */
 #include "client/lib/client.h"
-#include "client/lib/memfd.h"
 #include "proto/clock.h"
+#include "proto/memfd.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -27,7 +27,7 @@ static ck_status dial(ck_client *client, uint64_t deadline, ck_error *err)
 {
     const int fd = client->channel.socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
-        return client_system_failure("create a socket", err);
+        return error_of_system("create a socket", err);
     pthread_mutex_unlock(&client->lock);
     const int cause = connect_until(fd, &client->address.socket, deadline);
     ck_status status = cause ? CK_ERR_TIMEOUT : CK_OK;

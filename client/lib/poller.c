@@ -117,7 +117,7 @@ static ck_status open_poller(ck_client *client, ck_error *err)
     self->event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (self->epoll < 0 || self->event < 0 || !add_to_set(self, self->event) ||
         !add_to_set(self, client->channel.socket)) {
-        const ck_status status = client_system_failure("create a descriptor to poll", err);
+        const ck_status status = error_of_system("create a descriptor to poll", err);
         poller_close(client);
         return status;
     }

@@ -1,7 +1,7 @@
 /* Copies between a buffer and the user's own memory. */
 #include "client/lib/buffer.h"
-#include "client/lib/memfd.h"
 #include "proto/ir/tensor.h"
+#include "proto/memfd.h"
 #include "proto/strided.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "daemon/memory/buffer.h"
 
 #include "daemon/fail.h"
-#include "daemon/memory/memfd.h"
 #include "proto/ir/tensor.h"
+#include "proto/memfd.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "daemon/memory/constant.h"
 
 #include "daemon/fail.h"
-#include "daemon/memory/memfd.h"
 #include "daemon/memory/residency.h"
+#include "proto/memfd.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

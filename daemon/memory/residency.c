@@ -2,7 +2,7 @@
 
 #include "daemon/fail.h"
 #include "daemon/memory/constant.h"
-#include "daemon/memory/memfd.h"
+#include "proto/memfd.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

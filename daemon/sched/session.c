@@ -1,7 +1,7 @@
 #include "daemon/sched/session.h"
 
 #include "daemon/fail.h"
-#include "daemon/memory/memfd.h"
+#include "proto/memfd.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
