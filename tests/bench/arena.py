@@ -184,6 +184,7 @@ class _Peer:
 
 
 def _seconds(side, replays):
+    side.replay(1)  # untimed, since the GPU is slow to change from one process to another
     start = time.perf_counter()
     side.replay(replays)
     return (time.perf_counter() - start) / replays
