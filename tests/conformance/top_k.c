@@ -61,7 +61,8 @@ void test_top_k(void)
                                  .from = order_scale_of(*type)});
 
     /* Around a block's threads and its tiles. */
-    static const int64_t edges[] = {512, 8192, 1024, 3072, 16384}, counts[] = {1, 248, 249};
+    static const int64_t edges[] = {512, 8192, 256, 1024, 1536, 3072, 4096},
+                         counts[] = {1, 120, 249};
     for (size_t i = 0; i < CK_COUNTOF(edges); i++) {
         for (int j = 0; j < 3; j++) {
             const int64_t length = edges[i] + j - 1;

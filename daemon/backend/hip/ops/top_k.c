@@ -8,18 +8,27 @@
 
 enum {
     THREADS = 512, /* and so the most places that the kernel can fill */
-    RESIDENT = 2,
+    RESIDENT_THREADS = 1024,
     SPARE_ROOM = 16,
     SHORT_ROW = 1024 /* many rows up to this length are sorted faster */
 };
 
-static kernel_spec top_k_spec(int key_bytes)
+static kernel_spec top_k_spec(int key_bytes, int threads)
 {
-    kernel_spec spec =
-        order_spec(SPEC_TOP_K, key_bytes, THREADS, key_bytes == 8 ? 6 : 16, RESIDENT);
-    spec.lds_bytes = THREADS * 2 * spec.detail[ORDER_WORD_BYTES] +
+    kernel_spec spec = order_spec(SPEC_TOP_K, key_bytes, threads, key_bytes == 8 ? 6 : 16,
+                                  RESIDENT_THREADS / threads);
+    spec.lds_bytes = threads * 2 * spec.detail[ORDER_WORD_BYTES] +
                      3 * ABI_DIGITS * (int)sizeof(uint32_t) + 2 * ABI_CHUNK_BYTES;
     return spec;
+}
+
+/* Smaller blocks are a little faster, where they have room for the candidates. */
+static ck_status choose(stage *on, int key_bytes, unsigned room, const kernel **out, ck_error *err)
+{
+    const kernel_spec small = top_k_spec(key_bytes, THREADS / 2),
+                      general = top_k_spec(key_bytes, THREADS);
+    *out = room <= THREADS / 2 ? stage_specialised(on, &small) : NULL;
+    return *out ? CK_OK : stage_general(on, &general, out, err);
 }
 
 static ck_status copy_stretch(stage *on, const sort_job *job, abi_rows from, abi_rows to,
@@ -79,16 +88,19 @@ static ck_status launch(stage *on, const sort_job *const *jobs, uint32_t count, 
 {
     abi_top_k args = {jobs[0]->format, jobs[0]->pairs.keys.bytes,
                       jobs[0]->pairs.sorted_values.bytes, .arrivals = stage_counters(on)};
-    const kernel_spec spec = top_k_spec(args.key_bytes);
+    for (uint32_t i = 0; i < count; i++)
+        args.room = MAX(args.room, 2 * (unsigned)(jobs[i]->first + jobs[i]->count) + SPARE_ROOM);
+    args.room = MIN(args.room, THREADS);
     const kernel *code = NULL;
-    CK_TRY(stage_general(on, &spec, &code, err));
+    CK_TRY(choose(on, args.key_bytes, args.room, &code, err));
+    const kernel_spec spec = code->spec;
 
     int64_t rows = 0, tiles = 0;
     for (uint32_t i = 0; i < count; i++) {
         rows += jobs[i]->rows;
         tiles += jobs[i]->rows * howmany(jobs[i]->length, order_tile(&spec));
     }
-    const int64_t slots = (int64_t)on->processors * RESIDENT;
+    const int64_t slots = (int64_t)on->processors * spec.tile.resident;
     const int64_t share = rows < slots ? howmany(tiles, slots) : tiles;
     uint32_t blocks = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -102,8 +114,6 @@ static ck_status launch(stage *on, const sort_job *const *jobs, uint32_t count, 
                              (unsigned)job->length,        (unsigned)job->first,
                              (unsigned)job->count,         (unsigned)(job->rows * blocks_per_row),
                              (unsigned)blocks_per_row};
-        args.room =
-            MAX(args.room, (unsigned)MIN(2 * (job->first + job->count) + SPARE_ROOM, THREADS));
         blocks += args.parts[i].blocks;
     }
     if (blocks > rows) {
@@ -148,7 +158,7 @@ static size_t general(const target *chip, const ir_op *op, const ck_type types[I
                       kernel_spec out[FAMILY_MAX_GENERAL])
 {
     const int key_bytes = (int)ck_type_size(types[0]);
-    out[0] = top_k_spec(key_bytes);
+    out[0] = top_k_spec(key_bytes, THREADS);
     out[1] = nth_spec(key_bytes);
     sort_list_kernels(chip, key_bytes, true, out + 2);
     return 2 + (op->kind == CK_OP_NTH ? SORT_ROWS_KERNELS : SORT_KERNELS);
@@ -182,9 +192,9 @@ static ck_status check(trial *data, const kernel *code, ck_error *err)
 static size_t samples(const target *chip, kernel_spec out[FAMILY_MAX_SAMPLES])
 {
     (void)chip;
-    out[0] = top_k_spec(4);
-    out[1] = top_k_spec(8);
-    return 2;
+    for (int i = 0; i < 4; i++)
+        out[i] = top_k_spec(i / 2 ? 8 : 4, THREADS >> i % 2);
+    return 4;
 }
 
 const kernel_family top_k_family = {
