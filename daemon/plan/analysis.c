@@ -8,6 +8,11 @@
 
 #define MAX_DIRECT_GEMMS 64 /* that batch by rows: a batch has views for each op of each run */
 
+bool program_op_can_fault(const ir_op *op)
+{
+    return ir_rules_of(op->kind)->fault && (op->kind != CK_OP_ROPE || op->operands[CK_ROPE_STARTS]);
+}
+
 static void trace_values(program *self)
 {
     const ir_program *ir = self->ir;
@@ -18,7 +23,7 @@ static void trace_values(program *self)
                 self->last_use[op->operands[i] - 1] = number;
         for (unsigned i = 0; i < ir_op_result_count(op); i++)
             self->producer[op->result + i - 1] = number;
-        self->can_fault |= ir_rules_of(op->kind)->fault != NULL;
+        self->can_fault |= program_op_can_fault(op);
     }
     for (uint32_t i = 0; i < ir->output_count; i++)
         self->output_tensor[ir->outputs[i].value - 1] = ir->input_count + i + 1;

@@ -19,7 +19,7 @@ typedef struct assembly {
 ck_status assemble_faults(draft *to, const ir_op *op, run *const *runs, uint32_t count,
                           const completion **out, ck_error *err)
 {
-    if (!ir_rules_of(op->kind)->fault)
+    if (!program_op_can_fault(op))
         return CK_OK;
     completion *faults = draft_allocate(to, count * sizeof *faults);
     if (!faults)

@@ -64,7 +64,7 @@ static bool can_fix(layout *plan, task *added)
         if (added->tensors[i] && added->tensors[i]->kind > PLACE_STORED)
             return false;
     /* Rows past the last run hold anything, which such an op would take for a fault. */
-    if (ir_rules_of(added->op->kind)->fault)
+    if (program_op_can_fault(added->op))
         return false;
     return (plan->style != LAYOUT_STACKED || layout_stack(added)) &&
            has_space(plan, ir_powers(added->rows));

@@ -107,5 +107,8 @@ ck_status program_improve(program *self, uid_t user, ck_error *err);
 ck_status program_analyse(program *self, ck_error *err);
 void program_forget_analysis(program *self);
 
+/* Whether values in its operands can fail a run. */
+bool program_op_can_fault(const ir_op *op);
+
 /* Waits for the kernels that the program's first run will need. */
 ck_status program_prepare(const program *self, ck_error *err);

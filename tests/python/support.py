@@ -17,7 +17,10 @@ BUILD = Path(os.environ.get("CKD_TEST_BUILD", ROOT / "build"))
 
 
 class Daemon:
-    """A private ckd on the cpu backend."""
+    """A private ckd on the cpu backend, or on the emulator if it is given a GPU to pose as."""
+
+    def __init__(self, target=None):
+        self._target = target
 
     def __enter__(self):
         self._folder = tempfile.TemporaryDirectory(prefix="ckd-python-", dir="/tmp")
@@ -25,11 +28,13 @@ class Daemon:
         self.socket = folder / "ckd.sock"
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
             notify.bind(str(folder / "notify"))
-            notify.settimeout(60)
-            options = ["--backend", "cpu", "--socket", self.socket, "--cache-dir", folder]
+            notify.settimeout(300)
+            backend = "hip" if self._target else "cpu"
+            options = ["--backend", backend, "--socket", self.socket, "--cache-dir", folder]
+            posing = {"CKD_PLATFORM": "simt", "CKD_SIMT_TARGET": self._target}
             self.process = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", BUILD / "bin/ckd", *options],
-                env=os.environ | {"NOTIFY_SOCKET": str(folder / "notify")},
+                env=os.environ | {"NOTIFY_SOCKET": str(folder / "notify")} | (posing if self._target else {}),
             )
             while b"READY=1" not in notify.recv(4096):
                 pass
