@@ -69,7 +69,8 @@ typedef struct ck_connect_options {
     /* NULL means $CKD_SOCKET, else $XDG_RUNTIME_DIR/ckd.sock if it exists, else
      * /run/ckd/ckd.sock. */
     const char *socket;
-    /* An index into ck_info.devices, or CK_ANY_DEVICE for the one with the fewest clients. */
+    /* An index into ck_info.devices, or CK_ANY_DEVICE for the least loaded one. The daemon may
+     * then move the client to another whenever it holds no device buffer. */
     int device;
     /* How long to wait for a daemon that has accepted the connection but is still starting,
      * or CK_FOREVER. */

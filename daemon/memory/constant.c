@@ -174,11 +174,9 @@ int constant_file(const buffer *self)
     return ((const constant *)self)->fd;
 }
 
-/* Takes the descriptor. */
-static ck_status create_like(const buffer *source, memory *home, quota_account *account, int fd,
-                             uint64_t bytes, buffer **out, ck_error *err)
+static ck_status create_and_close(memory *home, uid_t user, quota_account *account, int fd,
+                                  uint64_t bytes, buffer **out, ck_error *err)
 {
-    const uid_t user = ((const constant *)source)->user;
     const ck_status status = constant_create_for(home, user, account, &fd, bytes, out, err);
     if (fd >= 0)
         close(fd);
@@ -191,13 +189,15 @@ ck_status constant_copy(const buffer *source, memory *home, quota_account *accou
     const int fd = fcntl(constant_file(source), F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
         return fail_errno(err, "cannot copy a constant's descriptor");
-    return create_like(source, home, account, fd, source->bytes, out, err);
+    return create_and_close(home, ((const constant *)source)->user, account, fd, source->bytes, out,
+                            err);
 }
 
-ck_status constant_derive(const buffer *source, int fd, uint64_t bytes, buffer **out, ck_error *err)
+ck_status constant_derive(memory *home, uid_t user, quota_account *account, int fd, uint64_t bytes,
+                          buffer **out, ck_error *err)
 {
     if (fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) == 0)
-        return create_like(source, source->home, NULL, fd, bytes, out, err);
+        return create_and_close(home, user, account, fd, bytes, out, err);
     const ck_status status = fail_errno(err, "cannot seal a derived constant");
     close(fd);
     return status;

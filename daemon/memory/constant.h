@@ -24,11 +24,10 @@ ck_status constant_copy(const buffer *source, memory *home, quota_account *accou
 /* Its sealed host copy, for memfd_read() or a read-only mapping. It stays the constant's. */
 int constant_file(const buffer *self);
 
-/* Seals a memfd that the daemon has filled, and makes it a constant of the same user and device as
- * `source`. It needs MFD_ALLOW_SEALING, and no writable mapping. Slow. It takes the descriptor,
- * even if it fails. */
-ck_status constant_derive(const buffer *source, int fd, uint64_t bytes, buffer **out,
-                          ck_error *err);
+/* The same as creating one, from a memfd that the daemon has filled, which it seals. That needs
+ * MFD_ALLOW_SEALING, and no writable mapping. It takes the descriptor, even if it fails. */
+ck_status constant_derive(memory *home, uid_t user, quota_account *account, int fd, uint64_t bytes,
+                          buffer **out, ck_error *err);
 
 /* Keep constant_saved up to date. They ignore other kinds of buffer. */
 void constant_handle_added(buffer *self);

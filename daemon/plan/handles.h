@@ -9,6 +9,7 @@ typedef struct handle_table {
     pthread_mutex_t lock;
     struct handle *live;
     _Atomic uint64_t device_buffers;
+    quota_account *account; /* borrowed; its user pays for what programs derive from constants */
 } handle_table;
 
 /* A handle, and a reference to each thing that it keeps. */

@@ -4,10 +4,8 @@
 #include "daemon/plan/program.h"
 #include "daemon/plan/rewrite/rewrite.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 typedef struct mapping {
     const buffer *source;
@@ -79,23 +77,7 @@ static ck_status adopt_constants(program *self, buffer *derived, ck_error *err)
     return CK_OK;
 }
 
-static ck_status store_derived(const program *self, uid_t user, rewritten *better, buffer **out,
-                               ck_error *err)
-{
-    int *fd = &better->derived_fd;
-    if (self->original->constant_count)
-        return constant_derive(self->original_constants->buffer, *fd, better->derived_bytes, out,
-                               err);
-    const ck_status status =
-        fcntl(*fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) == 0
-            ? constant_create(self->table->home, user, fd, better->derived_bytes, out, err)
-            : fail_errno(err, "cannot seal a derived constant");
-    if (*fd >= 0)
-        close(*fd);
-    return status;
-}
-
-ck_status program_improve(program *self, uid_t user, ck_error *err)
+ck_status program_improve(program *self, uid_t user, quota_account *account, ck_error *err)
 {
     if (!rewrite_is_worthwhile(self->ir))
         return CK_OK;
@@ -110,7 +92,8 @@ ck_status program_improve(program *self, uid_t user, ck_error *err)
 
     buffer *derived = NULL;
     if (better.derived_fd >= 0)
-        CK_TRY(store_derived(self, user, &better, &derived, err));
+        CK_TRY(constant_derive(self->table->home, user, account, better.derived_fd,
+                               better.derived_bytes, &derived, err));
     const ck_status status = adopt_constants(self, derived, err);
     buffer_release(derived);
     return status;

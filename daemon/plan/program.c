@@ -113,9 +113,9 @@ static ck_status describe(program *self, uid_t user, handle_table *handles,
     return make_key(self, user, message, err);
 }
 
-static ck_status build(program *self, uid_t user, ck_error *err)
+static ck_status build(program *self, uid_t user, quota_account *account, ck_error *err)
 {
-    CK_TRY(program_improve(self, user, err));
+    CK_TRY(program_improve(self, user, account, err));
     CK_TRY(program_analyse(self, err));
     CK_TRY(placement_create(self, err));
     return program_prepare(self, err);
@@ -154,7 +154,7 @@ ck_status program_create(program_table *table, uid_t user, handle_table *handles
     ck_status status = describe(self, user, handles, message, err);
     program *shared = status == CK_OK ? intern(table, self) : NULL;
     if (shared == self)
-        announce(self, build(self, user, &self->outcome));
+        announce(self, build(self, user, handles->account, &self->outcome));
     program_release(self);
     if (shared)
         status = await(shared, err);

@@ -101,7 +101,7 @@ ck_status binding_symbols(const ir_program *ir, uint32_t flexible, int64_t *size
 void program_forget_plans(program *self);
 
 /* Replaces `ir` and `constants` with better ones. Slow, unless there is only one op. */
-ck_status program_improve(program *self, uid_t user, ck_error *err);
+ck_status program_improve(program *self, uid_t user, quota_account *account, ck_error *err);
 
 /* Works out the fields that describe the values and the ops. */
 ck_status program_analyse(program *self, ck_error *err);

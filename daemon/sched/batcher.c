@@ -7,6 +7,7 @@
 
 /* What company can save, in units of cost. */
 #define OP_COST (UINT64_C(1) << 33) /* starting a kernel and filling the GPU, a few times over */
+#define NETWORK_COST (UINT64_C(1) << 40) /* about PACE_BATCH_NS on an H100 */
 #define SMALL_COST (UINT64_C(1) << 23)
 #define SHARE_OF_POOL 8 /* for a batch's intermediate results */
 
@@ -38,7 +39,8 @@ static cohort *cohort_of(batcher *self, const run *job)
 static budget budget_for(const batcher *self, const program *code)
 {
     const uint64_t ops = code->ir->op_count - (code->ir->ops->kind == IR_GEMM);
-    return (budget){2 * code->placement.read_cost + ops * OP_COST + SMALL_COST,
+    const uint64_t overheads = code->is_laid_out ? NETWORK_COST : ops * OP_COST + SMALL_COST;
+    return (budget){2 * code->placement.read_cost + overheads,
                     pace_affordable_cost(&self->pace, code->id),
                     code->table->home->pool.cap / SHARE_OF_POOL};
 }

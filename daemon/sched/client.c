@@ -32,6 +32,7 @@ ck_status client_create(peer *link, session *start, client **out, ck_error *err)
                      .last_lane = RUN_NORMAL,
                      .destroy = {.work = destroy, .object = self}};
     handles_init(&self->handles);
+    self->handles.account = link->account;
     *out = self;
     return CK_OK;
 }

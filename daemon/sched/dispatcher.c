@@ -135,5 +135,5 @@ bool dispatcher_step(dispatcher *self)
     wake(self, answered);
     if (!launches_first)
         progress |= arbiter_launch(&self->arbiter, launches, answered ? launches->clock() : now_ns);
-    return progress;
+    return progress || answered;
 }

@@ -70,6 +70,7 @@ static ck_status copy_program(mover *self, const holding *original, holding *out
         return fail_no_host_memory(err);
     handle_table handles;
     handles_init(&handles);
+    handles.account = self->link->account;
     ck_status status = lay_out_constants(self, source, &handles, err);
     if (status == CK_OK)
         status = service_make_program(self->to, self->link, &handles, message, out, err);

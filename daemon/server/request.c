@@ -49,13 +49,12 @@ ck_status request_admit(request *self, caller *from, ck_error *err)
     return CK_OK;
 }
 
-/* Constants take packing and loading, and all but the first kinds of op may wait for kernels. */
+/* Constants take packing and loading, several ops take rewriting, and all but the first kinds of
+ * op may wait for kernels. */
 static bool is_quick_program(const Wire__CreateProgram *message, size_t bytes)
 {
-    bool quick = bytes <= QUICK_PROGRAM_BYTES && message->n_constants == 0;
-    for (size_t i = 0; quick && i < message->n_ops; i++)
-        quick = message->ops[i]->kind <= IR_EINSUM;
-    return quick;
+    return bytes <= QUICK_PROGRAM_BYTES && message->n_constants == 0 && message->n_ops == 1 &&
+           message->ops[0]->kind <= IR_EINSUM;
 }
 
 bool request_is_slow(const request *self)

@@ -21,6 +21,7 @@ static const char usage[] =
     "  --env NAME=VALUE             add to the daemon's environment\n"
     "  --expect-kernel TEXT         fail unless the name of a kernel that ran contains it\n"
     "  --expect-warning TEXT        the device's warning must contain it, instead of being empty\n"
+    "  --background                 run at background priority, and so in slices\n"
     "  --needs-gpu                  exit with 77 if this machine has no GPU\n";
 
 typedef struct list {
@@ -58,6 +59,7 @@ static void parse_options(int argc, char **argv)
         {"env", required_argument, NULL, 'e'},
         {"expect-kernel", required_argument, NULL, 'k'},
         {"expect-warning", required_argument, NULL, 'w'},
+        {"background", no_argument, NULL, 'b'},
         {"needs-gpu", no_argument, NULL, 'g'},
         {0},
     };
@@ -79,6 +81,12 @@ static void parse_options(int argc, char **argv)
         case 'w':
             expected_warning = optarg;
             break;
+        case 'b': {
+            ck_policy policy = ck_policy_defaults();
+            policy.priority = CK_PRIORITY_BACKGROUND;
+            ck_set_thread_policy(&policy, NULL);
+            break;
+        }
         case 'g':
             if (access("/dev/nvidiactl", F_OK) != 0 && access("/dev/kfd", F_OK) != 0)
                 errx(EXIT_SKIPPED, "skipped: this machine has no GPU");

@@ -12,6 +12,7 @@ from ._error import Error
 from ._gemm import GemmOptions
 from ._info import DeviceInfo, Info
 from ._program import Program, Run
+from ._scheduling import policy
 from ._size import Size
 from ._tensor import Tensor
 from ._value import Value
@@ -29,6 +30,7 @@ __all__ = [
     "Tensor",
     "Value",
     "connect",
+    "policy",
     "fn",
 ]
 __version__ = _native.VERSION

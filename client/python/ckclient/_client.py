@@ -18,6 +18,7 @@ from ._gemm import Activation, GemmOptions, Precision
 from ._info import DeviceInfo, Info
 from ._operands import destination, einsum_factors
 from ._ops import Kind, Word
+from ._scheduling import Scheduling
 from ._tensor import Input, Tensor, as_array, make_constant, native
 from ._types import I4, Array, dtype_of, type_of
 
@@ -36,7 +37,7 @@ def connect(
 
     socket: by default $CKD_SOCKET, else $XDG_RUNTIME_DIR/ckd.sock if it exists, else
         /run/ckd/ckd.sock.
-    device: an index into info().devices; by default the one with the fewest clients.
+    device: an index into info().devices; by default the least loaded, from time to time.
     timeout: the seconds to wait for a daemon that is still starting; None waits for ever.
     """
     path = None if socket is None else os.fsdecode(socket)
@@ -59,7 +60,7 @@ def connect(
     return Client(outcome[0])
 
 
-class Client(AllOps):
+class Client(AllOps, Scheduling):
     """A connection to ckd, from connect(). Threads may share it, and so may a fork child."""
 
     __module__ = "ckclient"

@@ -3,6 +3,7 @@
 #include "client/python/native/apply.h"
 #include "client/python/native/buffer.h"
 #include "client/python/native/ops.h"
+#include "client/python/native/scheduling.h"
 
 #include <utlist.h>
 
@@ -126,6 +127,8 @@ static PyMethodDef methods[] = {{"close", close_connection, METH_NOARGS},
                                 {"einsum", ops_einsum, METH_VARARGS},
                                 {"apply", apply_op, METH_VARARGS},
                                 {"copy", apply_copy, METH_VARARGS},
+                                {"set_policy", scheduling_set_policy, METH_O},
+                                {"cancel", scheduling_cancel, METH_O},
                                 {NULL}};
 
 static PyType_Slot slots[] = {

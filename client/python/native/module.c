@@ -6,6 +6,7 @@
 #include "client/python/native/operand.h"
 #include "client/python/native/ops.h"
 #include "client/python/native/program.h"
+#include "client/python/native/scheduling.h"
 
 module_lent lent;
 
@@ -83,6 +84,7 @@ PyMODINIT_FUNC PyInit__native(void)
                                       {"can_multiply", ops_can_multiply, METH_VARARGS},
                                       {"accepts_gemm", ops_accepts_gemm, METH_O},
                                       {"dlpack_disguise", dlpack_disguise, METH_O},
+                                      {"set_thread_policy", scheduling_set_thread_policy, METH_O},
                                       {NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ckclient._native", NULL, -1,
                                      functions};

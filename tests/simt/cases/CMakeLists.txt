@@ -20,7 +20,7 @@ add_dependencies(test_simt_runtime ckd-simt)
 add_library(ckd_simt_rig STATIC rig.c)
 target_link_libraries(ckd_simt_rig PUBLIC ckclient ckd_check ckd_test_support PkgConfig::CMOCKA)
 add_dependencies(ckd_simt_rig ckd-simt)
-foreach(name compiles devices faults)
+foreach(name compiles devices faults sharing)
   simt_test(${name} ckd_simt_rig)
 endforeach()
 

@@ -1,7 +1,7 @@
 enable_language(CXX)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
-foreach(part ckctl data errors groups host processes)
+foreach(part ckctl data errors groups host processes scheduling)
   ckd_test(client_${part} ckclient ckd_check ckd_test_support Threads::Threads)
 endforeach()
 target_link_libraries(client_ckctl PRIVATE PkgConfig::JANSSON)

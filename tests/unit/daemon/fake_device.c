@@ -56,6 +56,7 @@ static ck_status launch(device *dev, batch *work, ck_error *err)
         if (result->parts[i].address == self->cursed_address)
             return ck_fail(err, CK_ERR_DEVICE, "the fake device refuses that result");
     struct fake_batch *record = &self->batches[self->launched++ % FAKE_MAX_BATCHES];
+    record->ns = self->duration ? self->duration(work) : 0;
     record->runs = work->completion_count;
     memcpy(record->completions, work->completions, record->runs * sizeof(completion));
     return CK_OK;

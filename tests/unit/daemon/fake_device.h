@@ -12,11 +12,13 @@ typedef struct fake_device {
     uint64_t capacity; /* allocating more fails */
     _Atomic uint64_t allocated, allocations, uploaded, next_address;
     bool lost;
-    uint64_t cursed_address; /* a batch that writes a result here fails to launch */
-    bool fails_late;         /* and does so after it has written something */
+    uint64_t cursed_address;                 /* a batch that writes a result here fails to launch */
+    bool fails_late;                         /* and does so after it has written something */
+    uint64_t (*duration)(const batch *work); /* may be NULL */
 
     struct fake_batch {
         uint32_t runs;
+        uint64_t ns;
         completion completions[BATCH_MAX_RUNS];
     } batches[FAKE_MAX_BATCHES];
     uint64_t launched, finished;

@@ -42,6 +42,18 @@ int rig_tear_down(void **state)
     return 0;
 }
 
+void rig_add_program(rig *self, handle_table *handles, uid_t user, uint64_t handle,
+                     Wire__CreateProgram *message)
+{
+    program *made = NULL;
+    ck_error err;
+    if (program_create(&self->programs, user, handles, message, &made, &err) != CK_OK)
+        fail_msg("program %d: %s", (int)handle, err.message);
+    residency_prefetch(placement_constants(&made->placement));
+    assert_int_equal(handles_add(handles, handle, NULL, made, NULL), CK_OK);
+    free(message);
+}
+
 static void create_objects(rig *self, rig_client *who, uid_t user)
 {
     handle_table *handles = &who->inner->handles;
@@ -55,16 +67,9 @@ static void create_objects(rig *self, rig_client *who, uid_t user)
     assert_int_equal(handles_add(handles, RIG_DATA, data, NULL, NULL), CK_OK);
     assert_int_equal(handles_add(handles, RIG_WEIGHT, weight, NULL, NULL), CK_OK);
 
-    for (sample which = SAMPLE_COPY; which <= SAMPLE_TWO_OUTPUTS; which++) {
-        Wire__CreateProgram *message = sample_program(which, 0, RIG_WEIGHT);
-        program *made = NULL;
-        ck_error err;
-        if (program_create(&self->programs, user, handles, message, &made, &err) != CK_OK)
-            fail_msg("sample %d: %s", which, err.message);
-        residency_prefetch(placement_constants(&made->placement));
-        assert_int_equal(handles_add(handles, RIG_PROGRAMS + which, NULL, made, NULL), CK_OK);
-        free(message);
-    }
+    for (sample which = SAMPLE_COPY; which <= SAMPLE_TWO_OUTPUTS; which++)
+        rig_add_program(self, handles, user, RIG_PROGRAMS + which,
+                        sample_program(which, 0, RIG_WEIGHT));
 }
 
 rig_client *rig_join(rig *self, uid_t user)
@@ -92,14 +97,11 @@ void rig_leave(rig *self, rig_client *who)
     close(who->socket);
 }
 
-ck_ticket rig_submit(rig *self, rig_client *who, sample which, ck_tensor *tensors, uint32_t count)
+ck_ticket rig_submit_program(rig *self, rig_client *who, uint64_t handle, ck_tensor *tensors,
+                             uint32_t count)
 {
-    const ring_entry entry = {RIG_PROGRAMS + which,
-                              who->failure_seen,
-                              count,
-                              tensors,
-                              .priority = who->priority,
-                              .deadline_ns = who->deadline_ns};
+    const ring_entry entry = {handle,  who->failure_seen,         count,
+                              tensors, .priority = who->priority, .deadline_ns = who->deadline_ns};
     assert_true(ring_push(who->ring, &entry));
     if (atomic_exchange(&who->ring->daemon_asleep, 0))
         dispatcher_activate(&self->dispatcher, who->inner, CLIENT_STAYS);

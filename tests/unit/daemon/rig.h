@@ -45,8 +45,19 @@ int rig_tear_down(void **state);
 rig_client *rig_join(rig *self, uid_t user);
 void rig_leave(rig *self, rig_client *who);
 
+/* It frees the message. */
+void rig_add_program(rig *self, handle_table *handles, uid_t user, uint64_t handle,
+                     Wire__CreateProgram *message);
+
 /* Puts a run in the ring, and wakes the dispatcher if the ring asks for that. */
-ck_ticket rig_submit(rig *self, rig_client *who, sample which, ck_tensor *tensors, uint32_t count);
+ck_ticket rig_submit_program(rig *self, rig_client *who, uint64_t handle, ck_tensor *tensors,
+                             uint32_t count);
+
+static inline ck_ticket rig_submit(rig *self, rig_client *who, sample which, ck_tensor *tensors,
+                                   uint32_t count)
+{
+    return rig_submit_program(self, who, RIG_PROGRAMS + which, tensors, count);
+}
 
 /* Steps the dispatcher until nothing more happens at this time. */
 void rig_settle(rig *self);

@@ -1,0 +1,11 @@
+/* Policies and cancellation. A policy is (priority, deadline_us, full_timeout_ms). */
+#pragma once
+
+#include "client/python/native/module.h"
+
+/* Methods of Connection. */
+PyObject *scheduling_set_policy(PyObject *object, PyObject *fields);
+PyObject *scheduling_cancel(PyObject *object, PyObject *ticket);
+
+/* A function of the module, which also takes None. */
+PyObject *scheduling_set_thread_policy(PyObject *module, PyObject *fields);
