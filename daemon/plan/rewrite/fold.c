@@ -5,6 +5,8 @@
 #include "daemon/plan/rewrite/passes.h"
 #include "daemon/plan/shape_view.h"
 
+#include <sys/param.h>
+
 /* A result may be this large, or else this many times its operands' memory. */
 #define SMALL_BYTES (16u << 20)
 #define MAX_GROWTH 4
@@ -13,18 +15,23 @@
 static bool is_affordable(graph *g, const node *self)
 {
     ir_shape shapes[IR_MAX_OPERANDS + 1];
-    uint64_t held = 0, cost = 0;
+    uint64_t held = 0, reads = 0, cost = 0;
     for (unsigned i = 0; i < IR_MAX_OPERANDS; i++) {
         if (self->is.in[i]) {
             shapes[i] = self->is.in[i]->shape;
             held += known_extent(self->is.in[i]);
+            reads += MIN(tensor_elements(shapes[i].rank, shapes[i].dims), g->reads_left + 1);
         }
     }
-    if (ir_op_infer(&self->is.op, g->symbols, shapes, &cost, NULL) != CK_OK)
-        return false;
     const ir_shape *result = &self->out->shape;
-    const uint64_t bytes = tensor_elements(result->rank, result->dims) * ck_type_size(result->type);
-    return (bytes <= SMALL_BYTES || bytes / MAX_GROWTH <= held) && known_spend(g, cost);
+    const uint64_t written = tensor_elements(result->rank, result->dims);
+    const uint64_t bytes = written * ck_type_size(result->type);
+    if (bytes > g->bytes_left || (bytes > SMALL_BYTES && bytes / MAX_GROWTH > held) ||
+        ir_op_infer(&self->is.op, g->symbols, shapes, &cost, NULL) != CK_OK)
+        return false;
+    /* Work in proportion to the elements is bounded by their budgets already. */
+    const uint64_t linear = IR_READ_COST * (reads + written);
+    return known_spend(g, reads, cost - MIN(cost, linear));
 }
 
 static edge *fold_view(graph *g, const node *self, const ir_op *op)

@@ -159,7 +159,9 @@ bool graph_replace(graph *g, edge *old, edge *better)
     if (!better || better == old || !may_be_alike(&old->shape, &better->shape))
         return false;
     if (old->is_output && (better->is_output || !better->producer)) {
-        node *copy = graph_insert(g, &(recipe){.op.kind = IR_COPY, .in = {better}});
+        /* An append may go on to write through a mutable value, so no copy can stand for it. */
+        node *copy =
+            old->is_mutable ? NULL : graph_insert(g, &(recipe){.op.kind = IR_COPY, .in = {better}});
         if (!copy)
             return false;
         better = copy->out;

@@ -58,7 +58,7 @@ typedef struct graph {
 
     struct constant *constants;
     struct block *blocks;
-    uint64_t bytes_left, work_left; /* for deriving constants */
+    uint64_t bytes_left, reads_left, products_left; /* for deriving constants */
 } graph;
 
 /* Gives what replaces the first result of a node that has no other, or NULL. */

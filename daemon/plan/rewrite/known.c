@@ -135,11 +135,12 @@ uint64_t known_extent(const edge *self)
     return own->type == CK_I4 ? howmany(elements, 2) : elements * ck_type_size(own->type);
 }
 
-bool known_spend(graph *g, uint64_t work)
+bool known_spend(graph *g, uint64_t reads, uint64_t products)
 {
-    if (work > g->work_left)
+    if (reads > g->reads_left || products > g->products_left)
         return false;
-    g->work_left -= work;
+    g->reads_left -= reads;
+    g->products_left -= products;
     return true;
 }
 

@@ -57,8 +57,8 @@ bool known_number(const edge *self, double *out);
 /* From the first element to the end of the last. */
 uint64_t known_extent(const edge *self);
 
-/* Takes from the budget of work, if that much is left. */
-bool known_spend(graph *g, uint64_t work);
+/* Takes elements read and multiply-adds from their budgets, if that much is left. */
+bool known_spend(graph *g, uint64_t reads, uint64_t products);
 
 /* Frees what has no use. */
 void known_prune(graph *g);

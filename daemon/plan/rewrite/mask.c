@@ -3,62 +3,12 @@
 #include "daemon/plan/rewrite/dims.h"
 #include "daemon/plan/rewrite/known.h"
 #include "daemon/plan/rewrite/simplify.h"
-#include "proto/number.h"
+#include "daemon/plan/rewrite/triangle.h"
+
+#include <math.h>
 
 /* Adding this to a score leaves nothing of the score in fp32. */
 #define ABSORBS (-0x1p100)
-
-static double element(const view *matrix, int64_t row, int64_t column)
-{
-    const int64_t *strides = &matrix->strides[matrix->rank - 2];
-    return number_load((const void *)(uintptr_t)matrix->address, matrix->type,
-                       (size_t)(row * strides[0] + column * strides[1]));
-}
-
-static triangle scan(graph *g, const view *matrix)
-{
-    const triangle no = {VERDICT_NO};
-    const uint64_t elements = tensor_elements(matrix->rank, matrix->shape);
-    if (matrix->rank < 2 || !elements || tensor_elements(matrix->rank - 2, matrix->shape) != 1 ||
-        elements > UINT32_MAX || !known_spend(g, elements * IR_READ_COST))
-        return no;
-    const int64_t rows = matrix->shape[matrix->rank - 2], columns = matrix->shape[matrix->rank - 1];
-    const triangle found = {VERDICT_YES, element(matrix, 0, 0), element(matrix, 0, columns - 1)};
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t column = 0; column < columns; column++)
-            if (element(matrix, row, column) != (column <= row ? found.lower : found.upper))
-                return no;
-    return found;
-}
-
-/* A comparison of the row's index with the column's. */
-static triangle triangle_of_indices(const ck_map_attributes *map)
-{
-    const ck_map_node *last = &map->nodes[map->count - 1];
-    const ck_map_node *left = &map->nodes[last->a], *right = &map->nodes[last->b];
-    const bool keeps = last->function == CK_FN_LESS_EQUAL;
-    if ((!keeps && last->function != CK_FN_LESS) || left->function != CK_FN_INDEX ||
-        right->function != CK_FN_INDEX || left->a != !keeps || right->a != keeps)
-        return (triangle){VERDICT_NO};
-    return (triangle){VERDICT_YES, keeps, !keeps};
-}
-
-/* Looks through slices that keep the top left corner. */
-static triangle triangle_of(graph *g, edge *mask)
-{
-    for (unsigned i = 0; i < 2; i++) {
-        const node *slice = graph_producer(g, mask, CK_OP_SLICE);
-        if (slice && slice->is.op.with.slice.step == 1 &&
-            ir_size_value(slice->is.op.with.slice.start, g->symbols) == 0)
-            mask = slice->is.in[0];
-    }
-    const node *map = graph_producer(g, mask, CK_OP_MAP);
-    if (!mask->constant)
-        return map ? triangle_of_indices(&map->is.op.with.map) : (triangle){VERDICT_NO};
-    if (mask->constant->triangle.verdict == VERDICT_UNSEEN)
-        mask->constant->triangle = scan(g, &mask->constant->view);
-    return mask->constant->triangle;
-}
 
 /* What the layer does to a score where its operand is `number`, as an addition. */
 static double effect(const mask_layer *self, double number)

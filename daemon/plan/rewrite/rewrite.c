@@ -7,7 +7,7 @@
 /* All that is derived, kept or not, comes out of these budgets. */
 #define SPARE_BYTES (64u << 20)
 #define BYTES_PER_BYTE 4
-#define WORK_PER_BYTE IR_READ_COST /* of the budget of bytes, in multiply-adds */
+#define PRODUCTS (UINT64_C(1) << 31)
 
 static edge *recognise(graph *g, node *visited)
 {
@@ -44,7 +44,8 @@ ck_status rewrite_program(const ir_program *original, const void *const *buffers
     if (!rewrite_is_worthwhile(original))
         return CK_OK;
     graph g = {.original = original, .bytes_left = SPARE_BYTES + BYTES_PER_BYTE * constant_bytes};
-    g.work_left = WORK_PER_BYTE * g.bytes_left;
+    g.reads_left = g.bytes_left;
+    g.products_left = PRODUCTS;
     ck_status status = transfer_load(&g, buffers, err);
     if (status == CK_OK) {
         improve(&g);

@@ -13,7 +13,7 @@
 static bool constant_repeats(graph *g, const view *table)
 {
     const uint64_t elements = tensor_elements(table->rank, table->shape);
-    if (elements > UINT32_MAX || !known_spend(g, elements * IR_READ_COST))
+    if (!known_spend(g, elements, 0))
         return false;
     const void *data = (const void *)(uintptr_t)table->address;
     const int64_t half = table->shape[table->rank - 1] / 2,

@@ -82,6 +82,8 @@ enum {
     GPT2_PADDED,
     ADDED_CAUSAL,
     INDEX_CAUSAL,
+    TRILU,
+    ANTICAUSAL,
     SHIFTED,
     ZEROS,
     MILD_FILL,
@@ -106,6 +108,13 @@ static ck_value masked(int form)
         return weigh(ADD(corner(sketch_triangle(TABLE, 0, 0, -INFINITY)), scores));
     case INDEX_CAUSAL:
         return weigh(sketch_where(future_by_index(), NUMBER(-INFINITY), scores));
+    case TRILU:
+    case ANTICAUSAL: {
+        const ck_value ones = sketch_expand(NUMBER(1), DIMS(LENGTH, LENGTH));
+        const ck_value lower = sketch_where(future_by_index(), NUMBER(0), ones);
+        const ck_value hidden = sketch_binary(CK_FN_EQUAL, lower, NUMBER(form == ANTICAUSAL));
+        return weigh(ADD(scores, sketch_where(hidden, NUMBER(lowest(scores)), NUMBER(0))));
+    }
     case ZEROS:
         return weigh(ADD(scores, corner(sketch_triangle(TABLE, 0, 0, 0))));
     case MILD_FILL:
@@ -194,6 +203,8 @@ static void attention_is_recognised(void **state)
         {"a finite triangle beside padding", masked, GPT2_PADDED, "map attention(mask)", CK_F32},
         {"an added triangle", masked, ADDED_CAUSAL, "attention(causal)"},
         {"compared indices", masked, INDEX_CAUSAL, "attention(causal)"},
+        {"a triangle through several maps", masked, TRILU, "attention(causal)"},
+        {"its opposite", masked, ANTICAUSAL, "map attention(mask)", CK_F32},
         {"a triangle off the diagonal", masked, SHIFTED, "map attention(mask)"},
         {"a mask of zeros", masked, ZEROS, "attention"},
         {"a scale after the mask", masked, PER_HEAD, "map attention(mask)"},

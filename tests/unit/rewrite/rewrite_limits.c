@@ -47,10 +47,12 @@ static void repeats_are_never_written_out(void **state)
     sketch_output(sketch_softmax(square, -1));
     sketch_output(sketch_reduce(CK_FOLD_SUM, square, 1));
     sketch_output(sketch_gemm(square, square));
+    const ck_value modest = sketch_expand(NUMBER(0.5), DIMS(2048, 2048));
+    sketch_output(sketch_gemm(modest, modest));
     sketch_output(sketch_reshape(column, DIMS(HUGE_SIDE << 12)));
     sketch_output(ADD(sketch_gemm(x, square), sketch_gemm(x, sketch_unary(CK_FN_EXP, square))));
     outcome got = outcome_of_sketch();
-    assert_string_equal(got.summary, "softmax reduce gemm gemm gemm(c)");
+    assert_string_equal(got.summary, "softmax reduce gemm gemm gemm gemm(c)");
     assert_in_range(got.better.derived_bytes, 0, 4096);
     outcome_free(&got);
 }

@@ -62,7 +62,7 @@ static ck_value unread_gather(int index)
     return sketch_softmax(x, -1);
 }
 
-enum { MAP_BEFORE, COPY_BEFORE, READ_TWICE };
+enum { MAP_BEFORE, COPY_BEFORE, READ_TWICE, VIEW_IS_OUTPUT };
 
 static ck_value around_append(int form)
 {
@@ -71,9 +71,13 @@ static ck_value around_append(int form)
     sketch_program()->inputs[cache - 1].written = true;
     const ck_value before =
         form == COPY_BEFORE ? sketch_op((ir_op){IR_COPY, {cache}}) : sketch_unary(CK_FN_ABS, cache);
+    const ck_value written = sketch_reshape(cache, sketch_shape(cache));
+    if (form == VIEW_IS_OUTPUT)
+        sketch_output(written);
     sketch_use(CK_I32);
-    const ck_value after =
-        sketch_op((ir_op){CK_OP_APPEND, {cache, fresh, sketch_input(DIMS(BATCH))}});
+    const ck_value after = sketch_op(
+        (ir_op){CK_OP_APPEND,
+                {form == VIEW_IS_OUTPUT ? written : cache, fresh, sketch_input(DIMS(BATCH))}});
     return SUB(before, form == READ_TWICE ? sketch_unary(CK_FN_ABS, cache) : after);
 }
 
@@ -95,6 +99,7 @@ static void programs_are_tidied(void **state)
         {"a gather that fails", unread_gather, 3, "gather softmax"},
         {"a read before an append", around_append, MAP_BEFORE, "map append map"},
         {"a copy before an append", around_append, COPY_BEFORE, "copy append map"},
+        {"a written view that is an output", around_append, VIEW_IS_OUTPUT, "map append map"},
         {"equal reads around an append", around_append, READ_TWICE, "map append map"},
     };
     patterns_check(cases, CK_COUNTOF(cases));

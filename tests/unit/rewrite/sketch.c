@@ -92,6 +92,9 @@ ck_value sketch_input(ir_shape shape)
 {
     if (the.inputs_used == INPUTS)
         return 0;
+    for (uint32_t axis = 0; axis < shape.rank; axis++)
+        if (shape.dims[axis] == IR_UNKNOWN)
+            return 0;
     shape.type = the.type;
     the.inputs[the.inputs_used].shape = shape;
     for (uint32_t axis = 0; axis < shape.rank; axis++)
