@@ -84,8 +84,9 @@ const char *call_operand_name(const call *self, unsigned index)
 
 const char *call_result_name(const call *self, unsigned index)
 {
-    static const char *const names[CK_MAX_RESULTS] = {"results[0]", "results[1]", "results[2]"};
-    return ir_has_words(self->op.kind) ? names[index] : self->op.kind == IR_COPY ? "to" : "d";
+    if (!ir_has_words(self->op.kind))
+        return self->op.kind == IR_COPY ? "to" : "d";
+    return index == 0 ? "results[0]" : index == 1 ? "results[1]" : "results[2]";
 }
 
 static bool is_carried(const call *self, const ir_rules *rules, unsigned word)

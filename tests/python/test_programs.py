@@ -1,5 +1,8 @@
 """The shape ops, alone and in programs, and the builder."""
 
+import gc
+import os
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -82,6 +85,7 @@ def test_sizes_follow_from_one_another(ck):
 
 def test_a_model_s_arrays_are_one_constant(own_daemon):
     w, gate, bias = whole(8, 16), whole(16, 8, seed=1).T, whole(16)
+    gc.collect()
     with ckclient.connect(own_daemon.socket) as ck:
         b = ck.builder(reproducible=True)
         x = b.input("x", "float32", [b.size("batch", 64), 8])
@@ -89,8 +93,9 @@ def test_a_model_s_arrays_are_one_constant(own_daemon):
         b.output("y", b.einsum("bi,ji->bj", hidden, w))
         b.output("first", b.gemm(x[0], w))
         b.output("same", x)
+        descriptors = len(os.listdir("/proc/self/fd"))  # each constant buffer holds one
         program = b.build()
-        assert ck.info().devices[0].constant_bytes == 512 + 512 + 256
+        assert len(os.listdir("/proc/self/fd")) == descriptors + 1
         for batch in 1, 5:
             x = whole(batch, 8)
             got = program(x=x)

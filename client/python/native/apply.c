@@ -98,7 +98,8 @@ PyObject *apply_copy(PyObject *owner, PyObject *args)
     PyObject *x, *out;
     const ck_tensor *from, *to;
     const bool ok = PyArg_ParseTuple(args, "OO", &x, &out) && call_add_input(&job, x, "x", &from) &&
-                    (from || PyErr_BadArgument()) && call_add_result(&job, out, *from, 0, &to) &&
+                    (from || PyErr_BadArgument()) &&
+                    call_add_result(&job, out, operands[0].tensor, 0, &to) &&
                     call_run(&job, submit_copy, operands);
     return call_end(&job, ok, false);
 }
