@@ -160,7 +160,9 @@ static void the_ledger_drops_what_was_used_longest_ago(void **state)
     ledger *book = ledger_open(&hip->gpu, hip->target, NULL);
     for (problem.m = 1; problem.m <= LEDGER_MAX_ENTRIES + 1; problem.m++) {
         const gemm_choice best = choice_best(hip->target, hip->base.processors, &problem);
-        ledger_record(book, &problem, &best);
+        const problem_label key = label_problem(&problem);
+        const choice_label label = label_choice(&best);
+        ledger_note(book, &key, &label);
         assert_true(is_settled(book, problem, 1));
     }
     assert_false(is_settled(book, problem, 2));

@@ -203,6 +203,50 @@ static void a_hot_problem_is_tuned_unasked(void **state)
     rig_stop(*state, client);
 }
 
+/* Scans ones, and gives the kernel that did. */
+static const char *scan_kernel(ck_client *client, int64_t length)
+{
+    ck_tensor x, sums;
+    REQUIRE(ck_tensor_create(client, CK_SHARED, CK_F32, 1, &length, &x, &err));
+    REQUIRE(ck_tensor_create(client, CK_SHARED, CK_F32, 1, &length, &sums, &err));
+    for (int64_t i = 0; i < length; i++)
+        ((float *)ck_tensor_data(client, &x))[i] = 1;
+    const ck_op op = ck_op_of(CK_OP_SCAN);
+    for (int round = 0; round < 2; round++) {
+        rig_await_compiler(client);
+        REQUIRE(ck_apply(client, &op, (const ck_tensor *[]){&x}, 1, &sums, 1, &err));
+    }
+    assert_int_equal(((float *)ck_tensor_data(client, &sums))[length - 1], length);
+    return rig_info(client)->last_kernel;
+}
+
+static void a_scan_gets_its_block_from_the_same_ledger(void **state)
+{
+    ck_client *client = rig_start(*state, RIG_LIST("--tune-after", "0", "--pool-cap", "8M"), POSE);
+    while (count_choices(client) == 0) {
+        scan_kernel(client, 100);
+        poll(NULL, 0, 100); /* the daemon sends no event for this */
+    }
+    assert_null(strstr(test_daemon_log(*state), "rejects"));
+    rig_stop(*state, client);
+
+    client = rig_start(*state, RIG_LIST("--tune-after", "never"), POSE);
+    ck_choices *kept;
+    REQUIRE(ck_choices_export(client, &kept, &err));
+    assert_int_equal(kept->count, 1);
+    ck_choice choice = kept->items[0];
+    rig_expect_text(choice.problem, "2^7 in rows of 2^7");
+    choice.kernel = "scan_sum_f32_to_f32_512x16";
+    assert_int_equal(import(client, choice), 1);
+    assert_string_equal(scan_kernel(client, 128), choice.kernel);
+    assert_string_equal(scan_kernel(client, 129), "scan_sum_f32_to_f32_256x32");
+    choice.kernel = "scan_sum_f32_to_f32_64x1";
+    assert_int_equal(import(client, choice), 1);
+    assert_string_equal(scan_kernel(client, 128), "scan_sum_f32_to_f32_256x32");
+    ck_choices_free(kept);
+    rig_stop(*state, client);
+}
+
 static void tuning_keeps_within_its_limits(void **state)
 {
     ck_client *client = rig_start(*state, RIG_LIST("--pool-cap", "1M"), POSE);
@@ -279,6 +323,7 @@ int main(int argc, char **argv)
         RIG_TEST(a_choice_holds_only_if_it_names_a_candidate),
         RIG_TEST(a_fleets_choices_cross_the_socket),
         RIG_TEST(a_hot_problem_is_tuned_unasked),
+        RIG_TEST(a_scan_gets_its_block_from_the_same_ledger),
         RIG_TEST(tuning_keeps_within_its_limits),
         RIG_TEST(ckctl_carries_choices_to_another_daemon),
         RIG_TEST(other_users_may_not_move_choices),

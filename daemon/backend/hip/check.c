@@ -45,17 +45,9 @@ static gemm_choice choose(stage *on, const step *gemm, const gemm_problem *probl
     return choice_best(on->target, on->processors, problem);
 }
 
-static size_t pick(stage *on, const step *work, const kernel_spec *candidates, size_t count)
-{
-    (void)work;
-    while (--count > 0 && !specialised(on, &candidates[count]))
-        continue;
-    return count;
-}
-
 ck_status check_kernel(check_room *room, const kernel *code, ck_error *err)
 {
-    static const stage_source source = {general, specialised, borrow, choose, pick};
+    static const stage_source source = {general, specialised, borrow, choose, stage_pick_present};
     examination self = {
         {room->queue, room->target, room->queue->gpu->properties.processors, .source = &source},
         room,

@@ -19,10 +19,19 @@ const kernel *stage_specialised(stage *on, const kernel_spec *spec)
     return on->reproducible ? NULL : on->source->specialised(on, spec);
 }
 
+size_t stage_pick_present(stage *on, const step *work, const kernel_spec *candidates, size_t count)
+{
+    (void)work;
+    while (--count > 0 && !stage_specialised(on, &candidates[count]))
+        continue;
+    return count;
+}
+
 ck_status stage_tuned(stage *on, const step *work, const kernel_spec *candidates, size_t count,
                       const kernel **out, ck_error *err)
 {
-    const size_t best = on->source->pick ? on->source->pick(on, work, candidates, count) : 0;
+    const size_t best =
+        on->reproducible || count == 1 ? 0 : on->source->pick(on, work, candidates, count);
     *out = best ? stage_specialised(on, &candidates[best]) : NULL;
     return *out ? CK_OK : stage_general(on, candidates, out, err);
 }

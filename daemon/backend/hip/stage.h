@@ -31,9 +31,12 @@ typedef struct stage_source {
     const kernel *(*specialised)(stage *on, const kernel_spec *spec);
     ck_status (*borrow)(stage *on, uint64_t bytes, uint64_t *address, ck_error *err);
     gemm_choice (*choose)(stage *on, const step *gemm, const gemm_problem *problem);
-    /* The index of the candidate to use. NULL means 0. */
+    /* The index of the candidate to use. */
     size_t (*pick)(stage *on, const step *work, const kernel_spec *candidates, size_t count);
 } stage_source;
+
+/* For a source that has one specialised kernel at most: picks it if it is a candidate. */
+size_t stage_pick_present(stage *on, const step *work, const kernel_spec *candidates, size_t count);
 
 /* Launches steps that have no routine. The last launch is left held. */
 ck_status stage_steps(stage *on, const step *steps, uint32_t count, ck_error *err);

@@ -55,6 +55,12 @@ static gemm_choice choose(stage *on, const step *gemm, const gemm_problem *probl
     return *tuner_choose(self->hip->tuner, gemm, problem, self->uses);
 }
 
+static size_t pick(stage *on, const step *work, const kernel_spec *candidates, size_t count)
+{
+    const batch_stage *self = (batch_stage *)on;
+    return tuner_pick(self->hip->tuner, work, candidates, count, self->uses);
+}
+
 static void release(void *prepared)
 {
     rehearsed *self = prepared;
@@ -175,7 +181,7 @@ static ck_status run_steps(batch_stage *self, bool *is_ferried, ck_error *err)
 
 ck_status steps_launch(hip_device *hip, batch *work, bool *is_ferried, ck_error *err)
 {
-    static const stage_source source = {general, specialised, borrow, choose};
+    static const stage_source source = {general, specialised, borrow, choose, pick};
     batch_stage self = {{&hip->queue, hip->target, hip->gpu.properties.processors,
                          work->reproducible, hip->copy, &source},
                         hip,

@@ -50,7 +50,8 @@ static ck_status lend(stage *on, uint64_t bytes, uint64_t *address, ck_error *er
 static ck_status launch(sample_shape last, uint32_t count, uint64_t spare)
 {
     static const driver counter = {.launch = count_launch};
-    static const stage_source source = {find_general, find_none, lend, choose_any};
+    static const stage_source source = {find_general, find_none, lend, choose_any,
+                                        stage_pick_present};
     static const gpu counting = {.vendor.driver = &counter, .properties.processors = 4};
     static step steps[100];
     launch_queue = (queue){.gpu = &counting};

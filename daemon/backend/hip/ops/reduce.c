@@ -95,7 +95,8 @@ static ck_status choose(stage *on, const step *work, const kernel **out, ck_erro
     kernel_spec all[STAGE_MAX_CANDIDATES];
     const size_t count = candidates((int)work->op->with.reduce.fold, work->operands->parts->type,
                                     work->result.parts->type, all);
-    return stage_tuned(on, work, all, count, out, err);
+    /* The tuner's random offsets would say nothing about real segments. */
+    return stage_tuned(on, work, all, work->op->kind == CK_OP_REDUCE ? count : 1, out, err);
 }
 
 static view with_folded_axes(const view *result, uint32_t rank, const ck_reduce_attributes *with)

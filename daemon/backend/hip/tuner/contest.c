@@ -1,5 +1,6 @@
 #include "daemon/backend/hip/tuner/contest.h"
 
+#include "daemon/backend/hip/tuner/variants.h"
 #include "daemon/fail.h"
 #include "daemon/log.h"
 
@@ -21,7 +22,8 @@
 ck_status contest_enter(contest *self, ck_reduction division, const gemm_choice *choice,
                         bool incumbent, ck_error *err)
 {
-    const choice_label label = label_choice(choice);
+    const choice_label label =
+        spec_is_gemm(&choice->spec) ? label_choice(choice) : variants_label_kernel(&choice->spec);
     size_t at = 0;
     while (at < self->count && !label_equal(&self->entrants[at].label, &label))
         at++;
@@ -62,36 +64,37 @@ static void reject(entrant *each, const char *why)
 }
 
 /* Pins the entrant's kernel if it has arrived, and otherwise asks for it. */
-static bool is_ready(rehearsal *stage, entrant *each)
+static bool is_ready(rehearsal *practice, entrant *each)
 {
     ck_error why;
     if (!each->code && !*each->rejection &&
-        library_pin(stage->hip->library, &each->choice.spec, &each->code, &why) != CK_OK)
+        library_pin(practice->hip->library, &each->choice.spec, &each->code, &why) != CK_OK)
         reject(each, why.message);
     return each->code || *each->rejection;
 }
 
 /* Adds to *round_ns what timing the entrant will take. */
-static ck_status qualify(rehearsal *stage, entrant *each, const contest_rules *rules,
+static ck_status qualify(rehearsal *practice, entrant *each, const contest_rules *rules,
                          double *round_ns, ck_error *err)
 {
     ck_error fault = {0};
     double once = 0;
-    CK_TRY(rehearsal_verify(stage, each->code, &each->choice.schedule, &fault, err));
+    CK_TRY(rehearsal_verify(practice, each->code, &each->choice.schedule, &fault, err));
     if (fault.status != CK_OK) {
         log_line(LOG_WARNING, "the tuner rejects kernel %s, %s: %s", each->label.kernel,
                  each->label.schedule, fault.message);
         reject(each, fault.message);
         return CK_OK;
     }
-    CK_TRY(rehearsal_time(stage, each->code, &each->choice.schedule, 1, &once, err));
+    CK_TRY(rehearsal_time(practice, each->code, &each->choice.schedule, 1, &once, err));
     each->launches = (uint32_t)fmax(1, fmin((double)rules->burst_ns / once, MOST_LAUNCHES));
     each->racing = true;
     *round_ns += once * each->launches;
     return CK_OK;
 }
 
-static ck_status admit(contest *self, rehearsal *stage, const contest_rules *rules, ck_error *err)
+static ck_status admit(contest *self, rehearsal *practice, const contest_rules *rules,
+                       ck_error *err)
 {
     double round_ns = 0;
     for (entrant *each = self->entrants, *end = each + self->count; each < end;) {
@@ -100,17 +103,17 @@ static ck_status admit(contest *self, rehearsal *stage, const contest_rules *rul
             each++;
             continue;
         }
-        const bool ready = is_ready(stage, each);
+        const bool ready = is_ready(practice, each);
         for (entrant *later = each + 1; later < end && clock_ns() < rules->deadline_ns &&
-                                        library_pending(stage->hip->library) < rules->compiles;
+                                        library_pending(practice->hip->library) < rules->compiles;
              later++)
-            is_ready(stage, later);
+            is_ready(practice, later);
         if (!ready) {
-            CK_TRY(stage->pace->rest(stage->pace, 0, COMPILE_POLL_NS, err));
+            CK_TRY(practice->pace->rest(practice->pace, 0, COMPILE_POLL_NS, err));
             continue;
         }
         if (each->code)
-            CK_TRY(qualify(stage, each, rules, &round_ns, err));
+            CK_TRY(qualify(practice, each, rules, &round_ns, err));
         self->tried++;
         each++;
     }
@@ -131,7 +134,7 @@ static bool is_finalist(const contest *self, const entrant *each)
 }
 
 /* Each round times everyone, in alternating order, so that a drifting clock favours nobody. */
-static ck_status race(contest *self, rehearsal *stage, const contest_rules *rules, ck_error *err)
+static ck_status race(contest *self, rehearsal *practice, const contest_rules *rules, ck_error *err)
 {
     for (uint32_t round = 0; round < CONTEST_ROUNDS; self->rounds = ++round) {
         if (round >= LEAST_ROUNDS && clock_ns() > rules->deadline_ns)
@@ -141,7 +144,7 @@ static ck_status race(contest *self, rehearsal *stage, const contest_rules *rule
         for (size_t i = 0; i < self->count; i++) {
             entrant *each = &self->entrants[round % 2 ? self->count - 1 - i : i];
             if (each->racing)
-                CK_TRY(rehearsal_time(stage, each->code, &each->choice.schedule, each->launches,
+                CK_TRY(rehearsal_time(practice, each->code, &each->choice.schedule, each->launches,
                                       &each->nanoseconds[each->timings++], err));
         }
     }
@@ -182,13 +185,13 @@ ck_status contest_judge(contest *self, ck_error *err)
     return CK_OK;
 }
 
-ck_status contest_run(contest *self, rehearsal *stage, const contest_rules *rules, ck_error *err)
+ck_status contest_run(contest *self, rehearsal *practice, const contest_rules *rules, ck_error *err)
 {
-    ck_status status = admit(self, stage, rules, err);
+    ck_status status = admit(self, practice, rules, err);
     if (status == CK_OK)
-        status = race(self, stage, rules, err);
+        status = race(self, practice, rules, err);
     for (size_t i = 0; i < self->count; i++)
         if (self->entrants[i].code)
-            library_unpin(stage->hip->library, self->entrants[i].code);
+            library_unpin(practice->hip->library, self->entrants[i].code);
     return status == CK_OK ? contest_judge(self, err) : status;
 }

@@ -1,4 +1,4 @@
-/* Finds the fastest right way to run one GEMM. */
+/* Finds the fastest right way to run one step. */
 #pragma once
 
 #include "daemon/backend/hip/tuner/label.h"
@@ -46,7 +46,8 @@ typedef struct contest_rules {
 } contest_rules;
 
 /* Verifies, times and names the winners. It fails if a division has no right entrant. */
-ck_status contest_run(contest *self, rehearsal *stage, const contest_rules *rules, ck_error *err);
+ck_status contest_run(contest *self, rehearsal *practice, const contest_rules *rules,
+                      ck_error *err);
 
 /* The last step of contest_run(). */
 ck_status contest_judge(contest *self, ck_error *err);

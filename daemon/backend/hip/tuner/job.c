@@ -11,23 +11,47 @@
 #define ASKED_COMPILES 4
 
 #define BACKGROUND_BURST_NS 1000000
-#define BACKGROUND_LONGEST_NS 5e6 /* of one run, which cannot be cut into bursts */
 #define BACKGROUND_BUDGET_NS UINT64_C(120000000000)
 #define BACKGROUND_BYTES (UINT64_C(1) << 30)
 #define BACKGROUND_ENTRANTS 12
 #define BACKGROUND_PROMISE 2.0 /* how many times the best prediction an entrant's may be */
 
-job *job_create(const step *gemm, const gemm_problem *problem, const tuning_order *order)
+static job *create(const step *work, const problem_label *label)
 {
     job *self = malloc(sizeof *self);
-    sketch *copy = self ? sketch_of(gemm) : NULL;
+    sketch *copy = self ? sketch_of(work) : NULL;
     if (!copy) {
         free(self);
         return NULL;
     }
-    *self = (job){.sketch = copy, .problem = *problem, .background = !order};
+    *self = (job){.sketch = copy, .label = *label, .background = true};
+    return self;
+}
+
+job *job_create(const step *gemm, const gemm_problem *problem, const tuning_order *order)
+{
+    const problem_label label = label_problem(problem);
+    job *self = create(gemm, &label);
+    if (!self)
+        return NULL;
+    self->problem = *problem;
+    self->background = !order;
     if (order)
         self->order = *order;
+    return self;
+}
+
+job *job_create_variants(const step *work, const problem_label *label,
+                         const kernel_spec *candidates, size_t count)
+{
+    job *self = create(work, label);
+    for (size_t i = 0; self && i < count; i++) {
+        if (contest_enter(&self->contest, CK_REDUCTION_ORDERED,
+                          &(gemm_choice){.spec = candidates[i]}, i == 0, NULL) != CK_OK) {
+            job_free(self);
+            return NULL;
+        }
+    }
     return self;
 }
 
@@ -71,8 +95,7 @@ ck_status job_enter_candidates(job *self, const hip_device *hip, ledger *book, c
             count--;
         bool settled;
         const gemm_choice incumbent = ledger_choose(book, problem, &settled);
-        if (self->background &&
-            (settled || count == 1 || list->nanoseconds > BACKGROUND_LONGEST_NS))
+        if (self->background && (settled || count == 1 || list->nanoseconds > JOB_LONGEST_NS))
             return CK_OK;
         CK_TRY(contest_enter(&self->contest, (ck_reduction)division, &incumbent, true, err));
         counts[division] = count;
@@ -103,28 +126,30 @@ static void record_winners(const job *self, ledger *book)
         const entrant *winner = division->winner;
         if (!winner || (winner->incumbent[i] && !thorough))
             continue;
-        ledger_record(book, &division->problem, &winner->choice);
+        const problem_label problem =
+            sketch_is_gemm(self->sketch) ? label_problem(&division->problem) : self->label;
+        ledger_note(book, &problem, &winner->label);
         if (!winner->incumbent[i])
-            log_line(LOG_INFO, "tuned %s: %s %s takes %.2f us",
-                     label_problem(&division->problem).text, winner->label.kernel,
-                     winner->label.schedule, contest_median(winner) / 1e3);
+            log_line(LOG_INFO, "tuned %s: %s%s%s takes %.2f us", problem.text, winner->label.kernel,
+                     *winner->label.schedule ? " " : "", winner->label.schedule,
+                     contest_median(winner) / 1e3);
     }
 }
 
-ck_status job_run(job *self, rehearsal stage, ledger *book, ck_error *err)
+ck_status job_run(job *self, rehearsal practice, ledger *book, ck_error *err)
 {
-    const uint64_t now = clock_ns(), spare = stage.loans->spare_bytes(stage.loans->owner);
+    const uint64_t now = clock_ns(), spare = practice.loans->spare_bytes(practice.loans->owner);
     const contest_rules rules =
         self->background ? (contest_rules){now + BACKGROUND_BUDGET_NS, BACKGROUND_BURST_NS, 1}
                          : (contest_rules){now + self->order.budget_ms * UINT64_C(1000000),
                                            ASKED_BURST_NS, ASKED_COMPILES};
-    stage.sketch = self->sketch;
+    practice.sketch = self->sketch;
     ck_status status =
-        rehearsal_open(&stage, self->scratch_bytes,
+        rehearsal_open(&practice, self->scratch_bytes,
                        self->background ? MIN(spare / 4, BACKGROUND_BYTES) : spare / 2, err);
     if (status == CK_OK)
-        status = contest_run(&self->contest, &stage, &rules, err);
-    rehearsal_close(&stage);
+        status = contest_run(&self->contest, &practice, &rules, err);
+    rehearsal_close(&practice);
     if (status == CK_OK && !self->order.dry_run)
         record_winners(self, book);
     return status;

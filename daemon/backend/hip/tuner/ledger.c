@@ -110,11 +110,10 @@ uint64_t ledger_version(const ledger *book)
     return book->version;
 }
 
-static bool look_up(ledger *book, const gemm_problem *problem, choice_label *out)
+bool ledger_find(ledger *book, const problem_label *problem, choice_label *out)
 {
-    const problem_label label = label_problem(problem);
     pthread_mutex_lock(&book->lock);
-    entry *found = take_out(book, label.text);
+    entry *found = take_out(book, problem->text);
     if (found) {
         *out = found->choice;
         HASH_ADD_STR(book->entries, problem.text, found);
@@ -126,7 +125,8 @@ static bool look_up(ledger *book, const gemm_problem *problem, choice_label *out
 gemm_choice ledger_choose(ledger *book, const gemm_problem *problem, bool *settled)
 {
     choice_label wanted;
-    *settled = look_up(book, problem, &wanted);
+    const problem_label key = label_problem(problem);
+    *settled = ledger_find(book, &key, &wanted);
     if (*settled) {
         gemm_choice candidates[CHOICE_MAX_CANDIDATES];
         const size_t count = choice_candidates(book->target, book->processors, problem, candidates);
@@ -140,11 +140,9 @@ gemm_choice ledger_choose(ledger *book, const gemm_problem *problem, bool *settl
     return choice_best(book->target, book->processors, problem);
 }
 
-void ledger_record(ledger *book, const gemm_problem *problem, const gemm_choice *choice)
+void ledger_note(ledger *book, const problem_label *problem, const choice_label *choice)
 {
-    const problem_label key = label_problem(problem);
-    const choice_label label = label_choice(choice);
-    settle(book, &(cache_choice){key.text, label.kernel, label.schedule}, 1);
+    settle(book, &(cache_choice){problem->text, choice->kernel, choice->schedule}, 1);
 }
 
 ck_status ledger_export(ledger *book, bundle *room, Wire__Choices *out, ck_error *err)

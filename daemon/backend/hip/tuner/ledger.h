@@ -24,7 +24,9 @@ uint64_t ledger_version(const ledger *book);
  * touches no file. */
 gemm_choice ledger_choose(ledger *book, const gemm_problem *problem, bool *settled);
 
-void ledger_record(ledger *book, const gemm_problem *problem, const gemm_choice *choice);
+/* For any op. */
+bool ledger_find(ledger *book, const problem_label *problem, choice_label *out);
+void ledger_note(ledger *book, const problem_label *problem, const choice_label *choice);
 
 ck_status ledger_export(ledger *book, bundle *room, Wire__Choices *out, ck_error *err);
 ck_status ledger_import(ledger *book, const Wire__Choices *choices, uint64_t *accepted,

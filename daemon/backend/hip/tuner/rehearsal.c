@@ -45,20 +45,34 @@ static double amplitude(ck_type type)
     return type == CK_I4 ? 7 : number_is_float(type) ? 1 : 127;
 }
 
+/* `unit` is from 0 up to 1. */
+static double drawn_value(const sketch *work, unsigned index, ck_type type, double unit)
+{
+    const ck_histogram_attributes *bins = &work->op.with.histogram;
+    if (sketch_is_gemm(work) && (index == IR_GEMM_A_SCALE || index == IR_GEMM_B_SCALE))
+        return (1 + unit) / 2;
+    if (work->op.kind == CK_OP_HISTOGRAM && bins->bins)
+        return bins->lower + unit * (bins->upper - bins->lower);
+    if (type == CK_BOOL)
+        return unit < 0.5;
+    if (sketch_is_gemm(work) || number_is_float(type))
+        return (2 * unit - 1) * amplitude(type);
+    return ldexp(number_is_unsigned(type) ? unit : unit - 0.5, (int)ck_type_bits(type));
+}
+
 static ck_status fill_operand(rehearsal *self, unsigned index, ck_error *err)
 {
     uint32_t count;
     const view *parts = sketch_parts(self->sketch, index, &count);
     if (count == 0)
         return CK_OK;
-    const bool is_scale = index == IR_GEMM_A_SCALE || index == IR_GEMM_B_SCALE;
     const region *first = &self->regions[parts - self->sketch->views], *last = first + count - 1;
     const uint64_t end = last->start + last->pitch * self->copies;
     const uint64_t values = MIN(end - first->start, BUFFER_BYTES) * 8 / ck_type_bits(parts->type);
     for (uint64_t i = 0; i < values; i++) {
         const double unit = (double)(scramble(i, index) >> 11) * 0x1p-53;
         number_store(self->buffer, parts->type, i,
-                     is_scale ? (1 + unit) / 2 : (2 * unit - 1) * amplitude(parts->type));
+                     drawn_value(self->sketch, index, parts->type, unit));
     }
     for (uint64_t at = first->start; at < end; at += BUFFER_BYTES) {
         const uint64_t began = clock_ns();
@@ -93,6 +107,10 @@ static void take_copy(rehearsal *self, uint64_t copy)
 static ck_status launch(rehearsal *self, gemm_effort effort, const kernel *code,
                         const abi_schedule *schedule, ck_error *err)
 {
+    if (!sketch_is_gemm(self->sketch)) {
+        CK_TRY(understudy_run(&self->other, &self->sketch->step, code, err));
+        return queue_flush(self->queue, err);
+    }
     const gemm_tools tools = {self->queue, self->hip->copy, self->hip->convert};
     gemm_plan plan;
     CK_TRY(gemm_plan_make(self->hip->target, &self->sketch->step, effort, &plan, err));
@@ -100,14 +118,21 @@ static ck_status launch(rehearsal *self, gemm_effort effort, const kernel *code,
     return queue_flush(self->queue, err);
 }
 
-/* Runs once, into a result of zeros. */
+/* The parts of all the results, which are the sketch's last views. */
+static operand all_results(const rehearsal *self)
+{
+    const view *first = self->sketch->step.result.parts;
+    return (operand){first, (uint32_t)(self->sketch->views + self->sketch->view_count - first)};
+}
+
+/* Runs once, into results of zeros. */
 static ck_status compute(rehearsal *self, gemm_effort effort, const kernel *code,
                          const abi_schedule *schedule, ck_error *fault, ck_error *err)
 {
     const uint64_t began = clock_ns();
     take_copy(self, 0);
-    const operand *result = &self->sketch->step.result;
-    for (const view *part = result->parts; part < result->parts + result->count; part++)
+    const operand result = all_results(self);
+    for (const view *part = result.parts; part < result.parts + result.count; part++)
         if (sketch_extent(self->sketch, part))
             CK_TRY(calls_of(self)->zero(self->queue->stream, part->address,
                                         sketch_extent(self->sketch, part), err));
@@ -124,8 +149,8 @@ static uint64_t elements_in(const rehearsal *self, const view *part)
 static bool agrees(const rehearsal *self, double got, double want)
 {
     const ck_type type = self->sketch->step.result.parts->type;
-    if (type == CK_I32)
-        return got == want;
+    if (type == CK_I32 || !sketch_is_gemm(self->sketch))
+        return got == want || (isnan(got) && isnan(want));
     /* A rounding may also tip the other way. */
     const double unit = type == CK_I8 ? 1 : number_is_fp8(type) ? fabs(want) / 4 : 0;
     return fabs(got - want) <=
@@ -165,31 +190,27 @@ static ck_status sample_part(rehearsal *self, const view *part, tally *so_far, c
 
 static ck_status sample(rehearsal *self, tally *out, ck_error *err)
 {
-    const operand *result = &self->sketch->step.result;
-    for (uint32_t i = 0; i < result->count; i++)
-        CK_TRY(sample_part(self, &result->parts[i], out, err));
+    const operand result = all_results(self);
+    for (uint32_t i = 0; i < result.count; i++)
+        CK_TRY(sample_part(self, &result.parts[i], out, err));
     return CK_OK;
 }
 
-static ck_status learn_result(rehearsal *self, const gemm_plan *plan, ck_error *err)
+static ck_status learn_result(rehearsal *self, const kernel *general, const abi_schedule *schedule,
+                              ck_error *err)
 {
-    const operand *result = &self->sketch->step.result;
+    const operand result = all_results(self);
     uint64_t elements = 0;
-    for (uint32_t i = 0; i < result->count; i++)
-        elements += elements_in(self, &result->parts[i]);
+    for (uint32_t i = 0; i < result.count; i++)
+        elements += elements_in(self, &result.parts[i]);
     self->spacing =
         MAX(MIN(elements / LEAST_SAMPLES, USUAL_SPACING), howmany(elements + 1, MOST_SAMPLES));
-    self->expected = calloc(elements / self->spacing + result->count + 1, sizeof(double));
+    self->expected = calloc(elements / self->spacing + result.count + 1, sizeof(double));
     if (!self->expected)
         return fail_no_host_memory(err);
 
-    const hip_device *hip = self->hip;
-    const gemm_choice general =
-        choice_general(hip->target, hip->gpu.properties.processors, &plan->problem);
-    const kernel *code = NULL;
-    CK_TRY(library_require(hip->library, &general.spec, 1, &code, err));
     ck_error fault = {0};
-    CK_TRY(compute(self, GEMM_GENERAL, code, &general.schedule, &fault, err));
+    CK_TRY(compute(self, GEMM_GENERAL, general, schedule, &fault, err));
     if (fault.status != CK_OK)
         return ck_fail(err, fault.status, "%s", fault.message);
     tally all = {.learning = true};
@@ -226,6 +247,10 @@ static ck_status borrow(rehearsal *self, uint64_t scratch_bytes, uint64_t most_b
     }
     CK_TRY(self->loans->lend(self->loans->owner, used + scratch_bytes, &self->memory, err));
     self->scratch = self->memory.address + used;
+    self->other =
+        (understudy){.hip = self->hip, self->queue, self->loans, most_bytes - used - scratch_bytes};
+    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
+        CK_TRY(fill_operand(self, i, err));
     return CK_OK;
 }
 
@@ -236,19 +261,29 @@ ck_status rehearsal_open(rehearsal *self, uint64_t scratch_bytes, uint64_t most_
     self->buffer = calloc(1, BUFFER_BYTES);
     if (!self->regions || !self->buffer)
         return fail_no_host_memory(err);
+    if (!sketch_is_gemm(self->sketch)) {
+        for (uint32_t i = 0; i < self->sketch->view_count; i++)
+            self->sketch->views[i].residence = RESIDES_DEVICE;
+        CK_TRY(borrow(self, 0, most_bytes, err));
+        return learn_result(self, NULL, NULL, err);
+    }
     choose_factors(self->sketch);
     gemm_plan general;
     CK_TRY(gemm_plan_make(self->hip->target, &self->sketch->step, GEMM_GENERAL, &general, err));
     general.problem.schedule = CK_SCHEDULE_DATA_PARALLEL;
     CK_TRY(borrow(self, MAX(scratch_bytes, general.scratch_bytes), most_bytes, err));
-    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
-        CK_TRY(fill_operand(self, i, err));
-    return learn_result(self, &general, err);
+    const hip_device *hip = self->hip;
+    const gemm_choice plain =
+        choice_general(hip->target, hip->gpu.properties.processors, &general.problem);
+    const kernel *code = NULL;
+    CK_TRY(library_require(hip->library, &plain.spec, 1, &code, err));
+    return learn_result(self, code, &plain.schedule, err);
 }
 
 void rehearsal_close(rehearsal *self)
 {
     queue_drain(self->queue, NULL);
+    understudy_close(&self->other);
     if (self->memory.receipt)
         self->loans->take_back(self->loans->owner, self->memory);
     free(self->regions);

@@ -1,10 +1,11 @@
-/* A GEMM on random data in borrowed memory, on which candidates are verified and timed. */
+/* A step on random data in borrowed memory, on which candidates are verified and timed. */
 #pragma once
 
 #include "daemon/backend/hip/device.h"
 #include "daemon/backend/hip/gemm_run.h"
 #include "daemon/backend/hip/tuner/pace.h"
 #include "daemon/backend/hip/tuner/sketch.h"
+#include "daemon/backend/hip/tuner/understudy.h"
 
 typedef struct rehearsal {
     /* The caller sets these, and zeros the rest. */
@@ -14,6 +15,7 @@ typedef struct rehearsal {
     pace *pace;
     sketch *sketch; /* its addresses and factors are overwritten */
 
+    understudy other; /* for any op but GEMM */
     loan memory;
     uint64_t scratch;
     struct region *regions; /* one for each view */

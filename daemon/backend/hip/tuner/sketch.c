@@ -4,21 +4,22 @@
 
 static operand *operand_at(step *work, unsigned index)
 {
-    return index == SKETCH_RESULT ? &work->result : &work->operands[index];
+    return index >= SKETCH_RESULT ? &work->results[index - SKETCH_RESULT] : &work->operands[index];
 }
 
 sketch *sketch_of(const step *original)
 {
     step copy = *original;
     uint32_t count = 0;
-    for (unsigned i = 0; i <= SKETCH_RESULT; i++)
+    for (unsigned i = 0; i < SKETCH_TENSORS; i++)
         count += operand_at(&copy, i)->count;
     sketch *self = malloc(sizeof *self + count * sizeof(view));
     if (!self)
         return NULL;
     *self = (sketch){.step = copy, .op = *original->op};
     self->step.op = &self->op;
-    for (unsigned i = 0; i <= SKETCH_RESULT; i++) {
+    self->step.faults = NULL;
+    for (unsigned i = 0; i < SKETCH_TENSORS; i++) {
         operand *whole = operand_at(&self->step, i);
         const view *parts = whole->parts;
         whole->parts = &self->views[self->view_count];

@@ -3,13 +3,14 @@
 
 #include "daemon/plan/batch.h"
 
-#define SKETCH_RESULT IR_MAX_OPERANDS
+#define SKETCH_RESULT IR_MAX_OPERANDS /* the first */
+#define SKETCH_TENSORS (SKETCH_RESULT + CK_MAX_RESULTS)
 
 typedef struct sketch {
     step step; /* over `op` and `views` */
     ir_op op;
     uint32_t view_count;
-    view views[]; /* each operand's parts in turn, then the result's */
+    view views[]; /* each operand's parts in turn, then the results' */
 } sketch;
 
 /* The caller frees it. NULL if memory ran out. */
@@ -20,3 +21,8 @@ view *sketch_parts(sketch *self, unsigned index, uint32_t *count);
 
 /* The bytes from a view's first element to its last, over all repeats. */
 uint64_t sketch_extent(const sketch *self, const view *part);
+
+static inline bool sketch_is_gemm(const sketch *self)
+{
+    return self->op.kind == IR_GEMM;
+}

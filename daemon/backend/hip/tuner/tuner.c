@@ -1,6 +1,7 @@
 #include "daemon/backend/hip/tuner/tuner.h"
 
 #include "daemon/backend/hip/tuner/job.h"
+#include "daemon/backend/hip/tuner/variants.h"
 #include "daemon/fail.h"
 #include "daemon/log.h"
 
@@ -39,6 +40,13 @@ typedef struct tuner {
         bool settled;
         double heat_ns; /* predicted time since it was last offered for tuning */
     } choices[REMEMBERED_CHOICES];
+    struct picked {
+        uint64_t hash; /* of the class: if two collide, any candidate is still right for both */
+        uint64_t version;
+        size_t index;
+        bool settled;
+        double heat_ns;
+    } picks[REMEMBERED_CHOICES];
 } tuner;
 
 static tuner *tuner_of(device *dev)
@@ -95,10 +103,10 @@ static ck_status rest(pace *hook, uint64_t busy_ns, uint64_t idle_ns, ck_error *
 static ck_status perform(tuner *self, job *work, ck_error *err)
 {
     CK_TRY(gpu_use(&self->hip->gpu, err));
-    if (work->background)
+    if (work->background && sketch_is_gemm(work->sketch))
         CK_TRY(job_enter_candidates(work, self->hip, self->ledger, err));
-    const rehearsal stage = {self->hip, &self->queue, &self->loans, &self->pace};
-    return work->contest.count ? job_run(work, stage, self->ledger, err) : CK_OK;
+    const rehearsal practice = {self->hip, &self->queue, &self->loans, &self->pace};
+    return work->contest.count ? job_run(work, practice, self->ledger, err) : CK_OK;
 }
 
 static void *tuner_main(void *argument)
@@ -117,7 +125,7 @@ static void *tuner_main(void *argument)
         ck_error err;
         const ck_status status = perform(self, work, &err);
         if (status == CK_ERR_DEVICE)
-            log_line(LOG_WARNING, "tuning %s: %s", label_problem(&work->problem).text, err.message);
+            log_line(LOG_WARNING, "tuning %s: %s", work->label.text, err.message);
         pthread_mutex_lock(&self->lock);
         work->state = JOB_OVER;
         if (work->background) /* If it gave way or lacked memory, it comes back while it is hot. */
@@ -131,15 +139,19 @@ static void *tuner_main(void *argument)
 
 /* ---- The launching thread ---- */
 
-static void offer(tuner *self, const step *gemm, const gemm_problem *problem)
+/* Takes over a job, which may be NULL. */
+static void offer(tuner *self, job *fresh)
 {
+    if (!fresh)
+        return;
     pthread_mutex_lock(&self->lock);
     size_t count = 0;
     job *each = self->background;
-    for (; each && memcmp(&each->problem, problem, sizeof *problem) != 0; each = each->next)
+    for (; each && strcmp(each->label.text, fresh->label.text) != 0; each = each->next)
         count++;
-    job *fresh = each || count == MAX_BACKGROUND_JOBS ? NULL : job_create(gemm, problem, NULL);
-    if (fresh) {
+    if (each || count == MAX_BACKGROUND_JOBS) {
+        job_free(fresh);
+    } else {
         DL_APPEND(self->background, fresh);
         pthread_cond_signal(&self->changed);
     }
@@ -167,9 +179,49 @@ const gemm_choice *tuner_choose(tuner *self, const step *gemm, const gemm_proble
     slot->heat_ns += uses * slot->choice.nanoseconds;
     if (slot->heat_ns >= self->after_ns) {
         slot->heat_ns = 0;
-        offer(self, gemm, problem);
+        offer(self, job_create(gemm, problem, NULL));
     }
     return &slot->choice;
+}
+
+static void recall(tuner *self, const variant_class *of, const kernel_spec *candidates,
+                   size_t count, struct picked *slot)
+{
+    const problem_label label = variants_label(of);
+    choice_label wanted;
+    slot->settled = false;
+    slot->index = 0;
+    for (size_t i = ledger_find(self->ledger, &label, &wanted) ? 0 : count; i < count; i++) {
+        const choice_label own = variants_label_kernel(&candidates[i]);
+        if (label_equal(&own, &wanted)) {
+            slot->settled = true;
+            slot->index = i;
+        }
+    }
+}
+
+size_t tuner_pick(tuner *self, const step *work, const kernel_spec *candidates, size_t count,
+                  uint32_t uses)
+{
+    const variant_class of = variants_classify(work, candidates);
+    const uint64_t hash = XXH3_64bits_withSeed(&of, sizeof of, count);
+    const uint64_t version = ledger_version(self->ledger);
+    struct picked *slot = &self->picks[hash % REMEMBERED_CHOICES];
+    if (slot->hash != hash || slot->version != version) {
+        slot->hash = hash;
+        slot->version = version;
+        recall(self, &of, candidates, count, slot);
+    }
+    if (slot->settled)
+        return slot->index < count ? slot->index : 0;
+    const double nanoseconds = variants_nanoseconds(work, self->hip->gpu.properties.processors);
+    slot->heat_ns += uses * nanoseconds;
+    if (slot->heat_ns >= self->after_ns && nanoseconds <= JOB_LONGEST_NS && of.elements > 0) {
+        const problem_label label = variants_label(&of);
+        slot->heat_ns = 0;
+        offer(self, job_create_variants(work, &label, candidates, count));
+    }
+    return 0;
 }
 
 /* ---- Requests ---- */

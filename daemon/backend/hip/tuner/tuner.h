@@ -10,3 +10,7 @@ extern const tuning_ops tuner_ops;
  * call. */
 const gemm_choice *tuner_choose(struct tuner *self, const step *gemm, const gemm_problem *problem,
                                 uint32_t uses);
+
+/* The same for another op: the index of one of the candidates that its runner offers. */
+size_t tuner_pick(struct tuner *self, const step *work, const kernel_spec *candidates, size_t count,
+                  uint32_t uses);
