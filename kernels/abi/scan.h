@@ -50,7 +50,10 @@ typedef struct abi_sweep {
     abi_address counters; /* two, which are zero between launches */
     abi_address words;    /* zero at the start */
     unsigned blocks, tiles, levels;
-    unsigned nodes;       /* of one line */
+    unsigned nodes; /* of one line */
+    /* A block asks L2 for the tile that is this many on, so that memory stays busy while blocks
+     * wait for one another. */
+    unsigned ahead;
     unsigned dirty_words; /* so many are zeroed again at the end */
 } abi_sweep;
 
@@ -110,8 +113,8 @@ typedef struct abi_histogram {
     abi_lines edges, result;
     int edge_type, result_type; /* the first is 0 for bins of equal width */
     double lower, upper, width;
-    /* (x - origin) * scale, in f32, is the bin unless it lies within `doubt` of a whole number. */
-    float origin, scale, doubt;
+    /* (x - origin) * scale, in f32, tells the bin if it lies within `reach` of a bin's middle. */
+    float origin, scale, reach;
     int shift; /* unless it is negative, each bin holds 2^shift integers, from `first` on */
     abi_size first;
     unsigned bins, blocks, task;

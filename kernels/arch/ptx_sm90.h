@@ -63,6 +63,11 @@ CKD_PTX void fence_async_proxy()
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+// Both are multiples of 16.
+CKD_PTX void bulk_prefetch(unsigned long long address, unsigned bytes)
+{
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+}
 CKD_PTX void tensor_map_prefetch(const void *map)
 {
     asm volatile("prefetch.tensormap [%0];" ::"l"(map));

@@ -29,7 +29,11 @@ template <class Cfg> class bin_counter
         arch::await_previous_kernel();
         if (args.task == ABI_MOVE_TOTALS)
             return move_totals(block, args.blocks);
-        count(block);
+        constexpr bool can_shift = !by_bits && !arch::floating<number>;
+        if (can_shift && args.shift >= 0)
+            count<can_shift>(block);
+        else
+            count<false>(block);
         if (!is_local)
             return;
         arch::barrier();
@@ -80,62 +84,79 @@ template <class Cfg> class bin_counter
     }
 
     // False if only exact_bin() can tell.
+    template <bool ByShift>
     CKD_INLINE bool quick_slot(typename line::bits element, unsigned &slot) const
     {
         const number value = arch::decode<number>(Cfg::x_type, element);
         if constexpr (by_bits) {
             slot = element;
             return true;
-        } else if (!arch::floating<number> && args.shift >= 0) {
+        } else if constexpr (ByShift) {
             const arch::u64 index = arch::u64(value) - args.first;
             slot = index <= arch::u64(args.bins) << args.shift
                        ? arch::least(unsigned(index >> args.shift), args.bins - 1)
                        : nowhere;
             return true;
         }
-        const float place = (float(value) - args.origin) * args.scale;
+        // Adding a number whose last place is 1 rounds to the nearest bin's middle.
+        const float place = (float(value) - args.origin) * args.scale - 0.5f;
         const float anchored = place + 0x1.8p23f, off = place - (anchored - 0x1.8p23f);
-        slot = arch::bits_as<unsigned>(anchored) - arch::bits_as<unsigned>(0x1.8p23f) - (off < 0);
-        return off > args.doubt || off < -args.doubt;
+        slot = arch::bits_as<unsigned>(anchored) - arch::bits_as<unsigned>(0x1.8p23f);
+        return arch::bits_as<float>(arch::bits_as<unsigned>(off) & ~0u >> 1) < args.reach;
     }
 
-    CKD_INLINE void add(unsigned slot) const
+    template <bool InLds> CKD_INLINE void add(unsigned slot) const
     {
         if (!by_bits && slot >= slots)
             return;
-        if (is_local)
+        if (InLds || is_local)
             arch::atomic_add(
-                counts + slot * args.copies + (arch::thread_index() & (args.copies - 1)), 1u);
+                counts + (arch::thread_index() & (args.copies - 1)) + slot * args.copies, 1u);
         else
             arch::atomic_add(totals + slot, 1ull);
     }
 
-    CKD_INLINE void count(unsigned block) const
+    // Gives a bit for each element that it leaves to exact_bin(). In the usual case every element
+    // is present, and the counts are in LDS.
+    template <bool Usual, bool ByShift>
+    CKD_INLINE unsigned add_runs(const line &x, const typename line::run (&runs)[Cfg::rounds],
+                                 abi_size first, abi_size step) const
+    {
+        unsigned doubtful = 0;
+        CKD_UNROLL
+        for (int round = 0; round < Cfg::rounds; ++round) {
+            const int present = Usual ? Cfg::run : x.present(first + round * step);
+            CKD_UNROLL
+            for (int i = 0; i < Cfg::run; ++i) {
+                unsigned slot;
+                const bool is_sure = quick_slot<ByShift>(runs[round].get(i), slot);
+                if (i < present && is_sure)
+                    add<Usual>(slot);
+                if constexpr (!by_bits)
+                    doubtful |= unsigned(i < present && !is_sure) << (round * Cfg::run + i);
+            }
+        }
+        return doubtful;
+    }
+
+    template <bool ByShift> CKD_INLINE void count(unsigned block) const
     {
         const line x(args.x, 1, args.length);
-        const abi_size step = args.blocks * Cfg::threads * Cfg::run;
-        for (abi_size first = (block * Cfg::threads + arch::thread_index()) * Cfg::run;
-             first < args.length; first += Cfg::rounds * step) {
+        constexpr int step = Cfg::threads * Cfg::run, tile = Cfg::rounds * step;
+        for (abi_size start = abi_size(block) * tile; start < args.length;
+             start += args.blocks * tile) {
+            const abi_size first = start + arch::thread_index() * Cfg::run;
             typename line::run runs[Cfg::rounds];
             x.load(runs, first, step);
-            unsigned doubtful = 0;
-            CKD_UNROLL
-            for (int round = 0; round < Cfg::rounds; ++round) {
-                const int present = x.present(first + round * step);
-                CKD_UNROLL
-                for (int i = 0; i < Cfg::run; ++i) {
-                    unsigned slot;
-                    const bool is_sure = quick_slot(runs[round].get(i), slot);
-                    if (i < present && is_sure)
-                        add(slot);
-                    if constexpr (!by_bits)
-                        doubtful |= unsigned(i < present && !is_sure) << (round * Cfg::run + i);
-                }
-            }
+            if (arch::thread_index() == 0)
+                x.prefetch(start + args.blocks * tile, tile);
+            unsigned doubtful = is_local && start + tile <= args.length
+                                    ? add_runs<true, ByShift>(x, runs, first, step)
+                                    : add_runs<false, ByShift>(x, runs, first, step);
             // These are loaded again, which keeps the long way to a bin in one copy.
             for (; doubtful; doubtful &= doubtful - 1) {
                 const int item = arch::lowest_bit(doubtful);
-                add(exact_bin(arch::decode<double>(
+                add<false>(exact_bin(arch::decode<double>(
                     Cfg::x_type, x[first + item / Cfg::run * step + item % Cfg::run])));
             }
         }

@@ -66,6 +66,15 @@ template <class Cfg, int Rounds> class scan_share
         }
     }
 
+    // If there is only one line.
+    static CKD_INLINE void prefetch(const abi_scan &args, abi_size start, int count)
+    {
+        if constexpr (Cfg::x_type != 0)
+            x_line(args.x, args.extent.length).prefetch(start, count);
+        if constexpr (has_heads)
+            key_line(args.heads, args.extent.length).prefetch(start, count);
+    }
+
     // Elements past the line's end spoil only what comes after them.
     CKD_INLINE state total(int round) const
     {
@@ -161,6 +170,9 @@ template <class Cfg> CKD_INLINE void scan_tile(const abi_scan &args, unsigned bl
                       (abi_size(tiles.tile) * stretches + mine) * stretch +
                           arch::lane_index() * Cfg::run,
                       stretch);
+    if (args.sweep.ahead && arch::thread_index() == 0)
+        share::prefetch(args, abi_size(tiles.tile + args.sweep.ahead) * stretches * stretch,
+                        stretches * stretch);
     state before[Cfg::rounds];
     CKD_UNROLL
     for (int round = 0; round < Cfg::rounds; ++round) {

@@ -32,6 +32,14 @@ template <class Cfg> class selector
             tile::line<ABI_BOOL, Cfg::run>(args.flags, args.length).load(flags, start + own, step);
         x.load(runs, start + own, step);
 
+        if (args.sweep.ahead && arch::thread_index() == 0) {
+            const abi_size later = start + abi_size(args.sweep.ahead) * waves * stretch;
+            x.prefetch(later, waves * stretch);
+            if constexpr (Cfg::heads == ABI_HEADS_BY_FLAG)
+                tile::line<ABI_BOOL, Cfg::run>(args.flags, args.length)
+                    .prefetch(later, waves * stretch);
+        }
+
         int kept = 0;
         CKD_UNROLL
         for (int round = 0; round < Cfg::rounds; ++round) {
@@ -54,6 +62,17 @@ template <class Cfg> class selector
         return kept;
     }
 
+    // The wave's stores are aligned to their own width, so that only those at the ends are partial.
+    template <class Source> static CKD_INLINE void write(bits *to, int count, Source source)
+    {
+        int i = arch::lane_index() -
+                int(reinterpret_cast<abi_address>(to) / sizeof(bits) % arch::wave_size);
+        if (i >= 0 && i < count)
+            to[i] = source(i);
+        for (i += arch::wave_size; i < count; i += arch::wave_size)
+            to[i] = source(i);
+    }
+
   public:
     static CKD_INLINE void run(const abi_select &args, unsigned block)
     {
@@ -68,13 +87,12 @@ template <class Cfg> class selector
         const abi_size before = tiles.before(wave);
         const int present =
             int(arch::most<abi_size>(0, arch::least<abi_size>(args.length - start, stretch)));
-        bits *const front = arch::at<bits>(args.result) + before;
-        for (int i = arch::lane_index(); i < kept; i += arch::wave_size)
-            front[i] = lds.sorted[wave][i];
         const int others = present - kept;
-        bits *const back = arch::at<bits>(args.result) + (args.length - (start - before) - others);
-        for (int i = arch::lane_index(); i < others; i += arch::wave_size)
-            back[i] = Cfg::compacts ? 0 : lds.sorted[wave][stretch - others + i];
+        bits *const result = arch::at<bits>(args.result);
+        const bits *const sorted = lds.sorted[wave];
+        write(result + before, kept, [&](int i) { return sorted[i]; });
+        write(result + (args.length - (start - before) - others), others,
+              [&](int i) { return Cfg::compacts ? bits(0) : sorted[stretch - others + i]; });
         if (tiles.tile + 1 == args.sweep.tiles && arch::thread_index() == Cfg::threads - 1)
             *arch::at<abi_size>(args.count) = before + kept;
         tiles.finish();

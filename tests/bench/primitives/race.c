@@ -230,8 +230,11 @@ race_times race_run(const algorithm *entry, int64_t length, int trials)
     warm_up(&self, &times);
     const int runs = (int)MAX(MIN(TRIAL_US / time_ckd(&self, 0, 16), MOST_RUNS), 10);
     samples ours = {0}, theirs = {0};
-    for (int trial = 0; trial < trials; trial++, race.turn += runs) {
+    for (int trial = 0; trial < trials; trial++, race.turn += runs + 1) {
+        /* A side's first run pays for the GPU's switch from the other's context. */
+        time_ckd(&self, race.turn + runs, 1);
         *samples_extend(&ours, 1) = time_ckd(&self, race.turn, runs);
+        time_cub(&self, race.turn + runs, 1);
         *samples_extend(&theirs, 1) = time_cub(&self, race.turn, runs);
     }
     times.ckd_us = samples_percentile(&ours, 50);

@@ -100,6 +100,11 @@ inline void mbarrier_arrive_expect(unsigned barrier, unsigned bytes)
 inline void mbarrier_wait(unsigned barrier, unsigned parity) { simt_mbarrier_wait(barrier, parity); }
 inline void fence_async_proxy() {}
 
+inline void bulk_prefetch(unsigned long long address, unsigned bytes)
+{
+    if ((address | bytes) % 16)
+        simt_fault("a bulk prefetch of %u bytes at %#llx is misaligned", bytes, address);
+}
 inline void tensor_map_prefetch(const void *map) { simt_tma_prefetch(map); }
 
 inline void tma_prefetch(const void *map, int, int, int) { simt_tma_prefetch(map); }

@@ -6,14 +6,13 @@
 
 #include <sys/param.h>
 
-#define LONE_PASSES 2         /* that one block makes in less time than several take to meet */
 #define MOST_COPIES 32        /* one for each bank of LDS */
 #define ELEMENTS_PER_COUNT 16 /* that repay clearing and adding up a copy */
 
 /* The first is the general kernel. */
 static size_t candidates(ck_type x, kernel_spec out[STAGE_MAX_CANDIDATES])
 {
-    static const lines_block blocks[] = {{1024, 4}, {1024, 2}, {512, 4}, {256, 4}};
+    static const lines_block blocks[] = {{1024, 4}, {1024, 2}, {1024, 1}, {512, 2}};
     const kernel_spec spec = {
         SPEC_HISTOGRAM, .lds_bytes = ABI_CHUNK_BYTES + ABI_HISTOGRAM_WORDS * sizeof(uint32_t),
         .type = x, .detail[LINES_RUN] = ABI_CHUNK_BYTES / (int)ck_type_size(x)};
@@ -36,16 +35,16 @@ static void describe_bins(const ck_histogram_attributes *with, ck_type x, abi_hi
     args->lower = with->lower;
     args->upper = with->upper;
     args->width = (with->upper - with->lower) / args->bins;
-    const double reach = fmax(fabs(with->lower), fabs(with->upper));
+    const double largest = fmax(fabs(with->lower), fabs(with->upper));
     /* Each of a few roundings is off by 2^-24 of the largest number that it could meet. */
-    const double doubt = 0x1p-21 * (reach / args->width + args->bins);
-    if (doubt < 0.25 && reach < 0x1p100 && args->width > 0x1p-100) {
+    const double doubt = 0x1p-21 * (largest / args->width + args->bins);
+    if (doubt < 0.25 && largest < 0x1p100 && args->width > 0x1p-100) {
         args->origin = (float)with->lower;
         args->scale = (float)(1 / args->width);
-        args->doubt = (float)doubt;
+        args->reach = (float)(0.5 - doubt);
     }
     int exponent = 0;
-    if (frexp(args->width, &exponent) == 0.5 && exponent > 0 && reach < 0x1p52 &&
+    if (frexp(args->width, &exponent) == 0.5 && exponent > 0 && largest < 0x1p52 &&
         with->lower == floor(with->lower) &&
         with->upper == with->lower + args->width * args->bins &&
         (x != CK_U64 || with->lower >= 0)) {
@@ -73,7 +72,7 @@ static void arrange(const stage *on, const kernel_spec *spec, abi_histogram *arg
     const int64_t passes = howmany(args->length, lines_tile(spec));
     const int64_t fewest = (args->length >> 31) + 1; /* for counts of 32 bits in LDS */
     const int64_t room = (int64_t)on->processors * spec->tile.resident;
-    args->blocks = passes <= LONE_PASSES ? 1 : (unsigned)MAX(MIN(passes, room), fewest);
+    args->blocks = (unsigned)MAX(MIN(passes, room), fewest);
     const int64_t slots = ck_type_size((ck_type)spec->type) == 1 ? 256 : args->bins;
     const int64_t words =
         MIN(args->length / args->blocks / ELEMENTS_PER_COUNT, ABI_HISTOGRAM_WORDS);
@@ -96,7 +95,7 @@ static ck_status run(stage *on, const step *work, ck_error *err)
                           (abi_size)tensor_elements(x.rank, x.shape),
                           .result = lines_of_list(result),
                           .result_type = result->type,
-                          .doubt = INFINITY,
+
                           .shift = -1,
                           .bins = (unsigned)result->shape[0],
                           .totals = stage_counters(on) + ABI_CHUNK_BYTES,
@@ -126,8 +125,7 @@ static ck_status run(stage *on, const step *work, ck_error *err)
 static ck_status check(trial *data, const kernel *code, ck_error *err)
 {
     const ir_op op = {CK_OP_HISTOGRAM, .type = CK_I64, .with.histogram = {5, -1.5, 2}};
-    const view x = lines_trial_list(data, code->spec.type,
-                                    LONE_PASSES * lines_tile(&code->spec) + 37),
+    const view x = lines_trial_list(data, code->spec.type, lines_tile(&code->spec) + 37),
                result = lines_trial_list(data, CK_I64, op.with.histogram.bins);
     return trial_compare(data, &(step){&op, {{&x, 1}}, .result = {&result, 1}}, run, 0, err);
 }

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #define MOST_DIRTY_WORDS 8192 /* that one wave wipes, at less cost than a launch that zeroes */
+#define PREFETCHED_BYTES (8u << 20)
 #define MOST_SWEEP_BLOCKS (1 << 22) /* HIP counts a grid's threads in 32 bits */
 
 kernel_spec lines_with_block(kernel_spec spec, lines_block block)
@@ -158,6 +159,10 @@ ck_status lines_plan_sweep(stage *on, const kernel_spec *spec, const abi_extent 
                        (unsigned)(tiles * extent->lines), (unsigned)tiles};
     if (tiles == 1)
         return CK_OK;
+    const size_t bytes =
+        ck_type_size((ck_type)(spec->type ? spec->type : spec->detail[LINES_KEY_TYPE]));
+    if (extent->lines == 1)
+        out->ahead = (unsigned)(PREFETCHED_BYTES / bytes / (size_t)lines_tile(spec));
     for (int64_t last = tiles - 1; last > 0; last /= ABI_SWEEP_RADIX)
         out->nodes += out->tiles >> 5 * out->levels++;
     _Static_assert(ABI_SWEEP_RADIX == 1 << 5, "the shift above");

@@ -20,8 +20,7 @@ static size_t candidates(const ir_op *op, ck_type x, kernel_spec out[STAGE_MAX_C
                    [LINES_KEY_TYPE] = by_flag ? CK_BOOL : x,
                    [LINES_COMPACTS] = !by_flag || !op->with.select.partitions,
                    [LINES_RUN] = run}};
-    const lines_block blocks[] = {
-        {256, rounds}, {512, rounds / 2}, {256, rounds / 2}, {256, rounds / 4}};
+    const lines_block blocks[] = {{256, rounds}, {512, rounds / 2}, {256, rounds / 4}};
     for (size_t i = 0; i < CK_COUNTOF(blocks); i++) {
         out[i] = lines_with_block(spec, blocks[i]);
         out[i].lds_bytes =
