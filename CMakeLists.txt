@@ -37,6 +37,7 @@ if(SKBUILD) # pip builds the Python package alone.
   return()
 endif()
 add_subdirectory(daemon)
+add_subdirectory(kernels)
 add_subdirectory(packaging)
 if(CKD_TESTS)
   enable_testing()

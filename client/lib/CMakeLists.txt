@@ -23,13 +23,15 @@ target_link_libraries(ckclient_static INTERFACE PkgConfig::PROTOBUF_C Threads::T
 set_target_properties(ckclient_static PROPERTIES OUTPUT_NAME ckclient LINKER_LANGUAGE C)
 
 foreach(library ckclient ckclient_static)
-  target_include_directories(${library} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 endforeach()
 
 file(RELATIVE_PATH INCLUDE_FROM_PC_DIR ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(ckclient.pc.in ckclient.pc @ONLY)
 
-install(TARGETS ckclient ckclient_static)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
+set_target_properties(ckclient PROPERTIES EXPORT_NAME client)
+install(TARGETS ckclient EXPORT ckd COMPONENT package INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS ckclient_static)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE COMPONENT package)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ckclient.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -152,4 +152,6 @@ class ScanOps(Ops):
         if not isinstance(bins, SupportsIndex) or np.ndim(bins) != 0:
             raise Error("bins must be a number when there is a range")
         lower, upper = range
-        return self._apply(Kind.HISTOGRAM, [x], bins, real(lower), real(upper), out=out, dtype=dtype)
+        return self._apply(
+            Kind.HISTOGRAM, [x], bins, real(lower), real(upper), out=out, dtype=dtype
+        )
