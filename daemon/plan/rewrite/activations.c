@@ -59,6 +59,7 @@ static bool combine(ck_function function, polynomial *left, const polynomial *ri
     }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static bool expand(const graph *g, const term *self, const term *x, unsigned depth, polynomial *out)
 {
     *out = (polynomial){.of[1] = term_same(self, x)};

@@ -59,6 +59,7 @@ static bool match_product(const node *gemm, scoring *found)
 }
 
 /* From the softmax back to the first GEMM. *found is left as it was if this fails. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static bool match_scores(const graph *g, const term *self, unsigned depth, scoring *found)
 {
     if (self->is_shared || depth == MAX_DEPTH)
@@ -142,6 +143,7 @@ static bool match_softmax(const graph *g, edge *probabilities, term *scores)
 }
 
 /* x without a scaling that comes before its views, which moves to *scale. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static edge *unscaled(graph *g, edge *x, unsigned depth, double *scale)
 {
     const term self = term_of(g, x);

@@ -31,6 +31,7 @@ static bool constant_repeats(graph *g, const view *table)
 }
 
 /* Whether the two halves of each row, of `length` elements, are known to be equal. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static bool halves_repeat(graph *g, const edge *table, int64_t length, unsigned depth)
 {
     if (dims_from_end(&table->shape, 1) != length || !dims_is_real(table->shape.type))

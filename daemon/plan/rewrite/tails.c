@@ -55,6 +55,7 @@ static ck_activation activation_of(ck_function function)
 }
 
 /* Whether all of a term of the visited map is an epilogue of one of its operands. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static bool absorb(graph *g, const term *self, unsigned depth, fusion *out)
 {
     if (self->map != g->visited)

@@ -120,6 +120,7 @@ edge *term_narrowest(const graph *g, const term *self)
                : NULL;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static bool gather(const graph *g, const term *self, bool divides, unsigned depth, product *out)
 {
     double number;

@@ -62,6 +62,7 @@ static bool decide_comparisons(ck_map_attributes *map, bool is_lower)
 static triangle follow(graph *g, edge *mask, unsigned depth);
 
 /* Computes one element from each side. Only one operand may be more than a number. */
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static triangle through_map(graph *g, const node *map, unsigned depth)
 {
     const triangle no = {VERDICT_NO};
@@ -107,6 +108,7 @@ static bool keeps_corner(const graph *g, const node *self)
            dims_end_alike(&self->is.in[0]->shape, &self->out->shape, 2);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it
 static triangle follow(graph *g, edge *mask, unsigned depth)
 {
     if (mask->constant) {
