@@ -200,7 +200,7 @@ typedef struct abi_gemm {
 
     int b_is_constant;      /* so it can be read before the previous kernel has ended */
     unsigned early_steps;   /* so many of b start for L2 before the previous kernel has ended */
-    unsigned passing_steps; /* so many of a swapped tile are not worth keeping in L2 */
+    unsigned passing_steps; /* so many of a tile of few rows are not worth keeping in L2 */
     int d_aligned;          /* every row of d is contiguous, and starts on a chunk */
     int d_scattered;        /* row i starts at d_rows[i]; only if aligned */
     abi_address d_rows[ABI_MAX_PARTS];

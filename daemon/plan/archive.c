@@ -10,7 +10,7 @@
 #define MAX_LAYOUTS 16           /* of each style, for each planner */
 #define MAX_PACKINGS 96          /* of a layout */
 #define KEPT_TASKS 32768         /* which lowers both for a long program */
-#define PINNED_BYTES (64u << 10) /* a tensor on the device that is not worth gathering */
+#define PINNED_BYTES (64u << 10) /* of tensors on the device: not worth gathering */
 #define FEW_OPS 3
 #define STREAK 2 /* batches of the very same sizes, after which those get a layout of their own */
 
@@ -81,12 +81,14 @@ static bool wants_pinning(const run *job)
 {
     if (job->program->ir->op_count < FEW_OPS || job->row_class == IR_ROWS_ALONE)
         return !job->program->ir->reproducible || job->program->ir->op_count < FEW_OPS;
-    for (const run_tensor *each = job->tensors; each < job->tensors + job->count; each++)
-        if (each->view.residence == RESIDES_CONSTANT ||
-            (each->view.residence == RESIDES_DEVICE &&
-             each->span.end - each->span.begin >= PINNED_BYTES))
+    uint64_t bytes = 0;
+    for (const run_tensor *each = job->tensors; each < job->tensors + job->count; each++) {
+        if (each->view.residence == RESIDES_CONSTANT)
             return true;
-    return false;
+        if (each->view.residence == RESIDES_DEVICE)
+            bytes += each->span.end - each->span.begin;
+    }
+    return bytes >= PINNED_BYTES;
 }
 
 /* Leaves symbols in `sizes` for those in which the runs may differ. */

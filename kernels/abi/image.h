@@ -5,10 +5,15 @@
  * d and terms have a row for each place and a column for each filter, of all the groups. */
 typedef struct abi_conv {
     abi_gemm gemm;
+    int has_constant_weights; /* b, and the terms that vary only by column */
     abi_size group_filters;
     /* b's strides: between groups, a group's filters, taps on each axis, and channels. */
     abi_size group_pitch, filter_pitch, tap_pitch[ABI_SPACE], channel_pitch;
 } abi_conv;
+
+/* For the depthwise and stem kernels, whose offsets within a tile have 32 bits. */
+#define ABI_PLANE_MAX_PITCH (1 << 24)
+#define ABI_PLANE_TERMS 3
 
 #define ABI_DEPTHWISE_CHANNELS 32 /* that a block takes */
 

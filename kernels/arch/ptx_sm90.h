@@ -22,6 +22,15 @@ template <int Count> CKD_PTX void registers_lower()
 {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
 }
+// True in one lane of the wave. The compiler then knows that the lane is alone, and issues its
+// tensor copies without a loop over the lanes.
+CKD_PTX bool elect()
+{
+    unsigned chosen;
+    asm volatile("{.reg .pred one; elect.sync _|one, 0xffffffff; selp.u32 %0, 1, 0, one;}"
+                 : "=r"(chosen));
+    return chosen;
+}
 CKD_PTX void cluster_barrier()
 {
     asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");

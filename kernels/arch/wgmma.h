@@ -8,6 +8,12 @@ namespace arch
 constexpr int group_threads = 128; // four waves, which issue a wgmma together
 constexpr int group_rows = 64;
 
+// An address or a distance in LDS, as a wgmma descriptor counts it.
+CKD_INLINE constexpr unsigned in_descriptor(unsigned bytes)
+{
+    return bytes >> 4 & 0x3fff;
+}
+
 // One step of an operand: `Rows` rows of 128 bytes of k, swizzled. K-major, the rows follow one
 // another. MN-major, each 64 of them form a box whose lines are values of k.
 template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
@@ -55,14 +61,15 @@ template <class T, int Rows, int Layout, int Sharers> struct boxed_operand {
         boxes(k, [&](int, int x, int y) { ptx::tma_prefetch(map, x, y, layer); });
     }
 
-    // `row` is a multiple of 64.
-    static CKD_INLINE unsigned long long descriptor(unsigned address, int row, int slice)
+    // `start` is in_descriptor(), and `row` a multiple of 64.
+    static CKD_INLINE unsigned long long descriptor(unsigned start, int row, int slice)
     {
         constexpr unsigned slice_bytes = ABI_BOX_BYTES / slices * (mn_major ? line : 1);
         constexpr unsigned between_boxes = mn_major ? line * ABI_BOX_BYTES : 16;
         constexpr unsigned long long between_eights = 8 * ABI_BOX_BYTES, swizzle_128 = 1;
-        const unsigned low = ((address & 0x3ffff) >> 4 | between_boxes >> 4 << 16) +
-                             ((row * ABI_BOX_BYTES + slice * slice_bytes) >> 4);
+        const unsigned low =
+            start + row * in_descriptor(ABI_BOX_BYTES) +
+            (slice * in_descriptor(slice_bytes) + (in_descriptor(between_boxes) << 16));
         return low | between_eights >> 4 << 32 | swizzle_128 << 62;
     }
 

@@ -4,14 +4,14 @@
 #pragma once
 #include "abi.h"
 #include "abi/image.h"
-#include "tile/epilogue.h"
-#include "tile/run.h"
+#include "arch/lane.h"
+#include "tile/columns.h"
 #include "tile/signal.h"
 #include "tile/windows.h"
 
 namespace ops
 {
-template <class Cfg> class depthwise_patch
+template <class Cfg> class depthwise_slice
 {
     using T = typename Cfg::element;
     static constexpr int taps = Cfg::window_rows * Cfg::window_cols, width = Cfg::width;
@@ -20,60 +20,90 @@ template <class Cfg> class depthwise_patch
     static constexpr int seen_cols = (Cfg::cols - 1) * Cfg::col_stride + Cfg::window_cols;
     static constexpr int pitch = ABI_DEPTHWISE_CHANNELS + ABI_STAGING_PAD;
 
+    struct storage {
+        float weights[taps][pitch];
+        tile::staged_columns<Cfg, ABI_DEPTHWISE_CHANNELS> columns;
+    };
+    static_assert(sizeof(storage) <= Cfg::lds_bytes, "it must fit");
+
   public:
-    CKD_INLINE depthwise_patch(const abi_conv &args, unsigned block) : args(args), gemm(args.gemm)
+    CKD_INLINE depthwise_slice(const abi_conv &args, int slice)
+        : args(args), gemm(args.gemm), slice(slice), channel(slice + thread() % lanes * width)
     {
-        const abi_schedule &plan = gemm.schedule;
-        slice = tile::peel(block, plan.layers) * ABI_DEPTHWISE_CHANNELS;
-        channel = slice + thread() % lanes * width;
-        image = block * patches + thread() / lanes;
-        col = tile::peel(image, plan.tile_cols) * Cfg::cols;
-        row = tile::peel(image, plan.tile_rows) * Cfg::rows;
     }
 
+    // With no branch between them, the loads overlap.
     CKD_INLINE void stage_weights() const
     {
-        const T *const w = arch::at<const T>(gemm.b.address);
+        constexpr int all = taps * ABI_DEPTHWISE_CHANNELS,
+                      count = (all + Cfg::threads - 1) / Cfg::threads;
+        const auto index = [](int i) {
+            return arch::least<unsigned>(i * Cfg::threads + thread(), all - 1);
+        };
+        T held[count];
         CKD_UNROLL
-        for (int first = 0; first < taps * ABI_DEPTHWISE_CHANNELS; first += Cfg::threads) {
-            const int tap = (first + thread()) % taps, which = (first + thread()) / taps;
-            if (which < ABI_DEPTHWISE_CHANNELS && slice + which < gemm.n)
-                weights()[tap * pitch + which] =
-                    arch::widen(w[(slice + which) * args.group_pitch +
-                                  tap / Cfg::window_cols * args.tap_pitch[1] +
-                                  tap % Cfg::window_cols * args.tap_pitch[2]]);
+        for (int i = 0; i < count; ++i) {
+            const int tap = index(i) % taps,
+                      which = arch::least<int>(slice + index(i) / taps, gemm.n - 1);
+            held[i] = arch::at<const T>(gemm.b.address)[which * args.group_pitch +
+                                                        tap / Cfg::window_cols * args.tap_pitch[1] +
+                                                        tap % Cfg::window_cols * args.tap_pitch[2]];
         }
+        lds().columns.stage(gemm, slice);
+        CKD_UNROLL
+        for (int i = 0; i < count; ++i)
+            if (i * Cfg::threads + thread() < all)
+                lds().weights[index(i) % taps][index(i) / taps] = arch::widen(held[i]);
     }
 
-    CKD_INLINE void compute() const
+    // Of one patch for each few threads.
+    CKD_INLINE void compute(unsigned round) const
     {
         const abi_window_axis &down = gemm.windows.axes[1], &across = gemm.windows.axes[2];
+        unsigned image = round * patches + thread() / lanes;
+        const int col = tile::peel(image, gemm.schedule.tile_cols) * Cfg::cols;
+        const int row = tile::peel(image, gemm.schedule.tile_rows) * Cfg::rows;
         const abi_size first = (image * down.places + row) * across.places + col;
         if (channel >= gemm.n || first >= gemm.m)
             return;
-        const int top = row * Cfg::row_stride - down.before;
-        const int left = col * Cfg::col_stride - across.before;
+        const span lines(down, row * Cfg::row_stride), cols(across, col * Cfg::col_stride);
         const T *const x = arch::at<const T>(gemm.a.address) + image * gemm.a.row_stride +
-                           top * down.pitch + left * across.pitch + channel;
+                           lines.origin * down.pitch + cols.origin * across.pitch + channel;
         float sums[Cfg::rows * Cfg::cols * width] = {};
         CKD_UNROLL
         for (int y = 0; y < seen_rows; ++y) {
-            const T *const start = x + y * down.pitch;
+            const T *const start = x + lines.offset(y);
             tile::run<T, width> line[seen_cols];
             CKD_UNROLL
-            for (int i = 0; i < seen_cols; ++i)
-                line[i] = unsigned(top + y) < unsigned(down.size) &&
-                                  unsigned(left + i) < unsigned(across.size)
-                              ? tile::run<T, width>::load(start + i * int(across.pitch))
-                              : tile::run<T, width>{};
+            for (int i = 0; i < seen_cols; ++i) {
+                line[i] = tile::run<T, width>::load(start + cols.offset(i));
+                CKD_UNROLL
+                for (unsigned &word : line[i].words)
+                    word &= lines.mask(y) & cols.mask(i);
+            }
             add_line(sums, line, y);
         }
-        write(sums, first);
+        write(sums, first, row, col);
     }
 
   private:
+    // What a patch sees on one axis. For padding it loads the nearest element, and masks that out,
+    // which takes fewer instructions than not loading.
+    struct span {
+        const int first, last, pitch, origin;
+
+        CKD_INLINE span(const abi_window_axis &axis, int start)
+            : first(start - axis.before), last(axis.size - 1), pitch(axis.pitch), origin(nearest(0))
+        {
+        }
+
+        CKD_INLINE int nearest(int i) const { return arch::least(arch::most(first + i, 0), last); }
+        CKD_INLINE unsigned offset(int i) const { return (nearest(i) - origin) * pitch; }
+        CKD_INLINE unsigned mask(int i) const { return ~((first + i) | (last - first - i)) >> 31; }
+    };
+
     static CKD_INLINE unsigned thread() { return unsigned(arch::thread_index()) % Cfg::threads; }
-    static CKD_INLINE float *weights() { return reinterpret_cast<float *>(arch::lds()); }
+    static CKD_INLINE storage &lds() { return *reinterpret_cast<storage *>(arch::lds()); }
 
     static CKD_INLINE void add_line(float *sums, const tile::run<T, width> *line, int y)
     {
@@ -84,7 +114,7 @@ template <class Cfg> class depthwise_patch
             if (down < 0 || down >= Cfg::window_rows)
                 continue;
             const auto weight = tile::run<float, width>::load(
-                weights() + (down * Cfg::window_cols + across) * pitch + thread() % lanes * width);
+                &lds().weights[down * Cfg::window_cols + across][thread() % lanes * width]);
             CKD_UNROLL
             for (int j = 0; j < Cfg::cols * width; ++j)
                 sums[to * Cfg::cols * width + j] +=
@@ -92,13 +122,16 @@ template <class Cfg> class depthwise_patch
         }
     }
 
-    CKD_INLINE void write(float (&sums)[Cfg::rows * Cfg::cols * width], abi_size first) const
+    CKD_INLINE void write(float (&sums)[Cfg::rows * Cfg::cols * width], abi_size first, int row,
+                          int col) const
     {
         using D = typename Cfg::result;
         const int lines = gemm.windows.axes[1].places, places = gemm.windows.axes[2].places;
-        tile::begin_epilogue(gemm, sums, {0, first, channel}, [=](int i) {
-            return arch::spot{i / width / Cfg::cols * places + i / width % Cfg::cols, i % width};
-        }).template finish_as<Cfg>();
+        lds().columns.template finish<width>(
+            gemm, sums, {0, first, channel}, channel - slice, [=](int i) {
+                return arch::spot{i / width / Cfg::cols * places + i / width % Cfg::cols,
+                                  i % width};
+            });
         D *const d = arch::at<D>(gemm.d.address) + first * gemm.d.row_stride + channel;
         CKD_UNROLL
         for (int i = 0; i < Cfg::rows * Cfg::cols; ++i)
@@ -109,17 +142,24 @@ template <class Cfg> class depthwise_patch
 
     const abi_conv &args;
     const abi_gemm &gemm;
-    unsigned image;
-    int slice, channel, row, col;
+    const int slice, channel;
 };
 
+// The schedule's layers are the slices of the channels, and `steps` is how many rounds each takes.
 template <class Cfg> CKD_INLINE void depthwise(const abi_conv &args)
 {
-    tile::run_block<Cfg::threads>(args.gemm.signal, [&](unsigned block) {
-        const depthwise_patch<Cfg> patch(args, block);
-        tile::await_around(args.gemm.b_is_constant, [&] { patch.stage_weights(); });
+    const abi_schedule &plan = args.gemm.schedule;
+    tile::run_block<Cfg::threads>(args.gemm.signal, [&](unsigned worker) {
+        const depthwise_slice<Cfg> slice(args,
+                                         tile::peel(worker, plan.layers) * ABI_DEPTHWISE_CHANNELS);
+        tile::await_around(args.has_constant_weights, [&] { slice.stage_weights(); });
         arch::barrier();
-        patch.compute();
+        CKD_NO_UNROLL
+        for (unsigned round = worker; round < plan.steps; round += plan.workers) {
+            slice.compute(round);
+            // This keeps the compiler from holding all the weights in registers.
+            arch::wave_barrier();
+        }
     });
 }
 } // namespace ops

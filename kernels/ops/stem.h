@@ -6,13 +6,21 @@
 #include "abi.h"
 #include "abi/image.h"
 #include "arch/atoms.h"
-#include "tile/epilogue.h"
-#include "tile/run.h"
+#include "tile/columns.h"
 #include "tile/signal.h"
 #include "tile/windows.h"
 
 namespace ops
 {
+// The power of two that covers `count`, as far as there are threads.
+CKD_INLINE constexpr int threads_for(int count, int threads)
+{
+    int enough = 16;
+    while (enough < count && enough < threads)
+        enough *= 2;
+    return enough;
+}
+
 template <class Cfg> class stem_block
 {
     using T = typename Cfg::element;
@@ -30,6 +38,12 @@ template <class Cfg> class stem_block
         ((ABI_STEM_COLS - 1) * Cfg::col_stride + Cfg::window_cols) * channels;
     static constexpr int line_words = (line + 1) / 2 + atom::depth;
 
+    // A thread copies columns of it. If they are few, it fetches them a tile ahead.
+    static constexpr int copiers = threads_for(line, Cfg::threads), layers = Cfg::threads / copiers;
+    static constexpr int passes = (line + copiers - 1) / copiers,
+                         height = (lines + layers - 1) / layers;
+    static constexpr bool fetches_ahead = passes * height <= 24;
+
     // Along k, each line of a window is padded to whole groups, which have a word for each of an
     // atom's chunks. Four groups fill those chunks, and make a step.
     static constexpr int run = Cfg::window_cols * channels;
@@ -45,6 +59,7 @@ template <class Cfg> class stem_block
 
     struct storage {
         chunk filters[steps][Cfg::cols][atom::depth];
+        tile::staged_columns<Cfg, Cfg::cols> columns;
         unsigned patch[lines][line_words];
     };
     static_assert(sizeof(storage) <= Cfg::lds_bytes, "it must fit in LDS");
@@ -58,51 +73,60 @@ template <class Cfg> class stem_block
     // A thread takes one word of k, in many filters.
     CKD_INLINE void stage_filters() const
     {
-        constexpr int abreast = threads_for(words);
+        constexpr int abreast = threads_for(words, Cfg::threads);
+        lds().columns.stage(gemm, first_filter);
         CKD_NO_UNROLL
         for (int word = thread() % abreast; word < words; word += abreast) {
             const int group = word / atom::depth, down = group / run_groups;
             const int first = 2 * (group % run_groups * atom::depth + word % atom::depth);
             const bits *from[2];
-            bool exists[2];
+            unsigned mask = 0;
             CKD_UNROLL
             for (int i = 0; i < 2; ++i) {
                 const int tap = (first + i) / channels, channel = (first + i) % channels;
-                exists[i] =
-                    down < Cfg::window_rows && tap < Cfg::window_cols && channel < Cfg::channels;
-                from[i] = arch::at<const bits>(gemm.b.address) + down * args.tap_pitch[1] +
-                          tap * args.tap_pitch[2] + channel * args.channel_pitch;
+                from[i] = arch::at<const bits>(gemm.b.address) + first_filter * args.filter_pitch;
+                if (down < Cfg::window_rows && tap < Cfg::window_cols && channel < Cfg::channels) {
+                    from[i] += down * args.tap_pitch[1] + tap * args.tap_pitch[2] +
+                               channel * args.channel_pitch;
+                    mask |= 0xffffu << 16 * i;
+                }
             }
-            constexpr int apart = Cfg::threads / abreast;
             CKD_UNROLL
-            for (int i = 0; i < Cfg::cols; i += apart) {
+            for (int i = 0; i < Cfg::cols; i += Cfg::threads / abreast) {
                 const int col = i + thread() / abreast;
-                const abi_size offset =
-                    arch::least(first_filter + filter_of(col / atom::n, col % atom::n),
-                                int(gemm.n) - 1) *
-                    args.filter_pitch;
-                const unsigned low = exists[0] ? from[0][offset] : 0;
-                const unsigned high = exists[1] ? from[1][offset] : 0;
+                const unsigned offset = arch::least(filter_of(col / atom::n, col % atom::n),
+                                                    int(gemm.n) - 1 - first_filter) *
+                                        int(args.filter_pitch);
                 lds().filters[group / 4][col][word % atom::depth].words[group % 4] =
-                    low | high << 16;
+                    (from[0][offset] | unsigned(from[1][offset]) << 16) & mask;
             }
         }
     }
 
-    CKD_INLINE void compute(unsigned tile) const
+    CKD_INLINE void compute(unsigned first) const
     {
-        const int col = tile::peel(tile, gemm.schedule.tile_cols) * ABI_STEM_COLS;
-        const int row = tile::peel(tile, gemm.schedule.tile_rows) * ABI_STEM_ROWS;
-        stage_patch(tile, row, col);
-        arch::barrier();
-        float sums[strips][across][atom::c_values] = {};
-        CKD_UNROLL
-        for (int step = 0; step < steps; ++step)
-            multiply(sums, step);
-        arch::barrier();
-        CKD_UNROLL
-        for (int strip = 0; strip < strips; ++strip)
-            write(sums[strip], tile, row + wave() * strips + strip, col);
+        const abi_schedule &plan = gemm.schedule;
+        unsigned columns[passes][height];
+        if (fetches_ahead)
+            fetch_patch(columns, spot_of(first));
+        CKD_NO_UNROLL
+        for (unsigned tile = first; tile < plan.steps; tile += plan.workers) {
+            const spot at = spot_of(tile);
+            if (!fetches_ahead)
+                fetch_patch(columns, at);
+            stash_patch(columns);
+            arch::barrier();
+            if (fetches_ahead && tile + plan.workers < plan.steps)
+                fetch_patch(columns, spot_of(tile + plan.workers));
+            float sums[strips][across][atom::c_values] = {};
+            CKD_UNROLL
+            for (int step = 0; step < steps; ++step)
+                multiply(sums, step);
+            arch::barrier();
+            CKD_UNROLL
+            for (int strip = 0; strip < strips; ++strip)
+                write(sums[strip], at.image, at.row + wave() * strips + strip, at.col);
+        }
     }
 
   private:
@@ -111,13 +135,16 @@ template <class Cfg> class stem_block
     static CKD_INLINE int lane() { return thread() % arch::wave_size; }
     static CKD_INLINE int wave() { return thread() / arch::wave_size; }
 
-    // The power of two that covers `count`, as far as the block has threads.
-    static CKD_INLINE constexpr int threads_for(int count)
+    struct spot {
+        unsigned image;
+        int row, col;
+    };
+
+    CKD_INLINE spot spot_of(unsigned tile) const
     {
-        int threads = 16;
-        while (threads < count && threads < Cfg::threads)
-            threads *= 2;
-        return threads;
+        const int col = tile::peel(tile, gemm.schedule.tile_cols) * ABI_STEM_COLS;
+        const int row = tile::peel(tile, gemm.schedule.tile_rows) * ABI_STEM_ROWS;
+        return {tile, row, col};
     }
 
     static CKD_INLINE int filter_of(int which, int col)
@@ -127,30 +154,36 @@ template <class Cfg> class stem_block
                col % paired;
     }
 
-    CKD_INLINE void stage_patch(unsigned image, int row, int col) const
+    CKD_INLINE void fetch_patch(unsigned (&columns)[passes][height], spot at) const
     {
-        constexpr int abreast = threads_for(line), apart = Cfg::threads / abreast;
-        constexpr int count = (lines + apart - 1) / apart;
         const abi_window_axis &down = gemm.windows.axes[1], &along = gemm.windows.axes[2];
-        const int first = thread() / abreast, top = row * Cfg::row_stride - down.before + first;
-        CKD_NO_UNROLL
-        for (int element = thread() % abreast; element < line; element += abreast) {
-            const int channel = element % channels;
-            const int left = col * Cfg::col_stride - along.before + element / channels;
-            const bool exists = channel < Cfg::channels && unsigned(left) < unsigned(along.size);
+        const int top = at.row * Cfg::row_stride - down.before + thread() / copiers;
+        CKD_UNROLL
+        for (int pass = 0; pass < passes; ++pass) {
+            const int element = pass * copiers + thread() % copiers, channel = element % channels;
+            const int left = at.col * Cfg::col_stride - along.before + element / channels;
+            const bool exists =
+                element < line && channel < Cfg::channels && unsigned(left) < unsigned(along.size);
             const bits *const from = arch::at<const bits>(gemm.a.address) +
-                                     image * gemm.a.row_stride + top * down.pitch +
-                                     left * along.pitch + channel * gemm.a.col_stride;
-            unsigned column[count];
+                                     (at.image * gemm.a.row_stride + top * down.pitch +
+                                      left * along.pitch + channel * gemm.a.col_stride);
             CKD_UNROLL
-            for (int i = 0; i < count; ++i)
-                column[i] = exists && unsigned(top + i * apart) < unsigned(down.size)
-                                ? from[i * apart * down.pitch]
-                                : 0;
-            CKD_UNROLL
-            for (int i = 0; i < count; ++i)
-                if (first + i * apart < lines)
-                    reinterpret_cast<bits *>(lds().patch[first + i * apart])[element] = column[i];
+            for (int i = 0; i < height; ++i)
+                columns[pass][i] = exists && unsigned(top + i * layers) < unsigned(down.size)
+                                       ? from[i * layers * int(down.pitch)]
+                                       : 0;
+        }
+    }
+
+    static CKD_INLINE void stash_patch(const unsigned (&columns)[passes][height])
+    {
+        CKD_UNROLL
+        for (int i = 0; i < passes * height; ++i) {
+            const int element = i / height * copiers + thread() % copiers;
+            const int down = i % height * layers + thread() / copiers;
+            if (element < line && down < lines)
+                reinterpret_cast<bits *>(lds().patch[down])[element] =
+                    columns[i / height][i % height];
         }
     }
 
@@ -211,7 +244,7 @@ template <class Cfg> class stem_block
         CKD_UNROLL
         for (int i = 0; i < lane_rows * held; ++i)
             values[i] = sums[i % held / paired][i / held * paired + i % paired];
-        tile::begin_epilogue(gemm, values, start, place).template finish_as<Cfg>();
+        lds().columns.template finish<piece>(gemm, values, start, filter_of(0, mine.col), place);
         D *const d = arch::at<D>(gemm.d.address) + start.row * gemm.d.row_stride + start.col;
         CKD_UNROLL
         for (int i = 0; i < lane_rows * held; i += piece)
@@ -231,10 +264,8 @@ template <class Cfg> CKD_INLINE void stem(const abi_conv &args)
     const abi_schedule &plan = args.gemm.schedule;
     tile::run_block<Cfg::threads>(args.gemm.signal, [&](unsigned worker) {
         const stem_block<Cfg> block(args, tile::peel(worker, plan.layers) * Cfg::cols);
-        tile::await_around(args.gemm.b_is_constant, [&] { block.stage_filters(); });
-        CKD_NO_UNROLL
-        for (unsigned tile = worker; tile < plan.steps; tile += plan.workers)
-            block.compute(tile);
+        tile::await_around(args.has_constant_weights, [&] { block.stage_filters(); });
+        block.compute(worker);
     });
 }
 } // namespace ops

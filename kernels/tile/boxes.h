@@ -55,7 +55,7 @@ template <class Cfg> class box_writer
             send(box, first.moved(wave() * ABI_STORE_ROWS, 0));
             if constexpr (ring::carries_term) {
                 if ((slab + 1) % ring::stage_rounds == 0 || slab + 1 == ring::rounds) {
-                    ring::release(at.stage);
+                    at.release(at.stage);
                     at.advance();
                 }
             }

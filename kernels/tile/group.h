@@ -39,7 +39,7 @@ template <class Cfg> class group_consumer
         } else if constexpr (Cfg::exit == ABI_EXIT_PAIRS) {
             const pair_writer<Cfg> writer(args, group, ring::origin(work));
             add_up(acc, work);
-            writer.write(acc, team, staging());
+            writer.write(acc, staging());
         } else {
             const box_writer<Cfg> writer(args, group, ring::origin(work));
             if (add_up(acc, work))
@@ -78,10 +78,18 @@ template <class Cfg> class group_consumer
             &ring::lds().verdicts[group]);
     }
 
-    // Starts one band's product over one slice of the current stage.
-    CKD_INLINE void multiply(sum *d, int band, int slice, bool keep) const
+    // Read from one lane, so that descriptors are worked out once for the wave.
+    CKD_INLINE unsigned await_stage() const
     {
-        const unsigned a = ptx::lds_address(ring::lds().stages[at.stage]), b = a + a_operand::bytes;
+        const unsigned start = ptx::from_lane(arch::in_descriptor(at.address()), 0);
+        at.await_full();
+        return start;
+    }
+
+    // Starts one band's product over one slice of the stage that starts at `a`.
+    CKD_INLINE void multiply(sum *d, unsigned a, int band, int slice, bool keep) const
+    {
+        const unsigned b = a + arch::in_descriptor(a_operand::bytes);
         const int row = (group * bands + band) * arch::group_rows;
         if constexpr (Cfg::swapped)
             arch::group_multiply<cols, b_operand, a_operand>(d, b, row, a, slice, keep);
@@ -95,25 +103,25 @@ template <class Cfg> class group_consumer
         pin(acc);
         CKD_NO_UNROLL
         for (unsigned step = 0; step < steps; ++step, at.advance()) {
-            at.await_full();
+            const unsigned a = await_stage();
             ptx::wgmma_fence();
             CKD_UNROLL
             for (int slice = 0; slice < a_operand::slices; ++slice) {
                 CKD_UNROLL
                 for (int band = 0; band < bands; ++band)
-                    multiply(acc + band * cols / 2, band, slice, slice > 0 || step > 0);
+                    multiply(acc + band * cols / 2, a, band, slice, slice > 0 || step > 0);
             }
             ptx::wgmma_commit();
             // This step stays in flight, which keeps the tensor cores fed across the barriers.
             ptx::wgmma_wait<1>();
             if (step > 0)
-                ring::release(previous);
+                at.release(previous);
             previous = at.stage;
         }
         ptx::wgmma_wait<0>();
         pin(acc);
 
-        ring::release(previous);
+        at.release(previous);
     }
 
     // The tensor cores cut their sums short, to some 14 bits for fp8. So they add up only one step,
@@ -123,19 +131,19 @@ template <class Cfg> class group_consumer
         sum fresh[cols / 2] = {};
         CKD_NO_UNROLL
         for (unsigned step = 0; step < steps; ++step, at.advance()) {
-            at.await_full();
+            const unsigned a = await_stage();
             CKD_UNROLL
             for (int band = 0; band < bands; ++band) {
                 pin(fresh);
                 ptx::wgmma_fence();
                 CKD_UNROLL
                 for (int slice = 0; slice < a_operand::slices; ++slice)
-                    multiply(fresh, band, slice, slice > 0);
+                    multiply(fresh, a, band, slice, slice > 0);
                 ptx::wgmma_commit();
                 ptx::wgmma_wait<0>();
                 pin(fresh);
                 if (band == bands - 1)
-                    ring::release(at.stage);
+                    at.release(at.stage);
                 CKD_UNROLL
                 for (int i = 0; i < cols / 2; ++i)
                     acc[band * cols / 2 + i] += fresh[i];

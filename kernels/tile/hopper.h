@@ -1,6 +1,7 @@
-// The Hopper pipeline: waves specialise. One thread feeds a ring of stages, one wave signals, and
-// up to three groups of four multiply.
+// The Hopper pipeline: waves specialise. Two feed a ring of stages, one signals, and up to three
+// groups of four multiply.
 #pragma once
+#include "tile/feeder.h"
 #include "tile/group.h"
 #include "tile/nibbles.h"
 #include "tile/product.h"
@@ -33,7 +34,7 @@ template <class Cfg> class atom_consumer
                 return row * Cfg::depth + ((index * (Cfg::depth / depth) + k / depth) ^ (row & 7));
             });
             ptx::warp_barrier();
-            ring::release(at.stage);
+            at.release(at.stage);
         }
         if (combine<Cfg::splits, ring::cluster>(product.sums, args.schedule, work, ring::worker(),
                                                 ring::everyone(), ring::rank(),
@@ -62,16 +63,16 @@ template <class Cfg> class hopper_pipeline
     static constexpr int producer = ring::consumers::size;
 
     // A processor has 512 registers for each thread of a group, which move between whole groups.
-    static constexpr bool moves_registers = Cfg::threads % arch::group_threads == 0;
+    static constexpr bool moves_registers = Cfg::groups > 1;
     static constexpr int assisting_registers = ring::has_windows ? 56 : 40;
-    static constexpr int multiplying_registers =
-        ((Cfg::groups == 1 ? 256 : 512) - assisting_registers) / Cfg::groups / 8 * 8;
+    static constexpr int multiplying_registers = (512 - assisting_registers) / Cfg::groups / 8 * 8;
 
   public:
     static CKD_INLINE void run(const abi_gemm &args)
     {
+        const ring start;
         if (arch::thread_index() == producer)
-            ring::prepare(args);
+            start.prepare(args);
         ptx::warp_barrier();
         if constexpr (ring::cluster > 1)
             ptx::cluster_barrier();
@@ -94,10 +95,13 @@ template <class Cfg> class hopper_pipeline
   private:
     static CKD_INLINE void assist(const abi_gemm &args)
     {
-        const int thread = arch::thread_index() - producer;
-        if (thread == 0)
-            ring().produce(args);
-        else if (thread / arch::wave_size == 1 && args.signal.inherited && arch::block_index() == 0)
+        const int wave = ptx::from_lane((arch::thread_index() - producer) / arch::wave_size, 0);
+        feeder<Cfg> feeding(args);
+        if (wave == 0 && ptx::elect())
+            feeding.feed_a();
+        else if (wave == 1 && ptx::elect())
+            feeding.feed_b();
+        else if (wave == 2 && args.signal.inherited && arch::block_index() == 0)
             signal_previous(wave_team{}, args.signal);
     }
 

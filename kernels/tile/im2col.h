@@ -30,15 +30,17 @@ template <int Span> struct tap_cursor {
 
     CKD_INLINE void advance()
     {
-        const int left = int(all.channels) - channel;
-        k += arch::least(left, Span);
-        bool carries = left <= Span;
-        channel = carries ? 0 : channel + Span;
+        k += arch::least(int(all.channels) - channel, Span);
+        channel += Span;
+        if (channel < int(all.channels))
+            return;
+        channel = 0;
         CKD_UNROLL
         for (int i = 0; i < ABI_SPACE; ++i) {
-            tap[i] += carries ? axis(i).dilation : 0;
-            carries = tap[i] == int(axis(i).window) * axis(i).dilation;
-            tap[i] = carries ? 0 : tap[i];
+            tap[i] += axis(i).dilation;
+            if (i == ABI_SPACE - 1 || tap[i] != int(axis(i).window) * axis(i).dilation)
+                return;
+            tap[i] = 0;
         }
     }
 

@@ -41,7 +41,7 @@ template <class Cfg> class nibble_consumer
             multiply(acc,
                      staging() + (step % scaled_steps * runs + run()) * run_groups * Cfg::cols);
             ptx::warp_barrier();
-            ring::release(at.stage);
+            at.release(at.stage);
         }
         if (combine<Cfg::splits, 1>(acc, args.schedule, work, ring::worker(), ring::everyone(), 0,
                                     ring::lds().verdicts))

@@ -40,11 +40,10 @@ template <class Cfg> class pair_writer
         }
     }
 
-    template <class Sum, class Team>
-    CKD_INLINE void write(const Sum *sums, Team team, unsigned char *staging) const
+    template <class Sum> CKD_INLINE void write(const Sum *sums, unsigned char *staging) const
     {
         chunk *const inbox = reinterpret_cast<chunk *>(staging);
-        exchange(sums, team, inbox);
+        exchange(sums, inbox);
         if (thread() >= chunks)
             return;
         value values[4 * count];
@@ -90,8 +89,7 @@ template <class Cfg> class pair_writer
                (start.row + below(i)) * matrix.row_stride + start.col;
     }
 
-    template <class Sum, class Team>
-    static CKD_INLINE void exchange(const Sum *sums, Team team, chunk *inbox)
+    template <class Sum> static CKD_INLINE void exchange(const Sum *sums, chunk *inbox)
     {
         const unsigned barrier = ptx::lds_address(&ring::lds().parts);
         CKD_UNROLL
@@ -99,16 +97,10 @@ template <class Cfg> class pair_writer
             const unsigned unit = thread() / arch::wave_size * across + i;
             chunk *const to = inbox + (first_unit() + unit % owned) * arch::wave_size +
                               thread() % arch::wave_size;
-            const chunk sent = arch::narrow_chunk<Sum>(sums + 4 * i);
-            if constexpr (parts > 1)
-                ptx::send_chunk(ptx::lds_address(to), sent.words, barrier, unit / owned);
-            else
-                arch::store_chunk(to, sent);
+            ptx::send_chunk(ptx::lds_address(to), arch::narrow_chunk<Sum>(sums + 4 * i).words,
+                            barrier, unit / owned);
         }
-        if constexpr (parts > 1)
-            ptx::mbarrier_wait(barrier, 0);
-        else
-            team.sync();
+        ptx::mbarrier_wait(barrier, 0);
     }
 
     template <class Sum> static CKD_INLINE void add_parts(const chunk *first, value *values)

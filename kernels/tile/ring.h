@@ -1,6 +1,6 @@
-// The Hopper pipeline's ring of stages, which one thread keeps the copy engine filling. The blocks
-// of a cluster take neighbouring tiles, and each fetches a part of the operand that they share.
-// Or they take one tile, and a part of k each.
+// The Hopper pipeline's ring of stages, which the copy engine fills. The blocks of a cluster take
+// neighbouring tiles, and each fetches a part of the operand that they share. Or they take one
+// tile, and a part of k each.
 #pragma once
 #include "tile/epilogue.h"
 #include "tile/im2col.h"
@@ -17,7 +17,7 @@ template <int Threads> struct named_team {
     CKD_INLINE void sync() const { ptx::named_barrier(name, Threads); }
 };
 
-// An object is one thread's position in the ring.
+// An object is one thread's position in the ring. A whole wave makes it.
 template <class Cfg> class stage_ring
 {
   public:
@@ -87,9 +87,14 @@ template <class Cfg> class stage_ring
     }
 
     CKD_INLINE void await_full() const { ptx::mbarrier_wait(full(stage), parity); }
+    CKD_INLINE void await_empty() const { ptx::mbarrier_wait(empty(stage), parity ^ 1); }
+
+    // In LDS.
+    CKD_INLINE unsigned address() const { return base + stage * stage_bytes; }
+    CKD_INLINE unsigned full(unsigned of) const { return base + barriers + of * 8; }
 
     // Each wave tells every block that writes into the stage.
-    static CKD_INLINE void release(unsigned used)
+    CKD_INLINE void release(unsigned used) const
     {
         const int lane = arch::thread_index() % arch::wave_size;
         if (lane >= sharers)
@@ -100,7 +105,7 @@ template <class Cfg> class stage_ring
             ptx::mbarrier_arrive(empty(used));
     }
 
-    static CKD_INLINE void prepare(const abi_gemm &args)
+    CKD_INLINE void prepare(const abi_gemm &args) const
     {
         CKD_UNROLL
         for (int i = 0; i < 2; ++i) {
@@ -117,125 +122,19 @@ template <class Cfg> class stage_ring
         }
         CKD_UNROLL
         for (int each = 0; each < Cfg::stages; ++each) {
-            ptx::mbarrier_init(full(each), 1);
+            ptx::mbarrier_init(full(each), 2); // one for each operand
             ptx::mbarrier_init(empty(each), sharers * consumers::size / arch::wave_size);
         }
         ptx::fence_async_proxy();
     }
 
-    CKD_INLINE void produce(const abi_gemm &args)
-    {
-        scheduler tiles(args.schedule, worker());
-        bool is_first = true;
-        for (piece work; tiles.next(work); is_first = false) {
-            work = share_of(work);
-            const a_operand a = a_of(args, work);
-            const b_operand b(args.b_maps, layer_of(args.b, work), origin(work).col, args.n,
-                              rank());
-            const unsigned bytes = a_boxes * a.arriving() + b.arriving();
-            cursor at(args.windows, work.begin);
-            const unsigned ahead = is_first ? start_early(args, work, b, at, bytes) : 0;
-            CKD_NO_UNROLL
-            for (unsigned step = work.begin; step < work.end; ++step, at.advance(), advance()) {
-                if (step >= ahead) {
-                    await_empty();
-                    begin_stage(args, stage, b, at.k, step, bytes);
-                }
-                load_a(a, at);
-            }
-            if constexpr (carries_term)
-                load_term(args, work);
-        }
-        // The other block still arrives at this one's barriers, which must outlive that.
-        if constexpr (sharers > 1)
-            for (int i = 0; i < Cfg::stages; ++i, advance())
-                await_empty();
-    }
-
   private:
-    using cursor =
-        arch::either<has_windows, tap_cursor<b_operand::line>, k_cursor<b_operand::line>>;
+    static constexpr int barriers = Cfg::stages * stage_bytes + Cfg::staging_bytes;
+    // Through a lane, or the compiler would work it out anew, and slowly, in each step.
+    const unsigned base = ptx::from_lane(ptx::lds_address(&lds()), 0);
     unsigned parity = 0;
 
-    static CKD_INLINE unsigned full(unsigned of) { return ptx::lds_address(&lds().full[of]); }
-    static CKD_INLINE unsigned empty(unsigned of) { return ptx::lds_address(&lds().empty[of]); }
-    CKD_INLINE void await_empty() const { ptx::mbarrier_wait(empty(stage), parity ^ 1); }
-
-    // An operand that the whole batch shares has one layer in its map.
-    static CKD_INLINE int layer_of(const abi_matrix &matrix, const piece &work)
-    {
-        return matrix.layer_stride ? work.layer : 0;
-    }
-
-    static CKD_INLINE a_operand a_of(const abi_gemm &args, const piece &work)
-    {
-        if constexpr (has_windows)
-            return a_operand(args, work.layer, origin(work).row, rank());
-        else
-            return a_operand(args.a_maps, layer_of(args.a, work), origin(work).row, args.m, rank());
-    }
-
-    static CKD_INLINE void begin_stage(const abi_gemm &args, unsigned which, const b_operand &b,
-                                       int k, unsigned step, unsigned bytes)
-    {
-        ptx::mbarrier_arrive_expect(full(which), bytes);
-        b.load(ptx::lds_address(lds().stages[which]) + a_bytes, k, full(which),
-               Cfg::swapped && step < args.passing_steps);
-    }
-
-    CKD_INLINE void load_a(const a_operand &a, const cursor &at) const
-    {
-        const unsigned to = ptx::lds_address(lds().stages[stage]);
-        if constexpr (has_windows) {
-            a.load(to, at, full(stage));
-        } else {
-            constexpr int per_b = a_boxes * a_operand::line / b_operand::line;
-            CKD_UNROLL
-            for (int box = 0; box < a_boxes; ++box)
-                a.load(to + box * a_operand::bytes, at.k * per_b + box * a_operand::line,
-                       full(stage));
-        }
-    }
-
-    // While the previous kernel ends, a constant b fills the ring, and what follows of any b starts
-    // for L2. Returns the step up to which stages have begun.
-    static CKD_INLINE unsigned start_early(const abi_gemm &args, const piece &work,
-                                           const b_operand &b, cursor at, unsigned bytes)
-    {
-        const unsigned ahead =
-            arch::least(work.end, work.begin + (args.b_is_constant ? Cfg::stages : 0));
-        const unsigned end =
-            arch::least(work.end, arch::most(ahead, work.begin + args.early_steps));
-        CKD_NO_UNROLL
-        for (unsigned step = work.begin; step < end; ++step, at.advance()) {
-            if (step < ahead)
-                begin_stage(args, step - work.begin, b, at.k, step, bytes);
-            else
-                b.prefetch(at.k);
-        }
-        arch::await_previous_kernel();
-        return ahead;
-    }
-
-    CKD_INLINE void load_term(const abi_gemm &args, const piece &work)
-    {
-        constexpr int across = Cfg::cols / slab_cols, bands = rounds / across;
-        const corner start = origin(work);
-        CKD_UNROLL
-        for (int first = 0; first < rounds; first += stage_rounds, advance()) {
-            const int slabs = arch::least(rounds - first, +stage_rounds) * Cfg::groups;
-            await_empty();
-            ptx::mbarrier_arrive_expect(full(stage), slabs * slab_bytes);
-            CKD_UNROLL
-            for (int slab = 0; slab < slabs; ++slab) {
-                const int round = first + slab / Cfg::groups, group = slab % Cfg::groups;
-                ptx::tma_load(ptx::lds_address(lds().stages[stage]) + slab * slab_bytes,
-                              &args.term_map, start.col + round % across * slab_cols,
-                              start.row + (group * bands + round / across) * ABI_TERM_ROWS,
-                              layer_of(args.terms[Cfg::lined_term], work), full(stage));
-            }
-        }
-    }
+    CKD_INLINE unsigned empty(unsigned of) const { return full(Cfg::stages + of); }
 };
 } // namespace tile
 #endif

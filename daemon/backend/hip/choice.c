@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #define MAX_BLOCKS (1u << 20)
-#define MAX_TILES 48   /* of a family */
+#define MAX_TILES 32   /* of a family */
 #define MAX_PARTS 48   /* of a split tile, unless the caller asks for more */
 #define BAND_ROWS 2048 /* of d; keeps the tiles that run together near a square */
 /* Each boxed epilogue is a kernel of its own, so long ones take the staged path. */

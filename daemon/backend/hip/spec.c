@@ -68,11 +68,9 @@ void spec_make_hopper(kernel_spec *spec)
     const int room = HOPPER_LDS_BYTES / tile->resident - HOPPER_RESERVED_BYTES;
     tile->stages = MIN((room - fixed) / stage_bytes, tile->stages);
     spec->lds_bytes = tile->stages * stage_bytes + fixed;
-    /* One more wave loads, and another signals. Where registers are short they come as a whole
-     * group, which can hand its own over. */
-    const bool is_short =
-        tile->groups > 1 || (tile->resident > 1 && tile->rows * tile->cols >= 128 * 128);
-    spec->threads = tile->groups * GROUP_THREADS + (is_short ? GROUP_THREADS : 64);
+    /* Two more waves load, and another signals. Registers move between whole groups, which matters
+     * only when several multiply. */
+    spec->threads = tile->groups * GROUP_THREADS + (tile->groups > 1 ? GROUP_THREADS : 96);
 }
 
 static bool fills_boxes(const kernel_spec *spec, int rows, int layout)

@@ -10,7 +10,7 @@
     {rows, cols, 8, 1, 0, 0, groups, cluster_down, cluster_across, 0, stages}
 /* Two blocks share a processor, so that one multiplies while the other writes. */
 #define HOPPER_TWO(rows, cols) {rows, cols, 8, 2, 0, 0, 1, 1, 1, 0, 8}
-#define HOPPER_PARTS(rows, cols, resident, parts) {rows, cols, 8, resident, 0, 0, (rows) / 64, 1, 1, 0, 10, parts}
+#define HOPPER_PARTS(cols, resident, parts) {64, cols, 8, resident, 0, 0, 1, 1, 1, 0, 16, parts}
 #define HOPPER_ATOMS(rows, cols, waves_down) {rows, cols, 8, 1, waves_down, 8 / (waves_down), 2, 1, 1, 0, 6}
 #define HOPPER_NIBBLES(rows) {rows, 128, 2 * ABI_STREAM_RUN / 8, 1, 2, 4, 2, 1, 1, 0, 10}
 #define HOPPER_SWAPPED(rows, cols, stages) {rows, cols, 8, 1, 0, 0, 1, 1, 1, 1, stages}
@@ -31,12 +31,10 @@ static const tile_shape hopper[] = {
     HOPPER(192, 64, 1, 1, 2, 6), HOPPER(64, 192, 1, 2, 1, 6), HOPPER(128, 64, 2, 1, 2, 8),
     HOPPER(64, 128, 1, 2, 1, 8), HOPPER(64, 64, 1, 1, 2, 12), HOPPER(64, 64, 1, 1, 1, 12),
     HOPPER_SWAPPED(32, 64, 16), HOPPER_SWAPPED(16, 64, 16),
-    HOPPER(256, 64, 2, 1, 1, 8), 
-    HOPPER_TWO(128, 128), HOPPER_TWO(128, 64), HOPPER_TWO(64, 128), HOPPER_TWO(64, 64),
-    HOPPER_PARTS(64, 32, 2, 2), HOPPER_PARTS(64, 32, 2, 4), HOPPER_PARTS(64, 32, 2, 8),
-    HOPPER_PARTS(64, 64, 2, 2), HOPPER_PARTS(64, 64, 2, 4), HOPPER_PARTS(64, 64, 2, 8),
-    HOPPER_PARTS(64, 128, 1, 2), HOPPER_PARTS(64, 128, 1, 4), HOPPER_PARTS(64, 128, 1, 8),
-    HOPPER_PARTS(128, 64, 1, 2), HOPPER_PARTS(128, 128, 1, 2), HOPPER_PARTS(128, 128, 1, 4), {0}};
+    HOPPER(192, 128, 3, 1, 1, 4), HOPPER(192, 64, 1, 1, 1, 6), HOPPER(128, 64, 2, 1, 1, 8),
+    HOPPER_TWO(64, 128), HOPPER_TWO(64, 64),
+    HOPPER_PARTS(32, 2, 2), HOPPER_PARTS(32, 2, 4), HOPPER_PARTS(32, 1, 4), HOPPER_PARTS(32, 1, 8),
+    HOPPER_PARTS(64, 1, 4), HOPPER_PARTS(64, 1, 8), {0}};
 static const tile_shape hopper_promoting[] = {
     HOPPER(256, 128, 2, 1, 2, 4), HOPPER(128, 128, 2, 2, 1, 6), HOPPER(64, 64, 1, 1, 1, 12),
     HOPPER_SWAPPED(16, 64, 16), {0}};

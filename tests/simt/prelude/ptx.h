@@ -85,6 +85,7 @@ inline void grid_dependency_wait() { simt_grid_dependency_wait(); }
 inline void launch_dependents() {}
 template <int Count> void registers_raise() { simt_set_registers(Count); }
 template <int Count> void registers_lower() { simt_set_registers(Count); }
+inline bool elect() { return simt_thread() % 32 == 0; }
 inline void cluster_barrier() { simt_cluster_arrive(); simt_cluster_wait(); }
 
 inline void mbarrier_init(unsigned barrier, unsigned count) { simt_mbarrier_init(barrier, count); }

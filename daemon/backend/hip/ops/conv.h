@@ -52,6 +52,9 @@ ck_status conv_arguments(const stage *on, const convolution *job, abi_conv *out,
  * on runs of `width`. If so, this starts a spec with the job's types, window and epilogue. */
 bool conv_specialise(const convolution *job, int width, kernel_spec *spec);
 
+/* Launches blocks that each keep one of the schedule's `layers`, and take its `steps` in turn. */
+ck_status conv_launch(stage *on, const kernel *code, abi_conv *args, ck_error *err);
+
 void conv_name(const char *family, const kernel_spec *spec, FILE *out);
 void conv_configure(const kernel_spec *spec, FILE *out);
 

@@ -5,31 +5,41 @@
 #include <sys/param.h>
 
 #define THREADS 128
+#define SMALL_TAPS 9
+#define PLENTY 6000 /* elements of the result for each processor */
 #define MAX_TAPS 49
 #define MAX_STRIDE 2
-#define MAX_PITCH (1 << 24) /* between pixels; a line of a patch has offsets of 32 bits */
 #define WIDEST 4
 
 enum { WIDTH = CONV_DETAILS }; /* a thread's channels */
 
-/* Small windows are bound by memory, and want wide loads. Large ones want a large patch. */
-static void complete(kernel_spec *spec)
+/* Small windows are bound by memory, and want wide loads and many threads. Large ones want a large
+ * patch, if there are enough of those. */
+static void complete(kernel_spec *spec, bool has_plenty)
 {
     const int *detail = spec->detail, taps = detail[CONV_WINDOW_ROWS] * detail[CONV_WINDOW_COLS];
-    const bool is_small = taps <= 9, strides = detail[CONV_COL_STRIDE] > 1;
+    const bool strides = detail[CONV_ROW_STRIDE] > 1 || detail[CONV_COL_STRIDE] > 1;
     spec->kind = SPEC_DEPTHWISE;
     spec->threads = THREADS;
-    spec->lds_bytes = taps * (ABI_DEPTHWISE_CHANNELS + ABI_STAGING_PAD) * (int)sizeof(float);
-    spec->tile = (tile_shape){detail[CONV_WINDOW_ROWS] == 1 ? 1
-                              : is_small || strides         ? 2
-                                                            : 4,
-                              is_small && strides ? 2 : 4, .resident = 2};
-    spec->detail[WIDTH] = is_small ? WIDEST : 2;
+    spec->lds_bytes =
+        (taps + ABI_PLANE_TERMS) * (ABI_DEPTHWISE_CHANNELS + ABI_STAGING_PAD) * (int)sizeof(float);
+    spec->detail[WIDTH] = taps <= SMALL_TAPS ? WIDEST : 2;
+    /* Strides and wide elements fill more registers, as does a residual. */
+    const bool is_light = !strides && spec->type != CK_F32 && spec->fusion.count <= 1;
+    if (detail[CONV_WINDOW_ROWS] == 1)
+        spec->tile = (tile_shape){1, 4, .resident = 3};
+    else if (taps <= SMALL_TAPS)
+        spec->tile = (tile_shape){2, 2, .resident = is_light ? 6 : spec->type == CK_F32 ? 3 : 4};
+    else if (has_plenty && !strides)
+        spec->tile = (tile_shape){4, 4, .resident = is_light ? 3 : 2};
+    else
+        spec->tile = (tile_shape){2, 4, .resident = is_light ? 4 : 2};
 }
 
 static bool has_runs(const view *x)
 {
-    bool has = x->strides[IR_IMAGE_CHANNELS] == 1 && x->strides[IMAGE_RANK - 1] < MAX_PITCH &&
+    bool has = x->strides[IR_IMAGE_CHANNELS] == 1 &&
+               MAX(x->strides[IMAGE_RANK - 2], x->strides[IMAGE_RANK - 1]) <= ABI_PLANE_MAX_PITCH &&
                x->address % (WIDEST * ck_type_size(x->type)) == 0;
     for (int i = 0; i < IMAGE_RANK; i++)
         has &= i == IR_IMAGE_CHANNELS || x->strides[i] % WIDEST == 0;
@@ -42,10 +52,9 @@ ck_status conv_depthwise(stage *on, const convolution *job, bool *done, ck_error
     kernel_spec spec;
     if (shape[CONV_FILTERS] != 1 || shape[CONV_CHANNELS] != 1 ||
         !conv_specialise(job, WIDEST, &spec) || shape[3] * shape[4] > MAX_TAPS ||
-        MAX(spec.detail[CONV_ROW_STRIDE], spec.detail[CONV_COL_STRIDE]) > MAX_STRIDE ||
-        (double)job->d.shape[0] * (double)job->d.shape[1] > 0x1p35)
+        MAX(spec.detail[CONV_ROW_STRIDE], spec.detail[CONV_COL_STRIDE]) > MAX_STRIDE)
         return CK_OK;
-    complete(&spec);
+    complete(&spec, job->d.shape[0] * job->d.shape[1] > (int64_t)on->processors * PLENTY);
     const kernel *code = stage_specialised(on, &spec);
     if (!code)
         return CK_OK;
@@ -64,12 +73,14 @@ ck_status conv_depthwise(stage *on, const convolution *job, bool *done, ck_error
     plan->layers = (unsigned)howmany(shape[CONV_GROUPS], ABI_DEPTHWISE_CHANNELS);
     const int64_t patches = job->x.shape[IR_IMAGE_N] * plan->tile_rows * plan->tile_cols;
     const int64_t each = code->spec.threads * code->spec.detail[WIDTH] / ABI_DEPTHWISE_CHANNELS;
-    return stage_launch(on, code, (uint32_t)howmany(patches, each) * plan->layers, &args, err);
+    plan->steps = (unsigned)howmany(patches, each);
+    return conv_launch(on, code, &args, err);
 }
 
 static void name(const kernel_spec *spec, FILE *out)
 {
     conv_name("depthwise", spec, out);
+    fprintf(out, "_by%dx%d", spec->tile.rows, spec->tile.cols);
 }
 
 static void configure(const kernel_spec *spec, FILE *out)
@@ -82,7 +93,12 @@ static void configure(const kernel_spec *spec, FILE *out)
 static ck_status check(trial *data, const kernel *code, ck_error *err)
 {
     enum { CHANNELS = ABI_DEPTHWISE_CHANNELS + WIDEST };
-    return conv_check(data, &code->spec, CHANNELS, CHANNELS, CHANNELS, err);
+    /* The number of processors decides whether the problem is plenty. */
+    const uint32_t processors = data->stage->processors;
+    data->stage->processors = code->spec.tile.rows == 4 ? 1 : UINT16_MAX;
+    const ck_status status = conv_check(data, &code->spec, CHANNELS, CHANNELS, CHANNELS, err);
+    data->stage->processors = processors;
+    return status;
 }
 
 static size_t samples(const target *chip, kernel_spec out[FAMILY_MAX_SAMPLES])
@@ -90,8 +106,8 @@ static size_t samples(const target *chip, kernel_spec out[FAMILY_MAX_SAMPLES])
     (void)chip;
     out[0] = conv_sample(CK_F32, 3, 2);
     out[1] = conv_sample(CK_F16, 7, 1);
-    complete(&out[0]);
-    complete(&out[1]);
+    complete(&out[0], true);
+    complete(&out[1], true);
     return 2;
 }
 

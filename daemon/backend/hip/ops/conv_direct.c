@@ -29,6 +29,10 @@ ck_status conv_arguments(const stage *on, const convolution *job, abi_conv *out,
 
     memset(out, 0, sizeof *out);
     gemm_write_arguments(&plan.call, &plan.problem, 0, &out->gemm);
+    out->has_constant_weights = out->gemm.b_is_constant;
+    for (int i = 0; i < plan.call.term_count; i++)
+        out->has_constant_weights &= plan.call.terms[i].combine == ABI_ADD_BY_BETA ||
+                                     plan.call.terms[i].values.residence == RESIDES_CONSTANT;
     out->group_filters = w->shape[CONV_FILTERS];
     out->group_pitch = w->strides[CONV_GROUPS];
     out->filter_pitch = w->strides[CONV_FILTERS];

@@ -39,12 +39,14 @@ bool conv_specialise(const convolution *job, int width, kernel_spec *spec)
     const ir_sweep *sweeps = job->windows.sweeps;
     const view *d = &job->d;
     const uint64_t size = ck_type_size(d->type), run = MIN((uint64_t)width * size, ABI_CHUNK_BYTES);
-    bool suits = !job->windows.transposed && !view_is_empty(&job->x) &&
-                 ir_is_wide_float(job->x.type) && ir_is_wide_float(d->type) &&
-                 d->shape[0] < MAX_PLACES && d->shape[1] < MAX_SIDE && d->shape[1] % width == 0 &&
-                 (d->address | (uint64_t)d->strides[0] * size) % run == 0 &&
-                 job->x.shape[IR_IMAGE_SPACE] == 1 && job->windows.places[0] == 1 &&
-                 sweeps[0].window == 1 && sweeps[0].before == 0;
+    bool suits =
+        !job->windows.transposed && !view_is_empty(&job->x) && ir_is_wide_float(job->x.type) &&
+        ir_is_wide_float(d->type) && d->shape[0] < MAX_PLACES &&
+        job->x.shape[IMAGE_RANK - 1] * job->x.shape[IR_IMAGE_CHANNELS] <= ABI_PLANE_MAX_PITCH &&
+        d->shape[1] < MAX_SIDE && d->shape[1] % width == 0 &&
+        (d->address | (uint64_t)d->strides[0] * size) % run == 0 &&
+        job->x.shape[IR_IMAGE_SPACE] == 1 && job->windows.places[0] == 1 && sweeps[0].window == 1 &&
+        sweeps[0].before == 0;
     for (int axis = 1; axis < CK_MAX_SPACE; axis++)
         suits &= (sweeps[axis].dilation == 1 || sweeps[axis].window == 1) &&
                  sweeps[axis].window <= MAX_WINDOW && sweeps[axis].stride <= MAX_STRIDE &&
@@ -55,6 +57,15 @@ bool conv_specialise(const convolution *job, int width, kernel_spec *spec)
                               .detail = {(int)sweeps[1].window, (int)sweeps[2].window,
                                          (int)sweeps[1].stride, (int)sweeps[2].stride}};
     return suits;
+}
+
+ck_status conv_launch(stage *on, const kernel *code, abi_conv *args, ck_error *err)
+{
+    abi_schedule *plan = &args->gemm.schedule;
+    const unsigned most =
+        MAX(on->processors * (unsigned)code->spec.tile.resident / plan->layers, 1);
+    plan->workers = howmany(plan->steps, howmany(plan->steps, most));
+    return stage_launch(on, code, plan->workers * plan->layers, args, err);
 }
 
 void conv_name(const char *family, const kernel_spec *spec, FILE *out)
@@ -71,6 +82,7 @@ void conv_configure(const kernel_spec *spec, FILE *out)
     static const char *const names[] = {"window_rows", "window_cols", "row_stride", "col_stride"};
     source_type(out, "element", spec->type);
     source_constant(out, "threads", spec->threads);
+    source_constant(out, "lds_bytes", spec->lds_bytes);
     source_constant(out, "cols", spec->tile.cols);
     for (int i = 0; i < CONV_DETAILS; i++)
         source_constant(out, names[i], spec->detail[i]);

@@ -21,7 +21,8 @@ static int lds_bytes(const kernel_spec *spec)
     const int lines = (ABI_STEM_ROWS - 1) * detail[CONV_ROW_STRIDE] + detail[CONV_WINDOW_ROWS];
     const int line = (ABI_STEM_COLS - 1) * detail[CONV_COL_STRIDE] + detail[CONV_WINDOW_COLS];
     const int patch = lines * (howmany(line * channels, 2) + ATOM_DEPTH) * 4;
-    return chunks * spec->tile.cols * ABI_CHUNK_BYTES + roundup(patch, ABI_CHUNK_BYTES);
+    return chunks * spec->tile.cols * ABI_CHUNK_BYTES + roundup(patch, ABI_CHUNK_BYTES) +
+           ABI_PLANE_TERMS * spec->tile.cols * (int)sizeof(float);
 }
 
 /* False if the GPU has no such kernel. */
@@ -32,10 +33,12 @@ static bool complete(const target *chip, int64_t channels, int64_t filters, kern
     spec->atom = (int)atom;
     spec->threads = WAVES * chip->wave_size;
     spec->detail[CHANNELS] = (int)channels;
-    spec->tile = (tile_shape){.cols = 64, .resident = 3};
+    spec->tile = (tile_shape){.cols = 64};
     if (filters <= 32 || lds_bytes(spec) > MAX_LDS_BYTES)
         spec->tile.cols = 32;
     spec->lds_bytes = lds_bytes(spec);
+    /* Filters and patch take about as much of the registers as of LDS. */
+    spec->tile.resident = spec->lds_bytes > 16 << 10 ? 2 : spec->tile.cols == 32 ? 4 : 3;
     return ck_type_size((ck_type)spec->type) == 2 && atom != ATOM_FMA && atom != ATOM_DOT &&
            spec->lds_bytes <= MAX_LDS_BYTES;
 }
@@ -45,7 +48,10 @@ ck_status conv_stem(stage *on, const convolution *job, bool *done, ck_error *err
     const int64_t *shape = job->filters.shape;
     kernel_spec spec;
     if (shape[CONV_GROUPS] != 1 || shape[CONV_CHANNELS] > MAX_CHANNELS ||
-        job->windows.places[1] == 1 || !conv_specialise(job, PIECE, &spec) ||
+        job->windows.places[1] == 1 ||
+        MAX(job->x.strides[IMAGE_RANK - 2], job->filters.strides[CONV_FILTERS]) >
+            ABI_PLANE_MAX_PITCH ||
+        !conv_specialise(job, PIECE, &spec) ||
         !complete(on->target, shape[CONV_CHANNELS], shape[CONV_FILTERS], &spec))
         return CK_OK;
     const kernel *code = stage_specialised(on, &spec);
@@ -60,10 +66,7 @@ ck_status conv_stem(stage *on, const convolution *job, bool *done, ck_error *err
     plan->tile_cols = (unsigned)howmany(job->windows.places[2], ABI_STEM_COLS);
     plan->layers = (unsigned)howmany(shape[CONV_FILTERS], code->spec.tile.cols);
     plan->steps = (unsigned)job->x.shape[IR_IMAGE_N] * plan->tile_rows * plan->tile_cols;
-    const unsigned most =
-        howmany(on->processors * (unsigned)code->spec.tile.resident, plan->layers);
-    plan->workers = howmany(plan->steps, howmany(plan->steps, most));
-    return stage_launch(on, code, plan->workers * plan->layers, &args, err);
+    return conv_launch(on, code, &args, err);
 }
 
 static void name(const kernel_spec *spec, FILE *out)
@@ -76,7 +79,6 @@ static void configure(const kernel_spec *spec, FILE *out)
 {
     conv_configure(spec, out);
     source_constant(out, "channels", spec->detail[CHANNELS]);
-    source_constant(out, "lds_bytes", spec->lds_bytes);
     fprintf(out, "    using atom = arch::%s_atom<element>;\n",
             spec_atom_name((spec_atom)spec->atom));
 }

@@ -1,0 +1,144 @@
+"""Convolution, pooling and resizing, against NumPy."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from support import check, exact, refused, whole
+
+
+def windows(x, window, stride, padding, dilation, fill):
+    """As [n, channels, places..., taps...]."""
+    padded = np.pad(exact(x), [(0, 0), (0, 0), *padding], constant_values=fill)
+    reach = [(length - 1) * step + 1 for length, step in zip(window, dilation, strict=True)]
+    every = sliding_window_view(padded, reach, tuple(range(2, x.ndim)))
+    return every[(..., *(slice(None, None, step) for step in (*stride, *dilation)))]
+
+
+def convolve(x, w, stride, padding, dilation, groups):
+    seen = windows(x, w.shape[2:], stride, padding, dilation, 0)
+    n, places = len(x), seen.shape[2 : x.ndim]
+    seen = seen.reshape(n, groups, w.shape[1], np.prod(places), -1)
+    filters = exact(w).reshape(groups, -1, w.shape[1], seen.shape[-1])
+    return np.einsum("ngcpt,gfct->ngfp", seen, filters).reshape(n, -1, *places)
+
+
+GEOMETRIES = {
+    "line": ((2, 3, 2100), (4, 3, 5), [2], [(3, 1)], [2], 1),
+    "plane": ((3, 6, 30, 9), (9, 2, 3, 2), [1, 2], [(1, 0), (2, 2)], [2, 1], 3),
+    "volume": ((1, 4, 5, 6, 7), (8, 1, 2, 3, 2), [2, 1, 3], [(0, 1), (1, 1), (2, 0)], [1, 2, 1], 4),
+}
+
+
+@pytest.mark.parametrize("name", GEOMETRIES)
+@pytest.mark.parametrize(("dtype", "result"), [("float16", "float16"), ("int8", "int32")])
+def test_conv(ck, name, dtype, result):
+    x_shape, w_shape, *options = GEOMETRIES[name]
+    x, w = whole(*x_shape, dtype=dtype), whole(*w_shape, dtype=dtype)
+    want = convolve(x, w, *options)
+    check(ck.conv(x, w, None, *options), want, result)
+    channels_last = np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1)
+    check(ck.conv(channels_last, ck.constant(w), None, *options), want, result)
+
+
+@pytest.mark.parametrize("name", GEOMETRIES)
+def test_a_transposed_conv_is_the_adjoint(ck, name):
+    x_shape, w_shape, *options = GEOMETRIES[name]
+    x, w = whole(*x_shape), whole(*w_shape)
+    forward = convolve(x, w, *options)
+    y = whole(*forward.shape, seed=1)
+    lacking = np.subtract(x_shape, ck.conv(y, w, None, *options, transposed=True).shape)[2:]
+    back = ck.conv(y, w, None, *options, transposed=True, output_padding=lacking)
+    assert np.vdot(exact(back), x) == np.vdot(forward, y)
+
+
+def test_what_a_conv_fuses(ck):
+    x, w, residual = whole(2, 3, 6, 5), whole(4, 3, 2, 3), whole(2, 4, 6, 5)
+    bias, scale = np.float32([1, -2, 3, 0]), np.float32([2, 1, -1, 0.5])
+    sums = convolve(x, w, [1, 1], [(0, 1), (1, 1)], [1, 1], 1)
+    want = np.maximum(sums * scale[:, None, None] + bias[:, None, None] + residual, 0)
+    fused = {"padding": "same", "activation": "relu", "scale": scale}
+    check(ck.conv(x, w, bias, residual=residual, **fused), want)
+
+    b = ck.builder()
+    n, height = b.size("n", 4), b.size("height", 9)
+    values = b.input("x", "float32", [n, 3, height, 5]), b.input("r", "float32", [n, 4, height, 5])
+    b.output("y", b.conv(values[0], w, bias, residual=values[1], **fused))
+    check(b.build()(x=x, r=residual)["y"], want)
+
+
+def test_pools(ck):
+    x, options = whole(2, 300, 7, 8), ([3, 2], [2, 3], [(1, 1), (1, 0)])
+    seen = windows(x, *options, [1, 2], np.nan)
+    check(ck.max_pool(x, *options, [1, 2]), np.nanmax(seen, (-2, -1)))
+    for counts, want in (True, np.nansum(seen, (-2, -1)) / 6), (False, np.nanmean(seen, (-2, -1))):
+        got = ck.avg_pool(x, *options, count_include_pad=counts, dilation=[1, 2])
+        check(got, want.astype(np.float32))
+    check(ck.avg_pool(x), exact(x).mean((2, 3), keepdims=True).astype(np.float32))
+
+
+def test_a_partial_window_counts_if_it_starts_in_x(ck):
+    x = np.float32([[[1, 2, 3, 4, 5]]])
+    check(ck.max_pool(x, 2), [[[2, 4]]])
+    check(ck.avg_pool(x, 2, ceil_mode=True), [[[1.5, 3.5, 5]]])
+    check(ck.max_pool(x, 2, 2, 1, ceil_mode=True), [[[1, 3, 5]]])
+
+
+PLACES = {
+    "half_pixel": lambda i, old, new, scale: (i + 0.5) / scale - 0.5,
+    "asymmetric": lambda i, old, new, scale: i / scale,
+    "align_corners": lambda i, old, new, scale: i * (old - 1) / (new - 1),
+    "half_pixel_symmetric": lambda i, old, new, scale: (i + 0.5 - new / 2) / scale + old / 2 - 0.5,
+}
+
+
+@pytest.mark.parametrize("coordinates", PLACES)
+@pytest.mark.parametrize("by_size", [False, True])
+def test_linear_resizing(ck, coordinates, by_size):
+    frame = (whole(1, 9, 5, 3) + 100).astype(np.uint8).transpose(0, 3, 1, 2)
+    sizes, scales = (5, 11), (5 / 9, 11 / 5) if by_size else (0.6, 2.3)
+    want = exact(frame)
+    for axis, new, scale in zip((2, 3), sizes, scales, strict=True):
+        old = np.arange(want.shape[axis])
+        places = PLACES[coordinates](np.arange(new), len(old), new, scale)
+        weights = [np.interp(places, old, old == each) for each in old]
+        want = np.moveaxis(np.tensordot(want, weights, (axis, 0)), -1, axis)
+    given = {"size": sizes} if by_size else {"scale": scales}
+    got = ck.resize(frame, **given, mode="linear", coordinates=coordinates, dtype="float32")
+    np.testing.assert_allclose(got, want, rtol=1e-6)
+
+
+def test_single_precision_rounds_places_as_fp32_does(ck):
+    x, places = np.arange(26, dtype=np.float32)[None, None], np.arange(22)
+    nearest = {"coordinates": "asymmetric", "rounding": "floor"}
+    rounded = np.floor(places.astype(np.float32) * (np.float32(26) / np.float32(22)))
+    assert (rounded != places * 26 // 22).any()
+    check(ck.resize(x, 22, **nearest)[0, 0], places * 26 // 22)
+    check(ck.resize(x, 22, **nearest, single_precision=True)[0, 0], rounded)
+
+
+X, W = whole(1, 4, 5, 5), whole(6, 4, 3, 3)
+REFUSALS = {
+    r"x is \[1, 4, 5, 5\], but w is .* it takes 8 channels": lambda ck: ck.conv(X, W, groups=2),
+    "its 6 filters do not divide into 4 groups": lambda ck: ck.conv(X, W[:, :1], groups=4),
+    "they must have one rank": lambda ck: ck.conv(X, W[0]),
+    "x is f32 and w is f16": lambda ck: ck.conv(X, W.astype("float16")),
+    r"stride\[1\] is 0": lambda ck: ck.conv(X, W, stride=(1, 0)),
+    r"pad_before\[0\] is -1": lambda ck: ck.conv(X, W, padding=-1),
+    "spans 7 elements, but x has 5": lambda ck: ck.conv(X, W, dilation=3),
+    r"bias is \[4\]; it must be \[6\]": lambda ck: ck.conv(X, W, whole(4)),
+    r"residual is .*; it must be \[1, 6, 3, 3\]": lambda ck: ck.conv(X, W, residual=X),
+    "crops 8 elements of only 7": lambda ck: ck.conv(X, W[:4], padding=4, transposed=True),
+    "x has 2 axes of space": lambda ck: ck.conv(X, W, stride=(1, 1, 1)),
+    "needs a stride of 1": lambda ck: ck.conv(X, W, stride=2, padding="same"),
+    "1 to 3 axes of space": lambda ck: ck.max_pool(X[0, 0]),
+    "takes no padding or dilation": lambda ck: ck.avg_pool(X, padding=1),
+    "x is f64; it must be": lambda ck: ck.max_pool(exact(X)),
+    r"scale\[0\] is nan": lambda ck: ck.resize(X, scale=np.nan),
+    "no elements to make 3 from": lambda ck: ck.resize(X[:, :, :0], 3),
+}
+
+
+@pytest.mark.parametrize("says", REFUSALS)
+def test_refusals(ck, says):
+    with refused(says):
+        REFUSALS[says](ck)
