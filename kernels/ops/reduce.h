@@ -70,6 +70,8 @@ template <class Cfg> class reducer
             CKD_UNROLL
             for (int round = 0; round < Cfg::rounds; ++round, first += step) {
                 const int count = x.present(first);
+                if (count == 0)
+                    break;
                 CKD_UNROLL
                 for (int i = 0; i < Cfg::run; ++i)
                     if (i < count)
@@ -91,6 +93,13 @@ template <class Cfg> class reducer
         arch::barrier();
         *totals = total;
         arch::barrier();
+        if (gap == 1) { // Each of the first lanes takes one wave's total.
+            const unsigned waves = span / wave;
+            total = (totals - lane)[(lane & (waves - 1)) * wave];
+            for (unsigned mask = 1; mask < waves; mask *= 2)
+                total = fold{}(total, arch::from_lane_xor(total, mask));
+            return total;
+        }
         if (lane == 0)
             for (unsigned other = arch::most(gap, wave); other < span;
                  other += arch::most(gap, wave))

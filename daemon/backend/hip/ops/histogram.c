@@ -12,7 +12,7 @@
 /* The first is the general kernel. */
 static size_t candidates(ck_type x, kernel_spec out[STAGE_MAX_CANDIDATES])
 {
-    static const lines_block blocks[] = {{1024, 4}, {1024, 2}, {1024, 1}, {512, 2}};
+    static const lines_block blocks[] = {{1024, 2}, {1024, 4}, {1024, 1}, {512, 2}};
     const kernel_spec spec = {
         SPEC_HISTOGRAM, .lds_bytes = ABI_CHUNK_BYTES + ABI_HISTOGRAM_WORDS * sizeof(uint32_t),
         .type = x, .detail[LINES_RUN] = ABI_CHUNK_BYTES / (int)ck_type_size(x)};

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 #define MOST_DIRTY_WORDS 8192 /* that one wave wipes, at less cost than a launch that zeroes */
-#define PREFETCHED_BYTES (8u << 20)
+#define PREFETCHED_BYTES (4u << 20) /* at four times this, an H100 drops them before their use */
 #define MOST_SWEEP_BLOCKS (1 << 22) /* HIP counts a grid's threads in 32 bits */
 
 kernel_spec lines_with_block(kernel_spec spec, lines_block block)

@@ -59,15 +59,15 @@ static void arrange(const stage *on, const kernel_spec *spec, const lines_pair *
     const int64_t lines = part->extent.lines, runs = howmany(length, spec->detail[LINES_RUN]);
     const int64_t room = (int64_t)on->processors * LINES_RESIDENT_THREADS;
     /* A line gets as many threads as it keeps busy, or as would otherwise be idle. */
-    const int64_t spare = MIN(runs, room / lines);
+    const int64_t spare = MIN(runs, room / lines / 2 + 1);
     part->by_columns = pair->by_columns;
     part->along = pair->by_columns
                       ? lines_power_for(spare, threads / lines_power_for(pair->columns, 32))
-                      : lines_power_for(MAX(runs / USUAL_ROUNDS, spare), threads);
+                      : lines_power_for(MAX(runs / USUAL_ROUNDS / 2 + 1, spare), threads);
     const int64_t groups = howmany(lines, threads / part->along);
     const int64_t passes = howmany(runs, (int64_t)part->along * USUAL_ROUNDS);
     part->pieces =
-        passes <= LONE_PASSES ? 1 : (unsigned)MAX(MIN(passes, room / threads / groups), 1);
+        passes <= LONE_PASSES ? 1 : (unsigned)MAX(MIN(2 * passes, room / threads / groups), 1);
     part->blocks = (unsigned)MIN(groups * part->pieces, LINES_MOST_BLOCKS / ABI_REDUCE_PARTS);
 }
 
