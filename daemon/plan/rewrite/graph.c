@@ -213,12 +213,14 @@ void graph_prune(graph *g)
             resolve_operands(self);
     for (uint32_t i = 0; i < g->original->output_count; i++)
         g->outputs[i] = resolve(g->outputs[i]);
-    DL_FOREACH_SAFE (g->nodes, self, next) {
+    node *all = g->nodes;
+    g->nodes = NULL;
+    DL_FOREACH_SAFE (all, self, next) {
         self->partner = NULL;
-        if (self->is_dead) {
-            DL_DELETE(g->nodes, self);
+        if (self->is_dead)
             free(self);
-        }
+        else
+            DL_APPEND(g->nodes, self);
     }
     known_prune(g);
 }

@@ -146,13 +146,15 @@ bool known_spend(graph *g, uint64_t reads, uint64_t products)
 
 void known_prune(graph *g)
 {
-    constant *self, *next;
-    HASH_ITER (hh, g->constants, self, next) {
+    constant *self = g->constants;
+    HASH_CLEAR(hh, g->constants);
+    for (constant *next; self; self = next) {
+        next = self->hh.next;
         self->packed = NULL;
         if (self->value.uses) {
             self->block->is_used = true;
+            HASH_ADD(hh, g->constants, view, sizeof self->view, self);
         } else {
-            HASH_DEL(g->constants, self);
             free(self);
         }
     }

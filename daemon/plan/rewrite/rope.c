@@ -43,11 +43,11 @@ static bool halves_repeat(graph *g, const edge *table, int64_t length, unsigned 
         return table->constant->halves == VERDICT_YES;
     }
     const node *from = table->producer;
-    if (!from || depth == MAX_DEPTH)
+    if (!from || !from->is.in[0] || depth == MAX_DEPTH)
         return false;
     const recipe *self = &from->is;
     const ck_attributes *with = &self->op.with;
-    const int64_t last = self->in[0] ? (int64_t)self->in[0]->shape.rank - 1 : 0;
+    const int64_t last = (int64_t)self->in[0]->shape.rank - 1;
     if (self->op.kind == CK_OP_CONCAT)
         return with->concat.axis == last && graph_operands(self) == 3 && self->in[0] == self->in[1];
     const bool keeps_rows =
