@@ -11,11 +11,11 @@
         type, SHAPE(__VA_ARGS__), .values = by_thirds                                              \
     }
 
-FORMULA(by_thirds, (column + row) / 3 - 60)
-FORMULA(by_sevenths, column * 5 / 7 - 90)
-FORMULA(falling, 50 - column / 2)
+FORMULA(by_thirds, floor((double)(column + row) / 3) - 60)
+FORMULA(by_sevenths, floor((double)column * 5 / 7) - 90)
+FORMULA(falling, 50 - (column >> 1))
 FORMULA(far_above, 100000 + column)
-FORMULA(down_columns, row / 2)
+FORMULA(down_columns, row >> 1)
 
 /* The guard bytes and the results' poison are -1, and the keys are not negative. */
 static void judge_from_operands(const op_outcome *outcome)

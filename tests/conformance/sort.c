@@ -177,7 +177,7 @@ void test_sort_forms(void)
     order_cases_run(cases, CK_COUNTOF(cases));
 }
 
-FORMULA(growing_gaps, column *column / 9)
+FORMULA(growing_gaps, (column * column) >> 3)
 
 void test_sort_segments(void)
 {

@@ -144,3 +144,40 @@ TEST(discontinuities)
         EXPECT(wave_tails[i] == (tails[i] || (own[i] + 1) % (wave * items) == 0));
     }
 }
+
+TEST(sorts)
+{
+    // Multiplying by 5 permutes the places, and each key comes twice.
+    float keys[items];
+    short origins[items];
+    for (int i = 0; i < items; ++i) {
+        origins[i] = prim::wave_striped::place<items>(i);
+        keys[i] = origins[i] * 5 % (count / 2) - 100;
+    }
+    prim::block_sort(keys, origins, in_lds<prim::sort_storage<float, short, threads, items>>());
+    for (int i = 0; i < items; ++i) {
+        const int place = prim::wave_striped::place<items>(i);
+        EXPECT(keys[i] == place / 2 - 100 && origins[i] * 5 % (count / 2) == place / 2);
+        EXPECT(origins[i] / (count / 2) == place % 2);
+    }
+
+    int own[items];
+    for (int i = 0; i < items; ++i)
+        own[i] = prim::wave_striped::place<items>(i) * 5 % count << 3 | i | i << 13;
+    prim::block_sort(own, in_lds<prim::sort_storage<int, prim::no_value, threads, items>>(), 3, 13);
+    for (int &each : own)
+        each = each >> 3 & 1023;
+    EXPECT(is_numbered<prim::wave_striped>(own));
+
+    for (int span = 1; span <= wave * items; span *= 2) {
+        number<blocked>(own);
+        for (int &each : own)
+            each = each / span * span + (each * 5 + 3) % span;
+        prim::wave_sort(own, prim::less{}, span);
+        EXPECT(is_numbered<blocked>(own));
+    }
+
+    EXPECT(prim::radix_code(-0.0) == prim::radix_code(0.0));
+    EXPECT(prim::radix_code(-__builtin_nanf("")) > prim::radix_code(__builtin_inff()));
+    EXPECT(prim::radix_code(arch::i8(-1)) < prim::radix_code(arch::i8(0)));
+}

@@ -18,8 +18,8 @@ static void primitives_match_closed_forms(void **state)
     } poses[] = {{KERNEL_FOLDER "/sm_90a.so", 32},
                  {KERNEL_FOLDER "/gfx942.so", 64},
                  {KERNEL_FOLDER "/gfx1100.so", 32}};
-    static const char *const kernels[] = {"lanes",     "reductions", "scans",          "loads",
-                                          "exchanges", "histograms", "discontinuities"};
+    static const char *const kernels[] = {"lanes",     "reductions", "scans",           "loads",
+                                          "exchanges", "histograms", "discontinuities", "sorts"};
     machine *gpu = machine_create(1);
     for (size_t i = 0; i < CK_COUNTOF(poses); i++) {
         void *module = dlopen(poses[i].path, RTLD_NOW);

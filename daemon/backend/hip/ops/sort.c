@@ -4,13 +4,13 @@
 #include "proto/error.h"
 #include "proto/ir/order.h"
 
-void sort_list_kernels(const target *chip, int key_bytes, bool has_values,
+void sort_list_kernels(const target *chip, int key_bytes, int value_bytes,
                        kernel_spec out[SORT_KERNELS])
 {
     out[0] = sort_rows_spec(key_bytes, true, chip);
     out[1] = sort_rows_spec(key_bytes, false, chip);
     out[2] = sort_count_spec(key_bytes, chip);
-    out[3] = sort_sweep_spec(key_bytes, has_values, chip);
+    out[3] = sort_sweep_spec(key_bytes, value_bytes, chip);
 }
 
 ck_status sort_launch(stage *on, const sort_job *job, ck_error *err)
@@ -107,12 +107,17 @@ ck_status sort_check(trial *data, int key_bytes, int value_bytes, int64_t rows, 
 static size_t general(const target *chip, const ir_op *op, const ck_type types[IR_MAX_OPERANDS],
                       kernel_spec out[FAMILY_MAX_GENERAL])
 {
-    const ck_type offsets = types[IR_SORT_OFFSETS];
-    sort_list_kernels(chip, (int)ck_type_size(types[IR_SORT_KEYS]),
-                      types[IR_SORT_VALUES] || offsets || op->with.sort.results != CK_SORT_KEYS,
-                      out);
-    out[SORT_KERNELS] = search_spec((int)ck_type_size(offsets));
-    return SORT_KERNELS + (offsets != 0);
+    const int key_bytes = (int)ck_type_size(types[IR_SORT_KEYS]),
+              offset_bytes = (int)ck_type_size(types[IR_SORT_OFFSETS]);
+    const int value_bytes = offset_bytes || op->with.sort.results != CK_SORT_KEYS
+                                ? SORT_INDEX_BYTES
+                                : (int)ck_type_size(types[IR_SORT_VALUES]);
+    sort_list_kernels(chip, key_bytes, value_bytes, out);
+    if (!offset_bytes)
+        return SORT_KERNELS;
+    out[SORT_KERNELS] = sort_sweep_spec(key_bytes, 8, chip);
+    out[SORT_KERNELS + 1] = search_spec(offset_bytes);
+    return SORT_KERNELS + 2;
 }
 
 const op_runner sort_runner = {

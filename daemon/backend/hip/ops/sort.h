@@ -11,9 +11,12 @@ typedef struct sort_job {
     const step *work;     /* for the tuner, if the job is all of it */
 } sort_job;
 
+/* Of an index between passes. Rows of 2^32 or more have wider ones, and wait for their kernel. */
+#define SORT_INDEX_BYTES 4
+
 /* The general kernels of sort_launch(), with those for short rows first. */
 enum { SORT_ROWS_KERNELS = 2, SORT_KERNELS = 4 };
-void sort_list_kernels(const target *chip, int key_bytes, bool has_values,
+void sort_list_kernels(const target *chip, int key_bytes, int value_bytes,
                        kernel_spec out[SORT_KERNELS]);
 
 /* For results that hold whole rows. All of the job lies in device memory: were a client to change
@@ -32,7 +35,7 @@ ck_status sort_rows_launch(stage *on, const sort_job *job, ck_error *err);
 /* Longer ones, which the results hold whole. */
 kernel_spec sort_count_spec(int key_bytes, const target *chip);
 ck_status sort_count_launch(stage *on, const sort_job *job, uint64_t counts, ck_error *err);
-kernel_spec sort_sweep_spec(int key_bytes, bool has_values, const target *chip);
+kernel_spec sort_sweep_spec(int key_bytes, int value_bytes, const target *chip);
 ck_status sort_sweep_launch(stage *on, const sort_job *job, ck_error *err);
 
 static inline unsigned sort_passes(const sort_job *job)

@@ -1,4 +1,4 @@
-/* The passes of a radix sort over long rows. The general kernel takes any length and any values.
+/* The passes of a radix sort over long rows. The general kernel takes any length.
  * Specialised ones have larger tiles, and count in 32 bits. */
 #include "daemon/backend/hip/ops/sort.h"
 #include "proto/error.h"
@@ -24,9 +24,9 @@ static kernel_spec spec_of(const target *chip, sweep_shape shape, int key_bytes,
     return spec;
 }
 
-kernel_spec sort_sweep_spec(int key_bytes, bool has_values, const target *chip)
+kernel_spec sort_sweep_spec(int key_bytes, int value_bytes, const target *chip)
 {
-    return spec_of(chip, (sweep_shape){256, 8, 2}, key_bytes, has_values ? 8 : 0, 8);
+    return spec_of(chip, (sweep_shape){256, 8, 2}, key_bytes, roundup(value_bytes, 4), 8);
 }
 
 /* The general kernel, and then those that the LDS has room for, from the longest tile down. A
@@ -59,7 +59,7 @@ static int carried_bytes(const sort_job *job)
     const abi_pairs *pairs = &job->pairs;
     return !pairs->sorted_values.address ? 0
            : pairs->values.address       ? pairs->values.bytes
-           : job->length <= UINT32_MAX   ? 4
+           : job->length <= UINT32_MAX   ? SORT_INDEX_BYTES
                                          : 8;
 }
 
@@ -178,8 +178,7 @@ static size_t samples(const target *chip, kernel_spec out[FAMILY_MAX_SAMPLES])
         for (int value_bytes = 0; value_bytes <= 8; value_bytes += 4) {
             kernel_spec specs[1 + SHAPES];
             const size_t listed = list_candidates(chip, key_bytes, value_bytes, specs);
-            if (value_bytes != 4) /* which shares its general kernel */
-                out[count++] = specs[0];
+            out[count++] = specs[0];
             if (listed > 1) /* the one with the fewest registers to spare */
                 out[count++] = specs[1];
         }

@@ -128,7 +128,7 @@ static ck_status launch(stage *on, const sort_job *const *jobs, uint32_t count, 
 
 static ck_status run(stage *on, const step *work, ck_error *err)
 {
-    sort_job jobs[ABI_TOP_K_PARTS];
+    sort_job jobs[ABI_TOP_K_PARTS] = {0};
     const sort_job *together[ABI_TOP_K_PARTS];
     uint32_t count = 0;
     for (uint32_t i = 0; i < work->result.count; i++) {
@@ -160,7 +160,7 @@ static size_t general(const target *chip, const ir_op *op, const ck_type types[I
     const int key_bytes = (int)ck_type_size(types[0]);
     out[0] = top_k_spec(key_bytes, THREADS);
     out[1] = nth_spec(key_bytes);
-    sort_list_kernels(chip, key_bytes, true, out + 2);
+    sort_list_kernels(chip, key_bytes, SORT_INDEX_BYTES, out + 2);
     return 2 + (op->kind == CK_OP_NTH ? SORT_ROWS_KERNELS : SORT_KERNELS);
 }
 
