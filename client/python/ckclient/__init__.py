@@ -30,7 +30,7 @@ __all__ = [
     "Tensor",
     "Value",
     "connect",
-    "policy",
     "fn",
+    "policy",
 ]
 __version__ = _native.VERSION
