@@ -1,23 +1,22 @@
-// The LDS of the other blocks in a cluster, on sm_90a.
+// The two halves of a cluster's barrier on sm_90a, so that work can go on between them.
 #pragma once
 #include "arch/base.h"
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 namespace ptx
 {
-// At the same address in the cluster's block `rank`, which must have started.
 #if defined(CKD_SIMT)
-inline void store_in_block(unsigned address, unsigned rank, float value)
-{
-    simt_store_shared(simt_lds_address_in(address, rank), &value, sizeof value);
-}
+constexpr auto cluster_announce = simt_cluster_arrive, cluster_await = simt_cluster_wait;
 #else
-CKD_PTX void store_in_block(unsigned address, unsigned rank, float value)
+// It publishes the mbarriers that the thread has initialised, and no other writes.
+CKD_PTX void cluster_announce()
 {
-    asm volatile("{.reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;"
-                 "st.shared::cluster.f32 [remote], %2;}" ::"r"(address),
-                 "r"(rank), "f"(value)
-                 : "memory");
+    asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed;" ::
+                     : "memory");
+}
+CKD_PTX void cluster_await()
+{
+    asm volatile("barrier.cluster.wait;" ::: "memory");
 }
 #endif
 } // namespace ptx

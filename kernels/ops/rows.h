@@ -1,10 +1,9 @@
 // Softmax and the norms, of rows that fit in the registers of a team: part of a wave, a block, or a
 // cluster of blocks. Each element is read once.
 #pragma once
-#include "arch/cluster.h"
 #include "arch/packet.h"
+#include "tile/row_team.h"
 #include "tile/signal.h"
-#include "tile/summary.h"
 #include "tile/walk.h"
 
 namespace ops
@@ -90,61 +89,6 @@ template <class Config> class held_row
         return count;
     }
 
-    // Each wave tells every block of the team its summary, and then merges them all for itself.
-    CKD_INLINE summary merge_waves(const summary &own) const
-    {
-        float *const told = reinterpret_cast<float *>(arch::lds());
-        const auto tell = [&](int field, float value) {
-            float *const slot =
-                told + field * waves + rank * (waves / cluster) + arch::wave_index();
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-            if constexpr (cluster > 1)
-                return ptx::store_in_block(ptx::lds_address(slot), arch::lane_index(), value);
-#endif
-            *slot = value;
-        };
-        if (arch::lane_index() < cluster) {
-            tell(0, own.sum);
-            if (kind != ABI_ROWS_RMS)
-                tell(1, own.centre);
-            if (kind == ABI_ROWS_LAYER)
-                tell(2, own.count);
-        }
-        team_barrier();
-
-        constexpr int readers = waves <= 4 ? 1 : arch::least(waves, arch::wave_size),
-                      each = waves / readers;
-        summary heard[each];
-        float centre = summary::empty(kind).centre, sum = 0;
-        CKD_UNROLL
-        for (int i = 0; i < each; ++i) {
-            const float *const slot = told + i * readers + arch::lane_index() % readers;
-            heard[i] = {kind == ABI_ROWS_LAYER ? slot[2 * waves] : 0,
-                        kind == ABI_ROWS_RMS ? 0 : slot[waves], slot[0]};
-            centre = is_softmax ? prim::maximum_number()(centre, heard[i].centre)
-                                : centre + heard[i].count * heard[i].centre;
-        }
-        if (is_softmax)
-            centre = prim::wave_reduce<readers>(centre, prim::maximum_number());
-        else
-            centre = kind == ABI_ROWS_LAYER
-                         ? prim::wave_reduce<readers>(centre, prim::sum()) / length
-                         : 0;
-        CKD_UNROLL
-        for (int i = 0; i < each; ++i)
-            sum += heard[i].sum_about(kind, centre);
-        return {float(length), centre, prim::wave_reduce<readers>(sum, prim::sum())};
-    }
-
-    static CKD_INLINE void team_barrier()
-    {
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-        if constexpr (cluster > 1)
-            return ptx::cluster_barrier();
-#endif
-        arch::barrier();
-    }
-
   public:
     CKD_INLINE held_row(const abi_walk &walk, unsigned block) : part(walk, block)
     {
@@ -162,8 +106,7 @@ template <class Config> class held_row
 
     CKD_INLINE void read(bool has_constant_weights)
     {
-        if (cluster > 1)
-            team_barrier(); // no block is written to before it has started
+        tile::row_team<waves, cluster>::open();
         if (Config::hurries && has_constant_weights)
             load_all_weights();
         arch::await_previous_kernel();
@@ -201,7 +144,7 @@ template <class Config> class held_row
             [&](int i) { return column(i / width) < length; });
         summary all = own;
         if constexpr (waves > 1)
-            all = merge_waves(own);
+            all = tile::row_team<waves, cluster>::merge(kind, own, rank, length);
         float factor = all.factor(kind, epsilon);
         if (kind == ABI_ROWS_SOFTMAX && waves > 1)
             factor *= tile::exponential(own.centre - all.centre);

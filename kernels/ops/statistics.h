@@ -11,6 +11,9 @@ struct row_offsets {
 
 CKD_INLINE row_offsets offsets_in(const abi_rows_loops &loops, arch::u64 number)
 {
+    if (loops.rank == 1)
+        return {abi_size(number * loops.axes[0].x), abi_size(number * loops.axes[0].residual),
+                abi_size(number * loops.axes[0].centre)};
     row_offsets found{};
     CKD_NO_UNROLL
     for (unsigned i = 0; i < loops.rank; ++i) {
@@ -44,7 +47,7 @@ CKD_INLINE void add_elements(T (&values)[Items], int type, abi_address address,
         add(ABI_F64);
 }
 
-// Of every `apart`th element of a row, from `first` to `end`.
+// Of every `apart`th element of a row, from `first` to `end`. `apart` is a power of two.
 template <class T>
 CKD_INLINE tile::summary<T> summarise_stretch(const abi_statistics &args, const row_offsets &row,
                                               abi_size first, abi_size end, int apart)
@@ -54,13 +57,25 @@ CKD_INLINE tile::summary<T> summarise_stretch(const abi_statistics &args, const 
     CKD_NO_UNROLL
     for (; first < end; first += items * apart) {
         abi_size x[items], residual[items];
-        int count = 0;
-        CKD_UNROLL
-        for (int i = 0; i < items; ++i) {
-            count += first + i * apart < end;
-            const row_offsets element =
-                offsets_in(args.along, arch::least(first + i * apart, end - 1));
-            x[i] = row.x + element.x, residual[i] = row.residual + element.residual;
+        const int count = int(arch::least<abi_size>(end - first + apart - 1, items * apart)) >>
+                          arch::highest_bit(unsigned(apart));
+        // Most batches stay within the fastest axis, and need no division.
+        const auto &inner = args.along.axes[0];
+        const abi_size column = args.along.rank == 1 ? first : first % inner.length;
+        if (count == items && column + (items - 1) * apart < inner.length) {
+            const row_offsets start = offsets_in(args.along, first);
+            CKD_UNROLL
+            for (int i = 0; i < items; ++i) {
+                x[i] = row.x + start.x + i * (apart * inner.x);
+                residual[i] = row.residual + start.residual + i * (apart * inner.residual);
+            }
+        } else {
+            CKD_UNROLL
+            for (int i = 0; i < items; ++i) {
+                const row_offsets element =
+                    offsets_in(args.along, first + arch::least(i, count - 1) * apart);
+                x[i] = row.x + element.x, residual[i] = row.residual + element.residual;
+            }
         }
         T values[items] = {};
         add_elements(values, args.x_type, args.x, x);

@@ -165,19 +165,43 @@ def _moves(elements):
     )
 
 
+def _strided_rows(elements):
+    """These are read twice."""
+    shape = max(elements // (256 * 4096), 1), 64, 64, 256
+    yield (
+        "softmax down columns",
+        F16,
+        shape,
+        lambda b, x: b.softmax(x, 2),
+        lambda x: x.softmax(2),
+        ["x"],
+        {},
+    )
+    yield (
+        "group norm, channels last",
+        F16,
+        shape,
+        lambda b, x: b.permute(b.group_norm(b.permute(x, (0, 3, 1, 2)), 32), (0, 2, 3, 1)),
+        lambda x: F.group_norm(x.permute(0, 3, 1, 2), 32).permute(0, 2, 3, 1).contiguous(),
+        ["x"],
+        {},
+    )
+
+
 def _beside_copy(group, op, small):
-    """The one peer is a copy that moves as many bytes, so the ratio is a share of its bandwidth."""
+    """The peers move as many bytes and no more, so the ratio is a share of copy bandwidth."""
     name, dtype, shape, ours, theirs, inputs, constants = op
     if dtype == F32 and not small:
         shape = (shape[0] // 2, *shape[1:])
     inputs = {each: arena.randn(*shape, dtype=dtype) for each in inputs}
     constants = {each: arena.randn(length, dtype=dtype) for each, length in constants.items()}
     moved = sum(each.nbytes for each in inputs.values()) + theirs(**inputs, **constants).nbytes
-    source = torch.randint(256, (moved // 2,), dtype=torch.uint8, device=arena.DEVICE)
+    source = arena.randn(moved // 8, dtype=F32)
     return arena.Case(
         f"{name} {'x'.join(map(str, shape))} {_name(dtype)}",
         ours,
-        {"copy": lambda **_: source.clone()},
+        # The driver's copy is a fifth slower at some sizes, where a kernel is not.
+        {"copy": lambda **_: source.clone(), "negate": lambda **_: -source},
         inputs,
         constants,
         group,
@@ -225,6 +249,7 @@ def cases(small):
     yield from _latencies(small)
     elements = 1 << 16 if small else 128_000_000  # of two bytes
     yield from (_beside_copy(BANDWIDTH, op, small) for op in _ops(elements))
+    yield from (_beside_copy("strided rows", op, small) for op in _strided_rows(elements))
     yield from (_beside_copy(MOVES, op, small) for op in _moves(elements))
 
 

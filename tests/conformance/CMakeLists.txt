@@ -6,7 +6,7 @@ target_sources(
           specimen.c suite.c xgemm.c)
 target_sources(conformance PRIVATE crowd.c op_case.c op_data.c shape_ops.c)
 # The ops of include/ckclient/ops: rows.h
-target_sources(conformance PRIVATE map_ops.c row_ops.c)
+target_sources(conformance PRIVATE huge_rows.c map_ops.c row_ops.c)
 # image.h
 target_sources(conformance PRIVATE conv.c filters.c)
 # attention.h

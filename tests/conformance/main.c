@@ -199,6 +199,7 @@ static int run_suite(void)
         {"rows_norms", test_norms},
         {"rows_gather", test_gather},
         {"rows_pad", test_pad},
+        {"rows_huge", test_huge_rows},
         /* ops/image.h */
         {"conv_geometry", test_conv_geometry},
         {"conv_forms", test_conv_forms},

@@ -94,7 +94,7 @@ static void try_functions(ck_type type, const ck_function *functions, int count)
                     ck_op_of(CK_OP_MAP),
                     {{type, SHAPE(VALUE_COUNT), .fill = fill_awkward},
                      {type, SHAPE(is_binary ? VALUE_COUNT : 1, 1), .fill = fill_awkward}},
-                    .ulps = functions[0] == CK_FN_POWER ? 64
+                    .ulps = functions[0] == CK_FN_POWER ? 500 /* half the largest exponent */
                             : is_binary                 ? 0
                                                         : 8,
                     .absolute = type == CK_F64 ? 1e-300 : 1e-37};

@@ -111,6 +111,7 @@ void test_softmax(void);
 void test_norms(void);
 void test_gather(void);
 void test_pad(void);
+void test_huge_rows(void);
 /* ops/image.h */
 void test_conv_geometry(void);
 void test_conv_forms(void);

@@ -64,28 +64,24 @@ static void add_squares(summary *row, double *x, bool centres, int count)
     row->count += count;
 }
 
-/* x + residual, for the row whose tensors begin at `starts`. */
-static void load_sum(const rows_job *job, const uint64_t *starts, int64_t first, int count,
-                     values *sum)
+/* Adds some of x or of the residual to `sum`, for the row whose tensors begin at `starts`. */
+static void add_tensor(const rows_job *job, int tensor, const uint64_t *starts, int64_t first,
+                       int count, double *sum)
 {
     const loops_axis *inner = &job->along.axes[0];
-    for (int tensor = ROWS_X; tensor <= ROWS_RESIDUAL; tensor += ROWS_RESIDUAL) {
-        const ck_type type = job->problem.tensors[tensor].type;
-        values loaded, spare;
-        for (int at = 0, length; type && at < count; at += length) {
-            uint64_t addresses[ROWS_TENSORS];
-            loops_locate(&job->along, first + at, addresses);
-            length = (int)MIN(count - at, inner->length - (first + at) % inner->length);
-            values_load(&loaded, at,
-                        (values_run){addresses[tensor] + starts[tensor], inner->strides[tensor],
-                                     type, length});
-        }
-        if (!type)
-            break;
-        const double *wide = values_convert(&spare, CK_F64, &loaded, type, count)->doubles;
-        for (int i = 0; i < count; i++)
-            sum->doubles[i] = tensor == ROWS_X ? wide[i] : sum->doubles[i] + wide[i];
+    const ck_type type = job->problem.tensors[tensor].type;
+    values loaded, spare;
+    for (int at = 0, length; at < count; at += length) {
+        uint64_t offsets[ROWS_TENSORS];
+        loops_locate(&job->along, first + at, offsets);
+        length = (int)MIN(count - at, inner->length - (first + at) % inner->length);
+        values_load(
+            &loaded, at,
+            (values_run){starts[tensor] + offsets[tensor], inner->strides[tensor], type, length});
     }
+    const double *wide = values_convert(&spare, CK_F64, &loaded, type, count)->doubles;
+    for (int i = 0; i < count; i++)
+        sum[i] += wide[i];
 }
 
 static void summarise_rows(void *context, share part)
@@ -101,8 +97,10 @@ static void summarise_rows(void *context, share part)
         summary row = {.centre = is_softmax ? -INFINITY : 0};
         for (int64_t first = 0; first < length; first += VALUES_COUNT) {
             const int count = (int)MIN(length - first, VALUES_COUNT);
-            values x;
-            load_sum(job, at, first, count, &x);
+            values x = {.doubles = {0}};
+            add_tensor(job, ROWS_X, at, first, count, x.doubles);
+            if (job->problem.tensors[ROWS_RESIDUAL].type)
+                add_tensor(job, ROWS_RESIDUAL, at, first, count, x.doubles);
             if (is_softmax)
                 add_exponentials(&row, &x, type, count);
             else

@@ -26,7 +26,6 @@ SIMT_CONST unsigned char *simt_lds_base(void);
 /* Addresses in the shared window, which also covers the other blocks of the cluster. */
 simt_u32 simt_lds_address(const void *pointer);
 simt_u32 simt_lds_address_in(simt_u32 address, simt_u32 rank);
-void simt_store_shared(simt_u32 address, const void *value, simt_u32 bytes);
 
 /* ---- Barriers and exchanges ---- */
 

@@ -45,12 +45,6 @@ char *lds_local(uint32_t address, uint32_t bytes, uint32_t alignment, const char
     return lds_at(owner, address);
 }
 
-/* In any block of the cluster. */
-void simt_store_shared(simt_u32 address, const void *value, simt_u32 bytes)
-{
-    memcpy(lds_at(lds_owner(address, bytes, bytes, "st.shared::cluster"), address), value, bytes);
-}
-
 /* Lane 8i + r gives the address of row r of matrix i. Register i of lane 4r + p holds elements 2p
  * and 2p + 1 of that row. */
 void simt_store_matrices(simt_u32 row, const simt_u32 registers[4])

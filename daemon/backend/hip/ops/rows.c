@@ -17,9 +17,9 @@ _Static_assert((int)ABI_ROWS_RMS == ROWS_RMS && (int)ABI_ROWS_LAYER == ROWS_LAYE
 #define MOST_VALUES 32         /* that a thread holds */
 #define FEW_ELEMENTS (1 << 21) /* which all fit in a GPU's registers at once */
 
-static uint32_t tensor_count(int kind)
+static bool is_softmax(int kind)
 {
-    return kind == ROWS_LAYER || kind == ROWS_RMS ? ABI_ROWS_TENSORS : ABI_ROWS_RESULT + 1;
+    return kind == ROWS_SOFTMAX || kind == ROWS_LOG_SOFTMAX;
 }
 
 static bool is_weight(uint32_t tensor)
@@ -36,7 +36,7 @@ typedef struct row_shape {
 /* False unless every tensor's row is contiguous. */
 static bool find_shape(const rows *problem, row_shape *out)
 {
-    const uint32_t count = tensor_count((int)problem->kind);
+    const uint32_t count = is_softmax((int)problem->kind) ? ABI_ROWS_RESULT + 1 : ABI_ROWS_TENSORS;
     loops along;
     rows_loops(problem, true, count, &along);
     rows_loops(problem, false, count, &out->across);
@@ -75,7 +75,7 @@ static bool is_in_phase(const rows_detail *detail, const loops *across)
     uint64_t bits = across->addresses[ROWS_X] ^ across->addresses[ROWS_RESULT];
     for (uint32_t i = 0; i < across->rank; i++)
         bits |= (uint64_t)(across->axes[i].strides[ROWS_X] ^ across->axes[i].strides[ROWS_RESULT]);
-    return across->tensors < ABI_ROWS_TENSORS && bits % ABI_CHUNK_BYTES == 0 &&
+    return is_softmax(detail->kind) && bits % ABI_CHUNK_BYTES == 0 &&
            ck_type_size(detail->types[ROWS_X]) == ck_type_size(detail->types[ROWS_RESULT]);
 }
 
@@ -95,48 +95,51 @@ static bool begin_detail(rows_detail *detail, const rows *problem)
 
 /* Widens the team until it holds `packets`. The classes of length that result are powers of two and
  * three quarters of them. */
-static bool choose_team(const target *arch, int64_t packets, rows_detail *detail, kernel_spec *spec)
+static bool choose_team(const target *arch, int64_t packets, rows_detail *detail, int *cluster)
 {
-    const bool is_softmax = tensor_count(detail->kind) < ABI_ROWS_TENSORS;
     const int most = MOST_VALUES / MAX(detail->width, 2);
-    const int usual = detail->width == 1 ? 8 : detail->hurries ? 2 : 4;
     const int most_cluster = arch->hopper.tiles ? MOST_CLUSTER : 1;
+    /* A block that has its processor to itself cannot load while it computes, so that comes last.
+     */
     const struct {
         int team, cluster, packets;
-    } limits[] = {{256, 1, usual},
+    } limits[] = {{256, 1, detail->width == 1 ? 8 : 4},
                   {256, 1, most},
-                  {512, 1, most},
                   {512, most_cluster, most},
-                  {512, most_cluster, most},
-                  {is_softmax ? 1024 : 512, most_cluster, most}};
-    int team = LEAST_TEAM, cluster = 1;
+                  {is_softmax(detail->kind) ? 1024 : 512, most_cluster, most}};
+    detail->team = LEAST_TEAM;
+    *cluster = 1;
     for (size_t i = 0; i < CK_COUNTOF(limits); i++) {
-        while ((int64_t)team * cluster * limits[i].packets < packets && team < limits[i].team)
-            team *= 2;
-        while ((int64_t)team * cluster * limits[i].packets < packets && cluster < limits[i].cluster)
-            cluster *= 2;
-        if ((int64_t)team * cluster * limits[i].packets >= packets)
-            break;
+        const int64_t threads = howmany(packets, limits[i].packets);
+        while ((int64_t)detail->team * *cluster < threads && detail->team < limits[i].team)
+            detail->team *= 2;
+        while ((int64_t)detail->team * *cluster < threads && *cluster < limits[i].cluster)
+            *cluster *= 2;
+        const int64_t each = howmany(packets, (int64_t)detail->team * *cluster);
+        if (each <= limits[i].packets) {
+            detail->packets = (int)(each <= 4 ? each : roundup(each, each <= 8 ? 2 : 4));
+            return true;
+        }
     }
-    const int64_t needed = howmany(packets, (int64_t)team * cluster);
-    if (needed > most)
-        return false;
-    detail->team = team;
-    detail->packets = needed <= 4 ? (int)needed : (int)roundup(needed, needed <= 8 ? 2 : 4);
-    detail->hurries &= !is_softmax && team <= 256 && detail->packets <= 4;
-    const int threads = team > arch->wave_size ? team : LEAST_THREADS;
-    *spec = (kernel_spec){.kind = SPEC_ROWS,
-                          .threads = threads,
-                          .lds_bytes = threads / arch->wave_size * cluster * ABI_SUMMARY_VALUES *
-                                       (int)sizeof(float),
-                          .tile.resident = MAX((detail->hurries ? 512
-                                                : is_softmax    ? 1024
-                                                                : 768) /
-                                                   threads,
-                                               1),
-                          .cluster = cluster > 1 ? cluster : 0};
-    memcpy(spec->detail, detail, sizeof *detail);
-    return true;
+    return false;
+}
+
+static kernel_spec complete(const target *arch, rows_detail detail, int cluster, bool has_few_rows)
+{
+    const bool is_norm = !is_softmax(detail.kind);
+    const bool spares_registers =
+        is_norm && has_few_rows && detail.team <= 256 && detail.packets <= 4;
+    detail.hurries = spares_registers || detail.by_channel;
+    const int threads = detail.team > arch->wave_size ? detail.team : LEAST_THREADS;
+    const bool is_lean = !is_norm || (detail.team == 512 && !detail.types[ROWS_RESIDUAL]);
+    const int resident_threads = spares_registers ? 512 : is_lean ? 1024 : 768;
+    kernel_spec spec = {.kind = SPEC_ROWS,
+                        .threads = threads,
+                        .lds_bytes = (threads / arch->wave_size * cluster + 1) * ABI_CHUNK_BYTES,
+                        .tile.resident = MAX(resident_threads / threads, 1),
+                        .cluster = cluster > 1 ? cluster : 0};
+    memcpy(spec.detail, &detail, sizeof detail);
+    return spec;
 }
 
 bool rows_spec(const target *arch, const step *work, kernel_spec *out)
@@ -166,8 +169,12 @@ bool rows_spec(const target *arch, const step *work, kernel_spec *out)
     if (!elements)
         return false;
     detail.width = takes_packets ? detail.width : 1;
-    detail.hurries = elements <= FEW_ELEMENTS;
-    return choose_team(arch, takes_packets ? howmany(reach, detail.width) : longest, &detail, out);
+    int cluster;
+    if (!choose_team(arch, takes_packets ? howmany(reach, detail.width) : longest, &detail,
+                     &cluster))
+        return false;
+    *out = complete(arch, detail, cluster, elements <= FEW_ELEMENTS);
+    return true;
 }
 
 static bool is_constant(const operand *whole)

@@ -18,7 +18,7 @@ static void name(const kernel_spec *spec, FILE *out)
     if (detail.activation)
         fprintf(out, "_%s", ir_function_name(ir_activation_function(detail.activation)));
     fprintf(out, "_rank%d_%dx%dx%dx%d%s", detail.rank, MAX(spec->cluster, 1), detail.team,
-            detail.packets, detail.width, detail.hurries ? "_few" : "");
+            detail.packets, detail.width, detail.hurries ? "_early" : "");
 }
 
 static void configure(const kernel_spec *spec, FILE *out)
@@ -97,6 +97,7 @@ static size_t samples(const target *arch, kernel_spec out[FAMILY_MAX_SAMPLES])
         {{ROWS_LAYER, CK_IDENTITY, {CK_F16, CK_F16, CK_F16, CK_F16, CK_F16}}, 128, 768},
         {{ROWS_LAYER, CK_SILU, {CK_F32, CK_F32, CK_F32, CK_F32, CK_F32, CK_F32}}, 4096, 16384},
         {{ROWS_RMS, CK_IDENTITY, {CK_BF16, CK_BF16, CK_BF16, CK_F32, 0, CK_BF16}}, 4096, 4096},
+        {{ROWS_LAYER, CK_GELU, {CK_F16, CK_F16, 0, CK_F32, CK_F32}}, 4096, 65536},
         {{ROWS_LOG_SOFTMAX, CK_IDENTITY, {CK_F16, CK_F32}}, 64, 50},
         {{ROWS_SOFTMAX, CK_IDENTITY, {CK_BF16, CK_BF16}}, 64, 32768},
         {{ROWS_SOFTMAX, CK_IDENTITY, {CK_F32, CK_F32}}, 16, 151936},

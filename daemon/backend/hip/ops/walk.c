@@ -81,6 +81,7 @@ static void write_record(const walk *self, const loops *part, int64_t items, uns
     }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
 static ck_status add_halves(walk *self, const loops *part, int axis, const void *own, ck_error *err)
 {
     const int64_t length = part->axes[axis].length;
@@ -94,6 +95,7 @@ static ck_status add_halves(walk *self, const loops *part, int axis, const void 
     return walk_add(self, &half, own, err);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
 ck_status walk_add(walk *self, const loops *part, const void *own, ck_error *err)
 {
     const int64_t elements = loops_elements(part), row = part->axes[0].length;
