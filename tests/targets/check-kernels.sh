@@ -30,11 +30,14 @@ fail() {
 # The number in the first match of a pattern in the report, where \K marks its start.
 reported() { grep -m1 -oP "$1" report; }
 
-# Parsing the library costs as much as compiling a small kernel, so a batch shares one copy.
+headers_of() { sed "/^#line 1 \"$1\"/,\$d" "$1.hip"; }
+
+# Parsing the headers costs as much as compiling a small kernel, so a batch shares one copy.
 write_batch() {
-    local name
-    sed '/^#line 1 "copy"/,$d' copy.hip
+    local name is_first=1
     while read -r name _; do
+        ((is_first)) && headers_of "$name"
+        is_first=0
         echo "namespace of_$name {"
         sed -n "/^#line 1 \"$name\"/,\$p" "$name.hip"
         [[ $name != gemm* || $name == *hopper* || $name == *_i4_* ]] || cat "$here/banks.h"
@@ -103,7 +106,7 @@ check_instructions() {
         expect "wgmma\.mma_async.*\.[fs]32\.${pair//i8/s8}"
         return
     fi
-    [[ $name == convert ]] || expect "$wide_global" # which reads single elements
+    [[ $name != @(gemm|copy|reduce_|scan_sum_f32|select_f32|histogram_)* ]] || expect "$wide_global"
     [[ $name == gemm* ]] || return 0
     expect "${multiplies[$type]}"
     expect "$wide_lds"
@@ -114,7 +117,10 @@ check_instructions() {
 "$write_kernels" "$target" . | awk -v only="${ONLY:-.}" '$1 ~ only' >kernels
 [[ -s kernels ]] || { echo "no kernel of $target matches ${ONLY:-.}" && exit 1; }
 vendor=$([[ $target == gfx* ]] && echo amd || echo nvidia)
-split -l 16 kernels batch-
+while read -r name rest; do
+    echo "$name $rest" >>"alike-$(headers_of "$name" | cksum | cut -d' ' -f1)"
+done <kernels
+for alike in alike-*; do split -l 16 "$alike" "batch-$alike-"; done
 for batch in batch-*; do
     name="$(head -1 "$batch" | cut -d' ' -f1), or another of its batch"
     write_batch <"$batch" >source

@@ -78,7 +78,8 @@ static options parse(int argc, char **argv)
 static void measure(const algorithm *entry, const options *chosen)
 {
     const int64_t last = chosen->size ? chosen->size : INT64_C(1) << entry->last_power;
-    double logarithms = 0, count = 0;
+    double logarithms = 0;
+    int count = 0;
     race_prepare(entry, last);
     for (int64_t length = chosen->size ? last : INT64_C(1) << entry->first_power; length <= last;
          length *= 4, count++) {

@@ -24,7 +24,7 @@ static scan_form form_of(const ir_op *op, const ck_type types[IR_MAX_OPERANDS])
                       : types[CK_SCAN_OFFSETS] ? ABI_HEADS_BY_FLAG
                                                : ABI_NO_HEADS;
     return (scan_form){(int)op->with.scan.fold, types[CK_SCAN_X], op->type, heads,
-                       types[CK_SCAN_KEYS] ? types[CK_SCAN_KEYS] : CK_BOOL};
+                       types[CK_SCAN_KEYS] ? (int)types[CK_SCAN_KEYS] : CK_BOOL};
 }
 
 /* All give the same bits, so those of floats have one size of tile. The first is the general one.

@@ -17,7 +17,7 @@ static size_t candidates(const ir_op *op, ck_type x, kernel_spec out[STAGE_MAX_C
     const kernel_spec spec = {
         SPEC_SELECT, .type = x,
         .detail = {[LINES_HEADS] = by_flag ? ABI_HEADS_BY_FLAG : ABI_HEADS_BY_KEY,
-                   [LINES_KEY_TYPE] = by_flag ? CK_BOOL : x,
+                   [LINES_KEY_TYPE] = by_flag ? CK_BOOL : (int)x,
                    [LINES_COMPACTS] = !by_flag || !op->with.select.partitions,
                    [LINES_RUN] = run}};
     const lines_block blocks[] = {{256, rounds}, {512, rounds / 2}, {256, rounds / 4}};
