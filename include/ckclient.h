@@ -35,7 +35,7 @@ typedef enum ck_status {
     CK_ERR_LIMIT = 5,         /* past a limit, which the message names */
     CK_ERR_NO_MEMORY = 6,     /* host or device memory ran out */
     CK_ERR_CONNECT = 7,       /* no daemon answers at the socket */
-    CK_ERR_PERMISSION = 8,    /* this user may not open the socket */
+    CK_ERR_PERMISSION = 8,    /* this user may not open the socket, or change that name */
     CK_ERR_PROTOCOL = 9,      /* a version mismatch or a malformed message */
     CK_ERR_DISCONNECTED = 10, /* the daemon has gone, or is shutting down */
     CK_ERR_TIMEOUT = 11,      /* the run has not finished yet */
@@ -551,6 +551,7 @@ CK_API void ck_info_free(ck_info *info);
 #endif
 
 #include "ckclient/op.h"
+#include "ckclient/publishing.h"
 #include "ckclient/scheduling.h"
 #include "ckclient/tuning.h"
 

@@ -27,7 +27,7 @@ static _Noreturn void become_daemon(const own_daemon *self, const char *program,
     if (quiet >= 0 && dup2(quiet, STDERR_FILENO) >= 0 && dup2(listener, FIRST_PASSED_FD) >= 0 &&
         fcntl(FIRST_PASSED_FD, F_SETFD, 0) == 0)
         execl(program, program, "--backend", "cpu", "--socket", self->socket, "--cache-dir",
-              self->folder, (char *)NULL);
+              self->folder, "--state-dir", "", (char *)NULL);
     _exit(127);
 }
 

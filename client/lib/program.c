@@ -1,6 +1,7 @@
 #include "client/lib/program.h"
 
 #include "client/lib/builder.h"
+#include "client/lib/published.h"
 #include "proto/ir/tensor.h"
 
 #include <stdio.h>
@@ -35,10 +36,16 @@ static ck_status retain_constants(ck_client *client, program *self, ck_error *er
     return CK_OK;
 }
 
-ck_status program_build(ck_client *client, const ck_builder *builder, program **out, ck_error *err)
+ck_status program_find(ck_client *client, ck_program id, program **out, ck_error *err)
 {
-    ir_program *ir;
-    CK_TRY(builder_finish(builder, &ir, err));
+    object *found;
+    CK_TRY(object_find(client, &program_class, id, NULL, &found, err));
+    *out = (program *)found;
+    return CK_OK;
+}
+
+ck_status program_wrap(ir_program *ir, program **out, ck_error *err)
+{
     program *self = malloc(sizeof *self + ir_value_count(ir) * sizeof(ir_shape));
     buffer **constants = calloc(ir->constant_count + 1, sizeof(buffer *));
     if (!self || !constants) {
@@ -48,6 +55,16 @@ ck_status program_build(ck_client *client, const ck_builder *builder, program **
         return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a program");
     }
     *self = (program){{.class = &program_class, .references = 1}, ir, constants, .bound = false};
+    *out = self;
+    return CK_OK;
+}
+
+ck_status program_build(ck_client *client, const ck_builder *builder, program **out, ck_error *err)
+{
+    ir_program *ir;
+    program *self;
+    CK_TRY(builder_finish(builder, &ir, err));
+    CK_TRY(program_wrap(ir, &self, err));
     const ck_status status = retain_constants(client, self, err);
     if (status == CK_OK)
         *out = self;
@@ -56,10 +73,13 @@ ck_status program_build(ck_client *client, const ck_builder *builder, program **
     return status;
 }
 
-/* May wait. */
-static ck_status send_program(ck_client *client, program *self, ck_error *err)
+ck_status program_send(ck_client *client, program *self, ck_error *err)
 {
     CK_TRY(client_reach_daemon(client, err));
+    if (channel_knows(client, self->object.handle))
+        return CK_OK;
+    if (*self->origin.reference.text)
+        return published_reopen(client, self, err);
     for (uint32_t i = 0; i < self->ir->constant_count; i++)
         CK_TRY(buffer_send(client, self->constants[i], err));
 
@@ -135,7 +155,7 @@ static ck_status try_submit(ck_client *client, program *self, const ck_tensor *t
     CK_TRY(infer_shapes(self, tensors, count, err));
     CK_TRY(ir_check_outputs(self->ir, self->shapes, tensors + self->ir->input_count, err));
     if (!channel_knows(client, self->object.handle))
-        return send_program(client, self, err);
+        return program_send(client, self, err);
     for (uint32_t i = 0; i < count; i++) {
         if (channel_knows(client, run.views[i].buffer))
             continue;
@@ -176,7 +196,7 @@ static ck_status create_locked(ck_client *client, const ck_builder *builder, ck_
 {
     program *self;
     CK_TRY(program_build(client, builder, &self, err));
-    const ck_status status = send_program(client, self, err);
+    const ck_status status = program_send(client, self, err);
     if (status == CK_OK)
         return object_offer(client, &self->object, out, err);
     object_release(client, &self->object);
@@ -195,10 +215,10 @@ ck_status ck_program_create(ck_client *client, const ck_builder *builder, ck_pro
 ck_status ck_program_free(ck_client *client, ck_program id, ck_error *err)
 {
     CK_TRY(client_lock(client, err));
-    object *found;
-    const ck_status status = object_find(client, &program_class, id, NULL, &found, err);
+    program *found;
+    const ck_status status = program_find(client, id, &found, err);
     if (status == CK_OK)
-        object_withdraw(client, found);
+        object_withdraw(client, &found->object);
     return client_unlock(client, status);
 }
 
@@ -223,10 +243,10 @@ ck_status ck_program_outputs(ck_client *client, ck_program id, ck_tensor *tensor
 {
     CLIENT_REQUIRE(tensors, err);
     CK_TRY(client_lock(client, err));
-    object *found;
-    ck_status status = object_find(client, &program_class, id, NULL, &found, err);
+    program *found;
+    ck_status status = program_find(client, id, &found, err);
     if (status == CK_OK)
-        status = describe_outputs((program *)found, tensors, count, err);
+        status = describe_outputs(found, tensors, count, err);
     return client_unlock(client, status);
 }
 
@@ -236,10 +256,10 @@ ck_status ck_submit(ck_client *client, ck_program id, const ck_tensor *tensors, 
     CLIENT_REQUIRE(tensors, err);
     CLIENT_REQUIRE(out, err);
     CK_TRY(client_lock(client, err));
-    object *found;
-    ck_status status = object_find(client, &program_class, id, NULL, &found, err);
+    program *found;
+    ck_status status = program_find(client, id, &found, err);
     if (status == CK_OK)
-        status = program_submit(client, (program *)found, tensors, count, out, err);
+        status = program_submit(client, found, tensors, count, out, err);
     return client_unlock(client, status);
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/fail.h"
 #include "daemon/memory/constant.h"
 #include "daemon/plan/recipe.h"
+#include "daemon/store/store.h"
 
 #include <inttypes.h>
 
@@ -29,13 +30,17 @@ void holding_release(holding *self)
     quota_release(self->charge);
     program_release(self->program);
     recipe_release(self->recipe);
+    store_release(self->published);
 }
 
 static holding retain(const holding *self)
 {
-    return (holding){
-        self->id, self->buffer ? buffer_retain(self->buffer) : NULL, quota_retain(self->charge),
-        self->program ? program_retain(self->program) : NULL, recipe_retain(self->recipe)};
+    return (holding){self->id,
+                     self->buffer ? buffer_retain(self->buffer) : NULL,
+                     quota_retain(self->charge),
+                     self->program ? program_retain(self->program) : NULL,
+                     recipe_retain(self->recipe),
+                     store_retain(self->published)};
 }
 
 static void drop(handle_table *table, handle *entry)

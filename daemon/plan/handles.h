@@ -19,6 +19,7 @@ typedef struct holding {
     quota_charge *charge; /* the client's, for a constant */
     program *program;
     struct recipe *recipe;
+    struct store_version *published; /* instead, for a program that was opened */
 } holding;
 
 void holding_release(holding *self);

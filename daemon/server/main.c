@@ -22,6 +22,7 @@ static void prepare_process(void)
             (void)open("/dev/null", O_RDWR);
 
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a file that grows too large then fails as on a full disk */
     /* libuv's four workers are too few: uploads, and programs that wait for the compiler, would
      * hold up every other request. */
     setenv("UV_THREADPOOL_SIZE", "64", false);

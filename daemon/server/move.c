@@ -81,8 +81,18 @@ static ck_status copy_program(mover *self, const holding *original, holding *out
                        placement_constants(&out->program->placement), err);
 }
 
+static ck_status copy_published(mover *self, const holding *original, holding *out, ck_error *err)
+{
+    out->published = store_retain(original->published);
+    CK_TRY(store_load(out->published, &self->to->programs, self->to->index, &out->program, err));
+    return bring_along(placement_constants(&original->program->placement),
+                       placement_constants(&out->program->placement), err);
+}
+
 static ck_status copy_object(mover *self, const holding *original, holding *out, ck_error *err)
 {
+    if (original->published)
+        return copy_published(self, original, out, err);
     if (original->program)
         return copy_program(self, original, out, err);
     if (original->buffer->residence == RESIDES_CONSTANT)

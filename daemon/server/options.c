@@ -1,6 +1,7 @@
 #include "daemon/server/options.h"
 
 #include "daemon/fail.h"
+#include "daemon/store/store.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -18,6 +19,10 @@ const char options_help[] =
     "  --device N       a GPU to open; repeat it for several; by default every discrete one\n"
     "  --cache-dir DIR  where to keep compiled kernels; by default $CACHE_DIRECTORY, else\n"
     "                   $XDG_CACHE_HOME/ckd, else ~/.cache/ckd\n"
+    "  --state-dir DIR  where to keep published programs; by default $STATE_DIRECTORY, else\n"
+    "                   $XDG_STATE_HOME/ckd, else ~/.local/state/ckd\n"
+    "  --publish-quota SIZE\n"
+    "                   the most disk that one user's published programs take; by default 64G\n"
     "  --pool-cap SIZE  the most memory to take on each device, such as 512M or 20G;\n"
     "                   by default 90% of it\n"
     "  --user-quota KIND=SIZE, --client-quota KIND=SIZE\n"
@@ -40,6 +45,16 @@ static void set_path(char *to, const char *start, const char *rest)
     snprintf(to, PATH_MAX, "%s%s", start, rest);
 }
 
+static void set_folder(char *to, const char *systemd, const char *xdg, const char *in_home)
+{
+    const char *const places[][2] = {{systemd, ""}, {xdg, "/ckd"}, {"HOME", in_home}};
+    for (size_t i = 0; i < CK_COUNTOF(places) && !*to; i++) {
+        const char *start = environment(places[i][0]);
+        if (start)
+            set_path(to, start, places[i][1]);
+    }
+}
+
 static void set_defaults(options *out)
 {
     *out = (options){.socket = OPTIONS_SYSTEM_SOCKET, .tune_after_ns = 1000000000};
@@ -50,13 +65,9 @@ static void set_defaults(options *out)
     else if (runtime && geteuid() != 0)
         set_path(out->socket, runtime, "/ckd.sock");
 
-    static const char *const caches[][2] = {
-        {"CACHE_DIRECTORY", ""}, {"XDG_CACHE_HOME", "/ckd"}, {"HOME", "/.cache/ckd"}};
-    for (size_t i = 0; i < CK_COUNTOF(caches) && !out->cache_dir[0]; i++) {
-        const char *start = environment(caches[i][0]);
-        if (start)
-            set_path(out->cache_dir, start, caches[i][1]);
-    }
+    set_folder(out->cache_dir, "CACHE_DIRECTORY", "XDG_CACHE_HOME", "/.cache/ckd");
+    set_folder(out->state_dir, "STATE_DIRECTORY", "XDG_STATE_HOME", "/.local/state/ckd");
+    out->publish_quota = STORE_DEFAULT_QUOTA;
 }
 
 static ck_status parse_backend(const char *text, backend_choice *out, ck_error *err)
@@ -142,6 +153,11 @@ static ck_status apply(options *out, int option, const char *word, ck_error *err
     case 'c':
         set_path(out->cache_dir, optarg, "");
         return CK_OK;
+    case 'S':
+        set_path(out->state_dir, optarg, "");
+        return CK_OK;
+    case 'P':
+        return parse_size("--publish-quota", optarg, &out->publish_quota, err);
     case 'b':
         return parse_backend(optarg, &out->backend, err);
     case 'd':
@@ -171,6 +187,8 @@ ck_status options_parse(int argc, char **argv, options *out, ck_error *err)
                                           {"backend", required_argument, NULL, 'b'},
                                           {"device", required_argument, NULL, 'd'},
                                           {"cache-dir", required_argument, NULL, 'c'},
+                                          {"state-dir", required_argument, NULL, 'S'},
+                                          {"publish-quota", required_argument, NULL, 'P'},
                                           {"pool-cap", required_argument, NULL, 'p'},
                                           {"user-quota", required_argument, NULL, 'U'},
                                           {"client-quota", required_argument, NULL, 'C'},

@@ -13,6 +13,8 @@ typedef struct options {
     enum { OPTIONS_SERVE, OPTIONS_HELP, OPTIONS_VERSION } action;
     char socket[PATH_MAX];
     char cache_dir[PATH_MAX]; /* empty if there is no place for one */
+    char state_dir[PATH_MAX]; /* likewise */
+    uint64_t publish_quota;
     backend_choice backend;
     int devices[BACKEND_MAX_DEVICES];
     size_t device_count;

@@ -2,6 +2,7 @@
 
 #include "daemon/memory/constant.h"
 #include "daemon/server/kernels.h"
+#include "daemon/server/publishing.h"
 #include "proto/error.h"
 
 #include <unistd.h>
@@ -198,6 +199,14 @@ static ck_status perform(request *self, caller *from, ck_error *err)
         return kernels_import(self, from, err);
     case WIRE__REQUEST__KIND_GENERATE:
         return kernels_generate(self, from, err);
+    case WIRE__REQUEST__KIND_PUBLISH:
+        return publishing_publish(self, from, err);
+    case WIRE__REQUEST__KIND_OPEN:
+        return publishing_open(self, from, err);
+    case WIRE__REQUEST__KIND_UNPUBLISH:
+        return publishing_unpublish(self, from, err);
+    case WIRE__REQUEST__KIND_LIST_PUBLISHED:
+        return publishing_list(self, from, err);
     default:
         return ck_fail(err, CK_ERR_PROTOCOL, "request %d has no reply", self->message->kind_case);
     }

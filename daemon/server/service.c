@@ -59,6 +59,7 @@ ck_status services_open(service_list *list, const device_list *devices, const op
     ck_status status = CK_OK;
     list->count = 0;
     quota_book_init(&list->quotas, &chosen->quotas);
+    store_open(&list->store, chosen->state_dir, chosen->publish_quota, &list->quotas);
     for (size_t i = 0; i < devices->count; i++) {
         device *dev = devices->devices[i];
         if (status == CK_OK)
@@ -80,9 +81,14 @@ void services_stop(service_list *list)
 
 void services_close(service_list *list)
 {
+    /* A client of one device may hold a published program that is loaded on others. */
+    for (uint32_t i = 0; i < list->count; i++) {
+        scheduler_stop(&list->items[i]->scheduler);
+        reaper_flush(&list->items[i]->memory.reaper);
+    }
+    store_close(&list->store);
     for (uint32_t i = 0; i < list->count; i++) {
         service *self = list->items[i];
-        scheduler_stop(&self->scheduler);
         if (self->dev->tuning)
             self->dev->tuning->stop(self->dev);
         spares_destroy(&self->spares);

@@ -5,6 +5,7 @@
 #include "daemon/server/balancer.h"
 #include "daemon/server/options.h"
 #include "daemon/server/spares.h"
+#include "daemon/store/store.h"
 
 typedef struct service {
     device *dev;
@@ -23,6 +24,7 @@ typedef struct service_list {
     uint32_t count;
     quota_book quotas;
     balancer balancer;
+    store store;
 } service_list;
 
 /* Takes the devices. Whatever the outcome, stop the list, run the loop to its end, and close it. */

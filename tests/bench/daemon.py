@@ -17,7 +17,7 @@ def private_daemon(build, options=()):
     ):
         notify.bind(f"{folder}/notify")
         notify.settimeout(0.1)
-        own = ["--socket", f"{folder}/ckd.sock", "--cache-dir", folder]
+        own = ["--socket", f"{folder}/ckd.sock", "--cache-dir", folder, "--state-dir", folder]
         daemon = subprocess.Popen(
             [build / "bin/ckd", *own, *options],
             env=os.environ | {"NOTIFY_SOCKET": f"{folder}/notify"},

@@ -19,26 +19,39 @@ BUILD = Path(os.environ.get("CKD_TEST_BUILD", ROOT / "build"))
 class Daemon:
     """A private ckd on the cpu backend, or on the emulator if it is given a GPU to pose as."""
 
-    def __init__(self, target=None):
-        self._target = target
+    def __init__(self, target=None, *options, **environment):
+        self._target, self._options, self._environment = target, options, environment
 
     def __enter__(self):
         self._folder = tempfile.TemporaryDirectory(prefix="ckd-python-", dir="/tmp")
-        folder = Path(self._folder.name)
-        self.socket = folder / "ckd.sock"
+        self.folder = Path(self._folder.name)
+        self.socket = self.folder / "ckd.sock"
+        self.start()
+        return self
+
+    def start(self):
+        address = self.folder / "notify"
+        options = ["--backend", "hip" if self._target else "cpu", "--socket", self.socket]
+        options += ["--cache-dir", self.folder, "--state-dir", self.folder, *self._options]
+        posing = {"CKD_PLATFORM": "simt", "CKD_SIMT_TARGET": self._target} if self._target else {}
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
-            notify.bind(str(folder / "notify"))
+            notify.bind(str(address))
             notify.settimeout(300)
-            backend = "hip" if self._target else "cpu"
-            options = ["--backend", backend, "--socket", self.socket, "--cache-dir", folder]
-            posing = {"CKD_PLATFORM": "simt", "CKD_SIMT_TARGET": self._target}
             self.process = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", BUILD / "bin/ckd", *options],
-                env=os.environ | {"NOTIFY_SOCKET": str(folder / "notify")} | (posing if self._target else {}),
+                env=os.environ | {"NOTIFY_SOCKET": str(address)} | posing | self._environment,
             )
             while b"READY=1" not in notify.recv(4096):
                 pass
-        return self
+        address.unlink()
+
+    @contextlib.contextmanager
+    def killed(self):
+        """It starts again afterwards, with the same folder."""
+        self.process.kill()
+        self.process.wait()
+        yield
+        self.start()
 
     def __exit__(self, *_):
         killed_by_the_test = self.process.returncode is not None

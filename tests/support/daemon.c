@@ -74,9 +74,14 @@ static _Noreturn void become_daemon(const test_daemon *daemon, const char *const
         setenv("LISTEN_FDS", "1", 1);
     }
 
-    const char *argv[MAX_ARGS] = {test_program_path("ckd"), "--socket", daemon->socket,
-                                  "--cache-dir", text_of("%s/cache", daemon->folder)};
-    for (size_t count = 5; args && *args && count < MAX_ARGS - 1; args++)
+    const char *argv[MAX_ARGS] = {test_program_path("ckd"),
+                                  "--socket",
+                                  daemon->socket,
+                                  "--cache-dir",
+                                  text_of("%s/cache", daemon->folder),
+                                  "--state-dir",
+                                  text_of("%s/state", daemon->folder)};
+    for (size_t count = 7; args && *args && count < MAX_ARGS - 1; args++)
         argv[count++] = *args;
     execv(argv[0], (char *const *)argv);
     warn("%s", argv[0]);

@@ -12,6 +12,7 @@ from ._error import Error
 from ._gemm import GemmOptions
 from ._info import DeviceInfo, Info
 from ._program import Program, Run
+from ._publishing import Version
 from ._scheduling import policy
 from ._size import Size
 from ._tensor import Tensor
@@ -29,6 +30,7 @@ __all__ = [
     "Size",
     "Tensor",
     "Value",
+    "Version",
     "connect",
     "fn",
     "policy",

@@ -15,14 +15,13 @@ from ._ops import Argument, Kind, Word
 from ._program import Program
 from ._size import Size, code_of
 from ._tensor import Tensor, dense_strides, packed_nibbles
-from ._types import I4, Array, DType, dtype_of, type_of
+from ._types import I4, Array, dtype_of, type_of
 from ._value import Value
 
 if TYPE_CHECKING:
     from ._client import Client
 
 _ALIGNMENT = 256
-_KEEP_THEIR_BASE = (Kind.RESHAPE, Kind.PERMUTE, Kind.SLICE, Kind.APPEND)
 
 
 def _in_memory_order(array: Array) -> tuple[Array, tuple[int, ...]]:
@@ -46,8 +45,6 @@ class Builder(AllOps):
         self._client = client
         self._open: _native.Builder | None = _native.Builder(reproducible)
         self._size_names: dict[int, str] = {}
-        self._inputs: dict[str, DType] = {}
-        self._written: set[str] = set()
         self._outputs: dict[str, Value] = {}
         self._constants: dict[int, tuple[object, Value]] = {}  # by the id of what each was made of
         self._weights: list[tuple[int, Array]] = []
@@ -73,8 +70,7 @@ class Builder(AllOps):
         lengths = tuple(code_of(each, self._draft) for each in shape)
         described = self._draft.input(name, (type_of(element, name), 0, lengths, lengths))
         value = Value(self, *described[0])
-        value._base, value._is_result = name, False
-        self._inputs[name] = element
+        value._is_result = False
         return value
 
     def constant(self, array: Argument, dtype: DTypeLike | None = None) -> Value:
@@ -126,10 +122,6 @@ class Builder(AllOps):
         codes = tuple(code_of(w, self._draft) if isinstance(w, Size) else w for w in words)
         described = self._draft.apply(kind, values, codes, (), destination(None, dtype)[1])
         results = tuple(Value(self, *each) for each in described)
-        if kind in _KEEP_THEIR_BASE and values[0] is not None and values[0]._base is not None:
-            results[0]._base = values[0]._base
-            if kind == Kind.APPEND:
-                self._written.add(values[0]._base)
         return results[0] if len(results) == 1 else results
 
     def gemm(
@@ -190,11 +182,10 @@ class Builder(AllOps):
         """Sends the program to the daemon, with all its arrays in one constant buffer."""
         draft, weights = self._draft, self._upload()
         self._open = None
-        outputs = {name: value.dtype for name, value in self._outputs.items()}
         try:
             built = draft.build(self._client._connection, weights)
         finally:  # its Values keep it alive
             self._weights.clear()
             self._constants.clear()
             self._outputs.clear()
-        return Program(self._client, built, self._inputs, self._written, outputs)
+        return Program(self._client, built)

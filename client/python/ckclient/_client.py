@@ -18,6 +18,8 @@ from ._gemm import Activation, GemmOptions, Precision
 from ._info import DeviceInfo, Info
 from ._operands import destination, einsum_factors
 from ._ops import Kind, Word
+from ._program import Program
+from ._publishing import Version, version_of
 from ._scheduling import Scheduling
 from ._tensor import Input, Tensor, as_array, make_constant, native
 from ._types import I4, Array, dtype_of, type_of
@@ -83,6 +85,18 @@ class Client(AllOps, Scheduling):
         fields = self._connection.info()
         devices = tuple(DeviceInfo(**device) for device in fields.pop("devices"))
         return Info(devices=devices, **fields)
+
+    def open(self, reference: str) -> Program:
+        """A published program, by its name or as name@hash. It keeps the version that it opens."""
+        return Program(self, self._connection.open(reference))
+
+    def unpublish(self, reference: str) -> None:
+        """Removes every version of a name, or the one that name@hash gives."""
+        self._connection.unpublish(reference)
+
+    def published(self) -> list[Version]:
+        """The versions that this user may read: by name, and then the newest first."""
+        return [version_of(fields) for fields in self._connection.published()]
 
     def builder(self, *, reproducible: bool = False) -> Builder:
         """Starts a program: many ops that one submission runs.

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from . import _native
 from ._error import Error
 from ._operands import destination
+from ._publishing import Readers, access_fields
 from ._tensor import Operand
-from ._types import DType
+from ._types import DTYPES, DType
 
 if TYPE_CHECKING:
     from ._client import Client
@@ -15,20 +16,38 @@ if TYPE_CHECKING:
 
 
 class Program:
-    """From Builder.build(). `inputs` and `outputs` give the dtype of each name."""
+    """From Builder.build() or Client.open().
+
+    inputs, outputs: the dtype of each name.
+    shapes: the shape of each of those. A length is a number, a size's name, or None if it follows
+        from the sizes in another way.
+    sizes: the maximum of each named size.
+    reference: name@hash if it was opened, else None.
+    """
 
     __module__ = "ckclient"
 
-    def __init__(
-        self,
-        client: Client,
-        handle: _native.Program,
-        inputs: dict[str, DType],
-        written: set[str],
-        outputs: dict[str, DType],
-    ) -> None:
-        self._client, self._handle, self._written = client, handle, written
-        self.inputs, self.outputs = inputs, outputs
+    def __init__(self, client: Client, handle: _native.Program) -> None:
+        self._client, self._handle = client, handle
+        reference, sizes, inputs, outputs = handle.signature()
+        self.reference = reference or None
+        self.sizes = dict(sizes)
+        self.inputs: dict[str, DType] = {name: DTYPES[code] for name, code, _, _ in inputs}
+        self.outputs: dict[str, DType] = {name: DTYPES[code] for name, code, _, _ in outputs}
+        self.shapes: dict[str, tuple[int | str | None, ...]] = {
+            name: tuple(n if n is None or n >= 0 else sizes[-1 - n][0] for n in shape)
+            for name, _, shape, _ in outputs + inputs
+        }
+        self._written = {name for name, _, _, is_written in inputs if is_written}
+
+    def publish(
+        self, name: str, *, readers: Readers | None = None, group: int | str | None = None
+    ) -> str:
+        """Stores it, with its constants, as the current version of a name. Gives name@hash.
+
+        readers: who may open it; by default its owner alone, or the group if one is given.
+        """
+        return self._handle.publish(name, *access_fields(readers, group))
 
     def _arrange(self, tensors: Mapping[str, object]) -> tuple[_Inputs, _Outs]:
         if missing := self.inputs.keys() - tensors.keys():

@@ -50,7 +50,6 @@ class Value(Remote):
         self, builder: Builder, number: int, code: int, shape: tuple[int, ...], view: bytes
     ) -> None:
         self._builder, self._number, self._view = builder, number, view
-        self._base: str | None = None  # the input that it is, or is a view of
         self._is_result = True
         self.dtype, self.ndim = DTYPES[code], len(shape)
         self.shape = tuple(

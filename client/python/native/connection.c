@@ -3,6 +3,7 @@
 #include "client/python/native/apply.h"
 #include "client/python/native/buffer.h"
 #include "client/python/native/ops.h"
+#include "client/python/native/publishing.h"
 #include "client/python/native/scheduling.h"
 
 #include <utlist.h>
@@ -98,18 +99,29 @@ static PyObject *info_fields(const ck_info *info)
                          TEXT(info, last_kernel));
 }
 
+bool connection_begin(connection *self, connection_call *out)
+{
+    if (!connection_enter(self))
+        return false;
+    out->owner = self;
+    out->thread = PyEval_SaveThread();
+    return true;
+}
+
+bool connection_end(connection_call *pending, ck_status status)
+{
+    PyEval_RestoreThread(pending->thread);
+    connection_leave(pending->owner);
+    return module_check(status, &pending->err);
+}
+
 static PyObject *get_info(PyObject *object, PyObject *Py_UNUSED(nothing))
 {
     connection *self = (connection *)object;
-    if (!connection_enter(self))
-        return NULL;
     ck_info *info;
-    ck_error err;
-    PyThreadState *thread = PyEval_SaveThread();
-    const ck_status status = ck_info_get(self->client, &info, &err);
-    PyEval_RestoreThread(thread);
-    connection_leave(self);
-    if (!module_check(status, &err))
+    connection_call asking;
+    if (!connection_begin(self, &asking) ||
+        !connection_end(&asking, ck_info_get(self->client, &info, &asking.err)))
         return NULL;
     PyObject *fields = info_fields(info);
     ck_info_free(info);
@@ -129,6 +141,9 @@ static PyMethodDef methods[] = {{"close", close_connection, METH_NOARGS},
                                 {"copy", apply_copy, METH_VARARGS},
                                 {"set_policy", scheduling_set_policy, METH_O},
                                 {"cancel", scheduling_cancel, METH_O},
+                                {"open", publishing_open, METH_VARARGS},
+                                {"unpublish", publishing_unpublish, METH_VARARGS},
+                                {"published", publishing_list, METH_NOARGS},
                                 {NULL}};
 
 static PyType_Slot slots[] = {

@@ -19,5 +19,16 @@ extern PyTypeObject *connection_class;
 bool connection_enter(connection *self);
 void connection_leave(connection *self);
 
+/* The same around a call that may wait, which runs without the GIL. Ending it raises its failure.
+ */
+typedef struct connection_call {
+    connection *owner;
+    PyThreadState *thread;
+    ck_error err;
+} connection_call;
+
+bool connection_begin(connection *self, connection_call *out);
+bool connection_end(connection_call *pending, ck_status status);
+
 /* If the connection is closed, releases all that is no longer needed. */
 void connection_settle(connection *self);

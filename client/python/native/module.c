@@ -41,15 +41,26 @@ void module_free_instance(PyObject *self)
     Py_DECREF((PyObject *)type);
 }
 
+PyObject *module_tuple(const void *items, size_t count, size_t item_bytes,
+                       PyObject *(*convert)(const void *item))
+{
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; tuple && i < count; i++) {
+        PyObject *item = convert((const char *)items + i * item_bytes);
+        if (!item || PyTuple_SetItem(tuple, (Py_ssize_t)i, item) < 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static PyObject *length_object(const void *item)
+{
+    return PyLong_FromLongLong(*(const int64_t *)item);
+}
+
 PyObject *module_shape_tuple(const ck_tensor *tensor)
 {
-    PyObject *shape = PyTuple_New(tensor->rank);
-    for (uint32_t axis = 0; shape && axis < tensor->rank; axis++) {
-        PyObject *length = PyLong_FromLongLong(tensor->shape[axis]);
-        if (!length || PyTuple_SetItem(shape, axis, length) < 0)
-            Py_CLEAR(shape);
-    }
-    return shape;
+    return module_tuple(tensor->shape, tensor->rank, sizeof *tensor->shape, length_object);
 }
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args)

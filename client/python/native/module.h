@@ -28,6 +28,8 @@ bool module_fail(ck_status status, const char *format, ...);
 /* The last step of an instance's tp_dealloc. */
 void module_free_instance(PyObject *self);
 
+PyObject *module_tuple(const void *items, size_t count, size_t item_bytes,
+                       PyObject *(*convert)(const void *item));
 PyObject *module_shape_tuple(const ck_tensor *tensor);
 
 PyMODINIT_FUNC PyInit__native(void);

@@ -1,31 +1,25 @@
 #include "client/python/native/program.h"
 
 #include "client/python/native/call.h"
+#include "client/python/native/publishing.h"
 
 PyTypeObject *program_class;
 
-typedef struct program {
-    PyObject ob_base;
-    connection *owner;
-    ck_program handle;
-} program;
+program *program_allocate(connection *owner)
+{
+    program *self = (program *)PyType_GenericAlloc(program_class, 0);
+    if (self)
+        self->owner = (connection *)Py_NewRef((PyObject *)owner);
+    return self;
+}
 
 PyObject *program_create(connection *owner, const ck_builder *draft)
 {
-    program *self = (program *)PyType_GenericAlloc(program_class, 0);
-    if (!self)
-        return NULL;
-    self->owner = (connection *)Py_NewRef((PyObject *)owner);
-    bool ok = connection_enter(owner);
-    if (ok) {
-        ck_error err;
-        PyThreadState *thread = PyEval_SaveThread();
-        const ck_status status = ck_program_create(owner->client, draft, &self->handle, &err);
-        PyEval_RestoreThread(thread);
-        connection_leave(owner);
-        ok = module_check(status, &err);
-    }
-    if (!ok)
+    program *self = program_allocate(owner);
+    connection_call making;
+    if (self && !(connection_begin(owner, &making) &&
+                  connection_end(&making, ck_program_create(owner->client, draft, &self->handle,
+                                                            &making.err))))
         Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -227,6 +221,8 @@ static PyMethodDef methods[] = {{"call", call_program, METH_VARARGS},
                                 {"run", run_bound, METH_O},
                                 {"submit", submit_bound, METH_O},
                                 {"wait", wait_for, METH_O},
+                                {"publish", publishing_publish, METH_VARARGS},
+                                {"signature", publishing_signature, METH_NOARGS},
                                 {NULL}};
 
 static PyType_Slot slots[] = {{Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {0}};
