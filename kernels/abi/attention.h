@@ -50,6 +50,8 @@ typedef struct abi_attention {
     abi_signal signal;
 } abi_attention;
 
+#define ABI_ATTENTION_BIASES 512 /* keys whose mask is kept in LDS at once */
+
 /* The portable kernel's tile is square, and its slice of the values twice as wide. */
 #define ABI_ATTENTION_SIDE 64
 

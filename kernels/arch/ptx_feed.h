@@ -5,12 +5,21 @@
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800 && !defined(CKD_SIMT)
 namespace ptx
 {
-// Starts to copy a chunk into LDS. Unless it is `present`, zeros arrive and nothing is read.
-CKD_PTX void async_copy(unsigned to, const void *from, bool present)
+// Starts to copy a chunk into LDS. Unless it is `present`, zeros arrive and nothing is read. L2
+// drops `Passing` lines first.
+template <bool Passing = false> CKD_PTX void async_copy(unsigned to, const void *from, bool present)
 {
-    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                 "r"(present ? 16 : 0)
-                 : "memory");
+    if constexpr (Passing)
+        asm volatile(
+            "{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 1.0;"
+            "cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, policy;}" ::"r"(
+                to),
+            "l"(from), "r"(present ? 16 : 0)
+            : "memory");
+    else
+        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                     "r"(present ? 16 : 0)
+                     : "memory");
 }
 CKD_PTX void async_commit()
 {
@@ -20,10 +29,6 @@ CKD_PTX void async_commit()
 template <int Pending> CKD_PTX void async_wait()
 {
     asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
-}
-CKD_PTX void prefetch_to_l2(const void *line)
-{
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
 }
 
 #define CKD_LDMATRIX(form)                                                                         \
@@ -41,12 +46,8 @@ template <bool Transposed> CKD_PTX void ldmatrix_x4(unsigned (&pairs)[4], unsign
         CKD_LDMATRIX("");
 }
 
-CKD_PTX void named_arrive(unsigned name, unsigned threads)
-{
-    asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(threads) : "memory");
-}
-
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+
 CKD_PTX void pin(unsigned &value)
 {
     asm volatile("" : "+r"(value)::"memory");

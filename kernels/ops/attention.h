@@ -8,8 +8,9 @@ namespace ops
 {
 template <class Cfg> CKD_INLINE void attention(const abi_attention &args)
 {
-    tile::run_block<Cfg::threads>(args.signal, [&](unsigned block) {
-        typename Cfg::template pipeline<Cfg>(args, block).run();
-    });
+    tile::run_block<Cfg::threads>(
+        args.signal, [&](unsigned block) __attribute__((always_inline)) {
+            typename Cfg::template pipeline<Cfg>(args, block).run();
+        });
 }
 } // namespace ops

@@ -29,11 +29,10 @@ template <class Cfg> CKD_INLINE void long_attention(const abi_long_attention &ar
     } else {
         ptx::registers_raise<232>();
         arch::await_previous_kernel();
-        group(args, index).run();
+        group(args).run();
         if (arch::lane_index() == 0)
             ptx::bulk_wait();
-        tile::signal(tile::named_team<group::threads>{group::free_barrier, 0}, args.signal,
-                     &ring::lds().verdict);
+        tile::signal(tile::named_team<group::threads>{1, 0}, args.signal, &ring::lds().verdict);
     }
 }
 } // namespace ops

@@ -3,6 +3,7 @@
 #include "abi.h"
 #include "abi/tokens.h"
 #include "arch/typed.h"
+#include "tile/fault.h"
 #include "tile/signal.h"
 
 namespace tile
@@ -52,9 +53,8 @@ CKD_INLINE token find_token(const abi_tokens_form &form, const abi_tokens_part &
                       : arch::at<const int>(part.starts)[number * part.start_stride];
     if (found.start < 0 || found.start > part.last_start) {
         found.start = -1;
-        volatile arch::u64 *const word = arch::at<volatile arch::u64>(part.fault.address);
-        if (found.item == 0 && found.head == 0 && found.row == 0 && *word == 0)
-            *word = part.fault.value;
+        if (found.item == 0 && found.head == 0 && found.row == 0)
+            report_fault(part.fault);
     }
     return found;
 }

@@ -52,23 +52,25 @@ def plain(group, shape, keys=None, kv_heads=None, causal=False, dtype=torch.floa
 
 
 def encoder(batch, tokens, dim, padded):
-    """As BERT has it: q, k and v are views of one matrix, and the result is a matrix again."""
+    """As BERT has it: q, k and v are views of one matrix, and so is the result."""
 
     def theirs(x, mask=None):
         q, k, v = x.permute(2, 0, 3, 1, 4)
-        return scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
+        result = scaled_dot_product_attention(q, k, v, mask)
+        return result.transpose(1, 2).contiguous().transpose(1, 2)  # as it already lies
 
     def ours(b, x, mask=None):
         q, k, v = (b.permute(x[:, :, i], (0, 2, 1, 3)) for i in range(3))
-        return b.reshape(b.permute(b.attention(q, k, v, mask), (0, 2, 1, 3)), (batch, tokens, -1))
+        return b.attention(q, k, v, mask)
 
     inputs = {"x": arena.randn(batch, tokens, 3, 12, dim)}
     if padded:
         lengths = torch.randint(tokens // 2, tokens, (batch, 1, 1, 1), device=arena.DEVICE)
         inputs["mask"] = (torch.arange(tokens, device=arena.DEVICE) >= lengths).half() * -10000
+    names = [each for each in BACKENDS if each != "flash2" or not (padded and arena.ON_GPU)]
     name = f"encoder: {batch}x12x{tokens}x{dim}" + " padded" * padded
     flops = 4 * batch * 12 * tokens * tokens * dim
-    return arena.Case(name, ours, peers(theirs), inputs, group="encoder", flops=flops)
+    return arena.Case(name, ours, peers(theirs, names), inputs, group="encoder", flops=flops)
 
 
 def cases(small):

@@ -215,6 +215,9 @@ static int run_suite(void)
         {"attention_lengths", test_attention_lengths},
         {"attention_disorder", test_attention_disorder},
         {"attention_parts", test_attention_parts},
+        {"rope", test_rope},
+        {"append", test_append},
+        {"token_parts", test_token_parts},
         /* ops/scan.h */
         {"prim_reduce", test_reduce},
         {"prim_reduce_batches", test_reduce_batches},

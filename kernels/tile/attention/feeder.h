@@ -51,12 +51,15 @@ template <class Cfg> class slot_ring
         return ptx::lds_address(lds().slots) + slot * slot_bytes;
     }
 
-    CKD_INLINE void advance()
+    // Gives the slot that it leaves.
+    CKD_INLINE int advance()
     {
+        const int left = slot;
         if (++slot == Cfg::stages) {
             slot = 0;
             parity ^= 1;
         }
+        return left;
     }
 };
 

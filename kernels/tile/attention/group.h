@@ -1,8 +1,8 @@
 // One of the two groups of four waves that multiply in the sm_90a attention kernel.
 //
-// In each step a group starts the scores of the next keys and the sums of the last weights, and
-// then works on its softmax while the other group has its turn at the matrix units. Steps run on
-// from one tile into the next, so that writing a tile's results leaves no gap either.
+// In each step a group starts the scores of the next keys and the sums of the last weights. It
+// works on its softmax while the matrix units do those sums, and then the other group's products.
+// Steps run on from one tile into the next, so that writing a tile's results leaves no gap either.
 #pragma once
 #include "tile/attention/feeder.h"
 
@@ -14,9 +14,6 @@ template <class Cfg> class group
     using T = typename Cfg::element;
     using ring = slot_ring<Cfg>;
     static constexpr int side = ring::side, dim = Cfg::dim;
-    static constexpr bool is_bf16 = arch::same<T, arch::bf16>;
-    using key_operand = arch::boxed_operand<T, side, ABI_K_MAJOR, 1>;
-    using value_operand = arch::boxed_operand<T, dim, ABI_MN_MAJOR, 1>;
 
     // What a tile's results need, once the next tile has begun.
     struct ending {
@@ -26,22 +23,16 @@ template <class Cfg> class group
 
   public:
     static constexpr int threads = ring::groups * arch::group_threads; // of both
-    static constexpr int free_barrier = ring::groups + 1;
 
-    CKD_INLINE group(const abi_long_attention &args, int index) : args(args), index(index) {}
+    CKD_INLINE explicit group(const abi_long_attention &args) : args(args) {}
 
     CKD_INLINE void run()
     {
         clear(scores);
         clear(sums);
-        if (index == 1)
-            pass_turn();
         begin_tile();
         await_slot();
-        take_turn();
-        const int used = start_scores();
-        pass_turn();
-        weigh<0>(used);
+        weigh<0>(start_scores());
         await_slot();
         pack();
 
@@ -64,13 +55,10 @@ template <class Cfg> class group
 
         await_sums(start_sums());
         write(last);
-        if (index == 0)
-            take_turn();
     }
 
   private:
     const abi_long_attention &args;
-    const int index;
     ring at;
     unsigned query_parity = 0;
     assignment work;
@@ -78,23 +66,7 @@ template <class Cfg> class group
     unsigned queries[dim / 16][4], weights[side / 16][4];
     float scores[side / 2], sums[dim / 2];
 
-    CKD_INLINE void take_turn() const { ptx::named_barrier(1 + index, threads); }
-    CKD_INLINE void pass_turn() const { ptx::named_arrive(2 - index, threads); }
     CKD_INLINE void await_slot() const { ptx::mbarrier_wait(ring::full(at.slot), at.parity); }
-
-    template <class V, int Count> static CKD_INLINE void pin(V (&values)[Count])
-    {
-        CKD_UNROLL
-        for (int i = 0; i < Count; ++i)
-            ptx::pin(values[i]);
-    }
-
-    template <int Count> static CKD_INLINE void clear(float (&values)[Count])
-    {
-        CKD_UNROLL
-        for (int i = 0; i < Count; ++i)
-            values[i] = 0;
-    }
 
     static CKD_INLINE int own_row(int half)
     {
@@ -120,37 +92,16 @@ template <class Cfg> class group
         return true;
     }
 
-    // These two give the slot that they read.
+    // These give the slot that they read.
     CKD_INLINE int start_scores()
     {
-        pin(scores);
-        ptx::wgmma_fence();
-        CKD_UNROLL
-        for (int k = 0; k < dim / 16; ++k)
-            ptx::wgmma_held<side, is_bf16, false>(
-                scores, queries[k], key_operand::descriptor(at.address(), k / 4 * side, k % 4),
-                k > 0);
-        return commit();
+        start_product<T, side, ABI_K_MAJOR>(scores, queries, at.address());
+        return at.advance();
     }
-
     CKD_INLINE int start_sums()
     {
-        pin(sums);
-        ptx::wgmma_fence();
-        CKD_UNROLL
-        for (int k = 0; k < side / 16; ++k)
-            ptx::wgmma_held<dim, is_bf16, true>(
-                sums, weights[k], value_operand::descriptor(at.address(), k / 4 * dim, k % 4),
-                true);
-        return commit();
-    }
-
-    CKD_INLINE int commit()
-    {
-        ptx::wgmma_commit();
-        const int used = at.slot;
-        at.advance();
-        return used;
+        start_product<T, dim, ABI_MN_MAJOR>(sums, weights, at.address());
+        return at.advance();
     }
 
     CKD_INLINE void await_sums(int used)
@@ -179,13 +130,12 @@ template <class Cfg> class group
         return rises;
     }
 
+    // Requires that the next keys have arrived. It gives true if the sums must be rescaled.
     CKD_INLINE bool step()
     {
-        take_turn();
         const int keys = start_scores();
         await_slot();
         const int values = start_sums();
-        pass_turn();
         const bool rises = weigh<1>(keys);
         // The assembler would move the softmax behind the wait for the sums, and lose their
         // overlap. So a wait that has to come first seems to depend on it.
@@ -197,11 +147,7 @@ template <class Cfg> class group
     CKD_INLINE void pack()
     {
         pin(scores);
-        CKD_UNROLL
-        for (int k = 0; k < side / 16; ++k) {
-            pack_weights<T>(weights[k], scores + 8 * k);
-            pin(weights[k]);
-        }
+        pack_pinned<T>(weights, scores);
     }
 
     CKD_INLINE ending end_tile() const
@@ -238,7 +184,7 @@ template <class Cfg> class group
                                    ptx::lds_address(boxes[box]));
             ptx::bulk_commit();
         }
-        arch::wave_barrier();
+        arch::wave_barrier(); // or the compiler takes the whole loop to be divergent
         clear(sums);
     }
 };

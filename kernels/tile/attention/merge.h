@@ -6,6 +6,10 @@
 
 namespace tile::attention
 {
+struct alignas(8) float_pair {
+    float first, second;
+};
+
 // Some neighbouring columns of a row.
 template <int Cols> struct merged {
     float sums[Cols] = {}, highest = hidden, total = 0;
@@ -17,18 +21,16 @@ template <int Cols> struct merged {
         CKD_NO_UNROLL
         for (int first = 0; first < count; first += AtOnce) {
             arch::chunk values[AtOnce][Cols / 4];
-            struct alignas(8) {
-                float highest, total;
-            } ends[AtOnce];
+            float_pair ends[AtOnce];
             float top = highest;
             CKD_UNROLL
             for (int i = 0; i < AtOnce; ++i) {
                 const float *const share = row + arch::least(first + i, count - 1) * stride;
-                ends[i] = *reinterpret_cast<decltype(&ends[0])>(const_cast<float *>(share + Width));
+                ends[i] = *reinterpret_cast<const float_pair *>(share + Width);
                 CKD_UNROLL
                 for (int j = 0; j < Cols / 4; ++j)
                     values[i][j] = arch::load_chunk(share + col + 4 * j);
-                top = higher(top, ends[i].highest);
+                top = higher(top, ends[i].first);
             }
             const float level = level_of(top), decay = arch::exp2(highest - level);
             highest = top;
@@ -38,8 +40,8 @@ template <int Cols> struct merged {
                 sum *= decay;
             CKD_UNROLL
             for (int i = 0; i < AtOnce; ++i) {
-                const float weight = first + i < count ? arch::exp2(ends[i].highest - level) : 0;
-                total += weight * ends[i].total;
+                const float weight = first + i < count ? arch::exp2(ends[i].first - level) : 0;
+                total += weight * ends[i].second;
                 CKD_UNROLL
                 for (int j = 0; j < Cols; ++j)
                     sums[j] += weight * values[i][j / 4].template get<float>(j % 4);
@@ -72,7 +74,7 @@ template <int Cols> struct merged {
                 values.words[j] = arch::bits_as<unsigned>(value(j));
         }
         col += work.first_col;
-        T *const to = work.template row<T>(ABI_ANSWERS, row);
+        T *const to = work.row(ABI_ANSWERS, row);
         if (work.form.aligned >> ABI_ANSWERS & 1) {
             run &whole = *reinterpret_cast<run *>(to + col);
             whole = values;
@@ -111,7 +113,7 @@ CKD_INLINE void finish(const abi_attention &args, const Task &work)
     constexpr int tile = Task::rows * pitch, cols = arch::chunk::holds<T>;
     static_assert(Shares * tile * sizeof(float) <= Cfg::lds_bytes, "the shares must fit in LDS");
     const float *const staged = reinterpret_cast<const float *>(arch::lds());
-    const unsigned splits = work.part.splits, first = work.block - work.split;
+    const unsigned splits = work.splits, first = work.block - work.split;
     float *const partials = arch::at<float>(args.partials) + abi_size(first) * tile;
 
     arch::barrier();

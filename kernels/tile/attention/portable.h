@@ -121,7 +121,7 @@ template <class Cfg> class portable
 
   private:
     const abi_attention &args;
-    task<side, panels * side, side> work;
+    task<Cfg, side, panels * side, side> work;
     float highest = hidden, total = 0; // of this thread's row of scores
 
     static CKD_INLINE storage &lds() { return *reinterpret_cast<storage *>(arch::lds()); }
@@ -166,9 +166,9 @@ template <class Cfg> class portable
         for (int col = 0; col < work.form.dim; col += slab) {
             if (work.form.dim > slab || key == work.keys.begin)
                 load_slab(lds().queries, ABI_QUERIES, col, work.live,
-                          [&](int row) { return work.template row<const T>(ABI_QUERIES, row); });
+                          [&](int row) { return work.row(ABI_QUERIES, row); });
             load_slab(lds().others, ABI_KEYS, col, work.keys.end - key,
-                      [&](int row) { return work.template key<T>(ABI_KEYS, key + row); });
+                      [&](int row) { return work.key(ABI_KEYS, key + row); });
             arch::barrier();
             const int depth = (arch::least(work.form.dim - col, slab) + holds - 1) / holds;
             scores.multiply(lds().queries, lds().others, depth, work.live);
@@ -189,14 +189,16 @@ template <class Cfg> class portable
         CKD_UNROLL
         for (int i = 0; i < owned; ++i)
             scores[i] = lds().scores[row][col / 4 + i / 4].template get<float>(i % 4);
-        if (work.form.mask_type && row < work.live)
-            with_biases(work.form, work.part, [&](auto bias) {
-                const abi_size place = work.row_place(ABI_MASK, row);
-                CKD_UNROLL
-                for (int i = 0; i < owned; ++i)
-                    scores[i] += bias(place + arch::least(key + i, work.keys.end - 1) *
-                                                  work.form.element_strides[ABI_MASK]);
-            });
+        if (work.form.mask_type && row < work.live) {
+            const abi_address mask = work.row_start(ABI_MASK, row);
+            unsigned bits[owned];
+            CKD_UNROLL
+            for (int i = 0; i < owned; ++i)
+                bits[i] = work.mask_bits(mask, key + i);
+            CKD_UNROLL
+            for (int i = 0; i < owned; ++i)
+                scores[i] += work.bias(bits[i]);
+        }
 
         const span seen = work.at.own.seen_by(work.form, work.query_of(row));
         float top = highest;
@@ -226,7 +228,7 @@ template <class Cfg> class portable
         const int key = thread() % side, col = thread() / side * owned;
         arch::chunk values[count] = {};
         if (first_key + key < work.keys.end) {
-            const T *const row = work.template key<T>(ABI_VALUES, first_key + key);
+            const T *const row = work.key(ABI_VALUES, first_key + key);
             CKD_UNROLL
             for (int i = 0; i < count; ++i)
                 values[i] = fetch(ABI_VALUES, row, first_col + col + i * holds);

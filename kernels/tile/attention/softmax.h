@@ -2,6 +2,7 @@
 // 8 keys, a lane has two neighbouring keys of one row, then of the row 8 below.
 #pragma once
 #include "arch/ptx_feed.h"
+#include "arch/wgmma.h"
 #include "tile/attention/task.h"
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
@@ -34,6 +35,49 @@ template <class T> CKD_INLINE void pack_weights(unsigned (&pairs)[4], const floa
     for (int i = 0; i < 4; ++i)
         pairs[i] = arch::narrow_pair<T>(weights[2 * i], weights[2 * i + 1]);
 }
+
+template <int Count> CKD_INLINE void clear(float (&values)[Count])
+{
+    CKD_UNROLL
+    for (int i = 0; i < Count; ++i)
+        values[i] = 0;
+}
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+template <class V, int Count> CKD_INLINE void pin(V (&values)[Count])
+{
+    CKD_UNROLL
+    for (int i = 0; i < Count; ++i)
+        ptx::pin(values[i]);
+}
+
+template <class T, int Slices>
+CKD_INLINE void pack_pinned(unsigned (&pairs)[Slices][4], const float *weights)
+{
+    CKD_UNROLL
+    for (int k = 0; k < Slices; ++k) {
+        pack_weights<T>(pairs[k], weights + 8 * k);
+        pin(pairs[k]);
+    }
+}
+
+// Starts a group's product of what it holds with boxes in LDS, each 64 elements of k. Keys, which
+// are k-major, give new scores; values are added to the sums.
+template <class T, int N, int Layout, int Slices>
+CKD_INLINE void start_product(float (&result)[N / 2], const unsigned (&held)[Slices][4],
+                              unsigned boxes)
+{
+    using operand = arch::boxed_operand<T, N, Layout, 1>;
+    pin(result);
+    ptx::wgmma_fence();
+    CKD_UNROLL
+    for (int k = 0; k < Slices; ++k)
+        ptx::wgmma_held<N, arch::same<T, arch::bf16>, operand::mn_major>(
+            result, held[k], operand::descriptor(arch::in_descriptor(boxes), k / 4 * N, k % 4),
+            operand::mn_major || k > 0);
+    ptx::wgmma_commit();
+}
+#endif
 
 class running_softmax
 {

@@ -2,6 +2,7 @@
 #pragma once
 #include "abi.h"
 #include "abi/attention.h"
+#include "arch/atomic.h"
 #include "arch/lane.h"
 #include "arch/typed.h"
 
@@ -15,6 +16,15 @@ CKD_INLINE float higher(float a, float b)
     return fmaxf(a, b);
 #else
     return __builtin_fmaxf(a, b);
+#endif
+}
+
+// Has a value worked out here and kept in a register. The compiler would rather read the arguments
+// again at each use, which is slow for a part that is chosen at run time.
+CKD_INLINE void hold([[maybe_unused]] abi_address &value)
+{
+#if defined(__CUDA_ARCH__) && !defined(CKD_SIMT)
+    asm volatile("" : "+l"(value));
 #endif
 }
 
@@ -65,9 +75,10 @@ CKD_INLINE int extent(const abi_attention_form &form, const abi_attention_part &
     if (!form.extent_types[side])
         return all;
     const abi_size place = index * form.extent_strides[side];
-    const abi_size stated = form.extent_types[side] == ABI_I64
-                                ? arch::at<const volatile abi_size>(part.extents[side])[place]
-                                : arch::at<const volatile int>(part.extents[side])[place];
+    const abi_size stated =
+        form.extent_types[side] == ABI_I64
+            ? abi_size(arch::load_relaxed(arch::at<arch::u64>(part.extents[side]) + place))
+            : int(arch::load_relaxed(arch::at<unsigned>(part.extents[side]) + place));
     return int(arch::least<abi_size>(arch::most<abi_size>(stated, 0), all));
 }
 
@@ -77,13 +88,15 @@ CKD_INLINE sequence unpacked(const abi_attention_form &form, const abi_attention
     return {{0, extent(form, part, 0, batch)}, {0, extent(form, part, 1, batch)}};
 }
 
-// A block's tile of `Rows` rows and `Width` columns, over keys in steps of `Step`.
-template <int Rows, int Width, int Step> struct task {
+// A block's tile of `Rows` rows and `Width` columns, over keys in steps of `Step`. Cfg::assume()
+// writes what the kernel has compiled in over a copy of the form, so that the rest folds away.
+template <class Cfg, int Rows, int Width, int Step> struct task {
+    using T = typename Cfg::element;
     static constexpr int rows = Rows, width = Width;
 
-    const abi_attention_form &form;
-    const abi_attention_part &part;
-    unsigned block, split;
+    abi_attention_form form;
+    const abi_attention_part part;
+    unsigned block, split, splits;
     int batch, kv_head, first_col;
     struct bounds {
         sequence own;
@@ -115,36 +128,60 @@ template <int Rows, int Width, int Step> struct task {
 
     CKD_INLINE int steps() const { return (keys.count() + Step - 1) / Step; }
 
-    CKD_INLINE int query_of(int row) const
+    CKD_INLINE int query_of(int row) const { return unsigned(at.first_row + row) / form.group; }
+
+    // Where a row of the tile starts in q, the result or the mask.
+    CKD_INLINE abi_address row_start(int tensor, int row) const
     {
-        return form.group == 1 ? at.first_row + row : unsigned(at.first_row + row) / form.group;
+        const int query = query_of(row), member = at.first_row + row - query * form.group;
+        const abi_size stride =
+            tensor == ABI_MASK ? part.mask_row_stride : form.row_strides[tensor];
+        return origins[tensor] +
+               (member * part.tensors[tensor].head_stride + (first_of(0) + query) * stride) *
+                   element_bytes(tensor);
+    }
+    CKD_INLINE T *row(int tensor, int row) const { return arch::at<T>(row_start(tensor, row)); }
+    // Of k or v.
+    CKD_INLINE const T *key(int tensor, int key) const
+    {
+        return arch::at<const T>(origins[tensor]) + (first_of(1) + key) * form.row_strides[tensor];
     }
 
-    // Where a row of the tile starts in q, the result or the mask, in elements.
-    CKD_INLINE abi_size row_place(int tensor, int row) const
+    // An element of the mask, and what it adds to a score.
+    CKD_INLINE unsigned mask_bits(abi_address row, int key) const
     {
-        const int query = query_of(row);
-        const int head = (kv_head - query) * form.group + at.first_row + row;
-        return batch * part.tensors[tensor].batch_stride + head * part.tensors[tensor].head_stride +
-               (at.own.queries.begin + query) *
-                   (tensor == ABI_MASK ? part.mask_row_stride : form.row_strides[tensor]);
+        return unsigned(
+            arch::load_bits(element_bytes(ABI_MASK), row,
+                            arch::least(key, keys.end - 1) * form.element_strides[ABI_MASK]));
     }
-    template <class T> CKD_INLINE T *row(int tensor, int row) const
+    CKD_INLINE float bias(unsigned bits) const
     {
-        return arch::at<T>(part.tensors[tensor].address) + row_place(tensor, row);
-    }
-    // Of k or v.
-    template <class T> CKD_INLINE const T *key(int tensor, int key) const
-    {
-        const abi_heads &heads = part.tensors[tensor];
-        return arch::at<const T>(heads.address) + batch * heads.batch_stride +
-               kv_head * heads.head_stride +
-               (abi_size(at.own.keys.begin) + key) * form.row_strides[tensor];
+        if (form.mask_type == ABI_BOOL)
+            return bits ? 0 : hidden;
+        const float value = form.mask_type == ABI_F16    ? arch::decode<float>(ABI_F16, bits)
+                            : form.mask_type == ABI_BF16 ? arch::decode<float>(ABI_BF16, bits)
+                                                         : arch::bits_as<float>(bits);
+        // Models mask with the lowest float, which must stay finite in units of log2.
+        constexpr float log2_e = 1.44269504f, lowest = -2e38f;
+        return (value < lowest && value != hidden ? lowest : value) * log2_e;
     }
 
   private:
+    abi_address origins[ABI_HEADED]; // of the sequence's first head of the group
+
+    CKD_INLINE abi_size element_bytes(int tensor) const
+    {
+        return tensor == ABI_MASK ? arch::element_bytes(form.mask_type) : sizeof(T);
+    }
+    CKD_INLINE abi_size first_of(int side) const
+    {
+        return !form.packed ? 0 : side ? at.own.keys.begin : at.own.queries.begin;
+    }
+
     static CKD_INLINE int part_of(const abi_attention &args, unsigned block)
     {
+        if (block < args.ends[0])
+            return 0;
         int index = 0;
         CKD_UNROLL
         for (int i = 0; i + 1 < ABI_ATTENTION_PARTS; ++i)
@@ -162,13 +199,26 @@ template <int Rows, int Width, int Step> struct task {
     CKD_INLINE task(const abi_attention &args, unsigned block, int index)
         : form(args.form), part(args.parts[index]), block(block)
     {
+        Cfg::assume(form);
         unsigned rest = block - (index ? args.ends[index - 1] : 0);
-        split = take(rest, part.splits);
-        first_col = take(rest, (form.value_dim + Width - 1) / Width) * Width;
+        splits = Cfg::may_split ? part.splits : 1;
+        split = take(rest, splits);
+        first_col = Cfg::may_slice ? take(rest, (form.value_dim + Width - 1) / Width) * Width : 0;
         // Late rows come first, since causal ones have the most keys.
         at = {{{0, part.queries}, {0, part.keys}}, int(part.tiles - 1 - take(rest, part.tiles))};
         kv_head = take(rest, form.kv_heads);
         batch = rest;
+        CKD_UNROLL
+        for (int tensor = 0; tensor < ABI_HEADED; ++tensor) {
+            const abi_heads &heads = part.tensors[tensor];
+            const int head =
+                kv_head * (tensor == ABI_KEYS || tensor == ABI_VALUES ? 1 : form.group);
+            origins[tensor] =
+                heads.address +
+                (batch * heads.batch_stride + head * heads.head_stride) * element_bytes(tensor);
+            if (tensor != ABI_MASK || form.mask_type)
+                hold(origins[tensor]);
+        }
         if (!form.packed) {
             at.first_row *= Rows;
             share_keys();
@@ -208,31 +258,12 @@ template <int Rows, int Width, int Step> struct task {
         written = form.packed ? live : rows_of(part.queries);
         const int first = query_of(0), last = query_of(arch::most(live - 1, 0));
         keys = at.own.seen_by_any(form, first, last);
-        if (part.splits > 1) {
-            const int share = (steps() + part.splits - 1) / part.splits * Step;
+        if (splits > 1) {
+            const int share = (steps() + splits - 1) / splits * Step;
             keys.begin = arch::least<int>(keys.begin + split * share, keys.end);
             keys.end = arch::least(keys.begin + share, keys.end);
         }
         unbounded = at.own.seen_by_all(form, first, last);
     }
 };
-
-// Calls `visit` with a function from a place in the mask to what it adds to a score.
-template <class Visit>
-CKD_INLINE void with_biases(const abi_attention_form &form, const abi_attention_part &part,
-                            Visit visit)
-{
-    const abi_address address = part.tensors[ABI_MASK].address;
-    if (form.mask_type == ABI_BOOL)
-        return visit(
-            [=](abi_size i) { return arch::at<const unsigned char>(address)[i] ? 0.0f : hidden; });
-    arch::with_floats(form.mask_type, address, [&](auto value) {
-        visit([=](abi_size i) {
-            // Models mask with the lowest float, which must stay finite in units of log2.
-            constexpr float log2_e = 1.44269504f, lowest = -2e38f;
-            const float bias = value(i);
-            return (bias < lowest && bias != hidden ? lowest : bias) * log2_e;
-        });
-    });
-}
 } // namespace tile::attention

@@ -69,8 +69,7 @@ static bool barrier_release_if_full(block *owner, uint32_t name)
     return true;
 }
 
-/* Whether that completes the barrier. */
-static bool barrier_arrive(uint32_t name, uint32_t threads)
+void simt_barrier(simt_u32 name, simt_u32 threads)
 {
     if (name >= NAMED_BARRIERS || threads % 32 || threads > simt_threads())
         simt_fault("there is no barrier %u for %u threads in a block of %u", name, threads,
@@ -81,17 +80,7 @@ static bool barrier_arrive(uint32_t name, uint32_t threads)
         simt_fault("barrier %u is in use for %u threads, not %u", name, barrier->threads, threads);
     barrier->threads = threads;
     barrier->arrived++;
-    return barrier_release_if_full(owner, name);
-}
-
-void simt_barrier_arrive(simt_u32 name, simt_u32 threads)
-{
-    barrier_arrive(name, threads);
-}
-
-void simt_barrier(simt_u32 name, simt_u32 threads)
-{
-    if (!barrier_arrive(name, threads))
+    if (!barrier_release_if_full(owner, name))
         lane_wait(named_barrier, name);
 }
 

@@ -31,7 +31,6 @@ simt_u32 simt_lds_address_in(simt_u32 address, simt_u32 rank);
 
 /* `threads` is 0 for every thread that has not exited. */
 void simt_barrier(simt_u32 name, simt_u32 threads);
-void simt_barrier_arrive(simt_u32 name, simt_u32 threads); /* which does not wait */
 void simt_cluster_arrive(void);
 void simt_cluster_wait(void);
 void simt_wave_barrier(void);

@@ -5,11 +5,9 @@
 namespace ptx
 {
 // clang-format off
-inline void async_copy(unsigned to, const void *from, bool present) { simt_async_copy(to, from, present); }
+template <bool = false> void async_copy(unsigned to, const void *from, bool present) { simt_async_copy(to, from, present); }
 inline void async_commit() { simt_async_commit(); }
 template <int Pending> void async_wait() { simt_async_wait(Pending); }
-inline void prefetch_to_l2(const void *) {}
-inline void named_arrive(unsigned name, unsigned threads) { simt_barrier_arrive(name, threads); }
 // clang-format on
 
 template <bool Transposed> void ldmatrix_x4(unsigned (&pairs)[4], unsigned row)

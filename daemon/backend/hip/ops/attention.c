@@ -7,7 +7,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#define ALL_ALIGNED ((1u << ABI_MASK) - 1)
+enum { LEAST_SHARE = 256 }; /* keys, which take about as long as it does for blocks to meet */
 
 abi_attention_form attention_describe(const step *work, uint32_t index, abi_attention_part *part)
 {
@@ -94,21 +94,21 @@ static int64_t steps_of(const kernel_spec *spec, const abi_attention_form *form,
 }
 
 /* The steps that are worth a block of their own: those that fill the GPU once or, failing that, so
- * often that the last round matters little. Blocks that meet cost about as much as 256 keys. */
+ * often that the last round matters little. */
 static int64_t share_of(const stage *on, const kernel_spec *spec, const abi_attention *args,
                         uint32_t count)
 {
     const int64_t blocks = blocks_of_all(spec, args, count);
-    const int64_t round = (int64_t)on->processors * spec->tile.resident;
+    const int64_t round = on->processors;
     const int64_t wanted = blocks <= round ? round : 4 * round;
-    if (on->reproducible || blocks > wanted || 2 * wanted > STAGE_COUNTERS)
+    if (!attention_may_split(spec) || on->reproducible || blocks > wanted ||
+        2 * wanted > STAGE_COUNTERS)
         return INT64_MAX;
     int64_t steps = 0;
     for (uint32_t i = 0; i < count; i++)
         steps += blocks_of(spec, &args->form, &args->parts[i]) *
                  steps_of(spec, &args->form, &args->parts[i]);
-    const int least_keys = spec->tile.stages && spec->tile.waves_across == 1 ? 1024 : 256;
-    return MAX(howmany(steps, wanted), least_keys / spec->tile.cols);
+    return MAX(howmany(steps, wanted), LEAST_SHARE / spec->tile.cols);
 }
 
 ck_status attention_launch(stage *on, const kernel *code, abi_attention *args, uint32_t count,
@@ -142,13 +142,10 @@ ck_status attention_launch(stage *on, const kernel *code, abi_attention *args, u
     return stage_launch(on, code, (uint32_t)blocks, args, err);
 }
 
-static bool suits_waves(const stage *on, ck_type type, const abi_attention *args, uint32_t count)
+static bool suits_waves(const stage *on, ck_type type, const abi_attention_form *form)
 {
-    const abi_attention_form *form = &args->form;
-    bool suits = type != CK_F32 && on->target->f16.atom == ATOM_MMA && form->aligned == ALL_ALIGNED;
-    for (uint32_t i = 0; i < count; i++)
-        suits = suits && form->element_strides[ABI_MASK] <= INT32_MAX / MAX(args->parts[i].keys, 1);
-    return suits;
+    return type != CK_F32 && on->target->f16.atom == ATOM_MMA &&
+           form->aligned == ATTENTION_ALL_ALIGNED && form->scale > 0;
 }
 
 /* Its tiles must be mostly full, and keep most processors busy. */
@@ -162,11 +159,11 @@ static bool suits_long(const stage *on, const abi_attention_form *form,
            2 * tiles >= on->processors;
 }
 
-static attention_tile tile_for(const stage *on, ck_type type, int dim, const abi_attention *args,
+static attention_tile tile_for(const stage *on, ck_type type, const abi_attention *args,
                                uint32_t count)
 {
-    const kernel_spec thin = attention_waves(on->target, type, dim, ATTENTION_THIN),
-                      broad = attention_waves(on->target, type, dim, ATTENTION_BROAD);
+    const kernel_spec thin = attention_waves(on->target, type, args, count, ATTENTION_THIN),
+                      broad = attention_waves(on->target, type, args, count, ATTENTION_BROAD);
     const int64_t blocks = blocks_of_all(&thin, args, count);
     return blocks <= 2 * (int64_t)on->processors || blocks < 2 * blocks_of_all(&broad, args, count)
                ? ATTENTION_THIN
@@ -178,7 +175,7 @@ static ck_status launch_alike(stage *on, ck_type type, abi_attention *args, uint
                               bool on_device, ck_error *err)
 {
     const kernel *code = NULL;
-    if (suits_waves(on, type, args, count)) {
+    if (suits_waves(on, type, &args->form)) {
         const int dim = MAX(args->form.dim, args->form.value_dim);
         bool is_long = on_device;
         for (uint32_t i = 0; i < count; i++)
@@ -189,10 +186,10 @@ static ck_status launch_alike(stage *on, ck_type type, abi_attention *args, uint
                 CK_TRY(long_attention_launch(on, code, &args->form, &args->parts[i], err));
             return CK_OK;
         }
-        const attention_tile tile = tile_for(on, type, dim, args, count);
-        const kernel_spec best = attention_waves(on->target, type, dim, tile),
-                          other =
-                              attention_waves(on->target, type, dim, ATTENTION_TILES - 1 - tile);
+        const attention_tile tile = tile_for(on, type, args, count);
+        const kernel_spec best = attention_waves(on->target, type, args, count, tile),
+                          other = attention_waves(on->target, type, args, count,
+                                                  ATTENTION_TILES - 1 - tile);
         /* Asking for the other as well means that no later size finds its kernel missing. */
         if (!(code = stage_specialised(on, &best)))
             code = stage_specialised(on, &other);

@@ -45,7 +45,7 @@ static int64_t layers_of(const abi_attention_form *form, const abi_attention_par
 
 bool long_attention_accepts(const abi_attention_form *form, const abi_attention_part *part)
 {
-    bool accepts = !form->mask_type && !form->packed && form->scale > 0 && part->keys > 0 &&
+    bool accepts = !form->mask_type && !form->packed && part->keys > 0 &&
                    MAX(form->dim, form->value_dim) <= 2 * BOX_COLS;
     for (int tensor = 0; tensor < ABI_MASK; tensor++)
         accepts =
@@ -83,7 +83,7 @@ ck_status long_attention_launch(stage *on, const kernel *code, const abi_attenti
 
 static void name(const kernel_spec *spec, FILE *out)
 {
-    fprintf(out, "attention_wgmma_%s_%dx%dx%d", ck_type_name((ck_type)spec->type), spec->tile.rows,
+    fprintf(out, "attention_long_%s_%dx%dx%d", ck_type_name((ck_type)spec->type), spec->tile.rows,
             spec->tile.cols, spec->detail[ATTENTION_WIDTH]);
 }
 
