@@ -83,8 +83,7 @@ def test_an_opened_program_is_like_a_built_one(ck):
             "same": ("rows", "width"),
             "twice": (None, "width"),
         }
-    shared = ck.shared(X.shape, "float16")
-    shared[...] = X
+    shared = ck.array(X, "float16")
     check(opened.bind(x=shared)()["twice"], np.concatenate([X, X]), np.float16)
 
 
