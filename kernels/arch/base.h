@@ -157,12 +157,27 @@ CKD_INLINE unsigned short to_f16(float value)
 #endif
 
 // A kernel may start before the one ahead of it has ended. It calls this before it touches global
-// memory, and with that lets the next one start.
-CKD_INLINE void await_previous_kernel()
+// memory, and with that lets the next one start. Blocks that are `Small` wait first, or a whole
+// chain of kernels would start at once, and lie unevenly on the processors.
+template <bool Small = false> CKD_INLINE void await_previous_kernel()
 {
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+    if constexpr (Small)
+        ptx::grid_dependency_wait();
     ptx::launch_dependents();
-    ptx::grid_dependency_wait();
+    if constexpr (!Small)
+        ptx::grid_dependency_wait();
+#endif
+}
+
+// Has these values worked out by this point. AMD's compiler would put all the arithmetic of a long,
+// straight stretch after all of its loads, until registers spill.
+template <int Count> CKD_INLINE void settle([[maybe_unused]] float (&values)[Count])
+{
+#if defined(__AMDGCN__) && !defined(CKD_SIMT)
+    CKD_UNROLL
+    for (float &value : values)
+        asm volatile("" : "+v"(value)::"memory");
 #endif
 }
 

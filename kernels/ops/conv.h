@@ -70,7 +70,7 @@ template <class Cfg> CKD_INLINE void conv(const abi_conv &args)
     using T = typename Cfg::element;
     const abi_gemm &gemm = args.gemm;
     tile::run_block<Cfg::threads>(gemm.signal, [&](unsigned block) {
-        arch::await_previous_kernel();
+        arch::await_previous_kernel<true>();
         CKD_NO_UNROLL
         for (abi_size item = abi_size(block) * Cfg::threads + arch::thread_index();
              item < gemm.m * gemm.n; item += abi_size(gemm.schedule.workers) * Cfg::threads) {

@@ -82,6 +82,7 @@ template <class Cfg> class depthwise_slice
                     word &= lines.mask(y) & cols.mask(i);
             }
             add_line(sums, line, y);
+            arch::settle(sums);
         }
         write(sums, first, row, col);
     }

@@ -117,7 +117,7 @@ template <class Cfg> CKD_INLINE void pool(const abi_pool &args)
         const unsigned own = args.items.runs_first ? thread % items : thread >> bits;
         const abi_size blocks = arch::block_count() - args.signal.inherited;
         pooled<Cfg> *const shared = reinterpret_cast<pooled<Cfg> *>(arch::lds());
-        arch::await_previous_kernel();
+        arch::await_previous_kernel<true>();
         CKD_NO_UNROLL
         for (abi_size first = abi_size(block) * items; first < args.items.count;
              first += blocks * items) {

@@ -74,7 +74,7 @@ template <class Cfg> CKD_INLINE void resize(const abi_resize &args)
 {
     tile::run_block<Cfg::threads>(args.signal, [&](unsigned block) {
         const abi_size blocks = arch::block_count() - args.signal.inherited;
-        arch::await_previous_kernel();
+        arch::await_previous_kernel<true>();
         CKD_NO_UNROLL
         for (abi_size index = abi_size(block) * Cfg::threads + arch::thread_index();
              index < args.items.count; index += blocks * Cfg::threads)

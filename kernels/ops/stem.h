@@ -74,17 +74,19 @@ template <class Cfg> class stem_block
     CKD_INLINE void stage_filters() const
     {
         constexpr int abreast = threads_for(words, Cfg::threads);
+        const bits *const w = arch::at<const bits>(gemm.b.address);
+        const int last = int(gemm.n) - 1 - first_filter, pitch = int(args.filter_pitch);
         lds().columns.stage(gemm, first_filter);
         CKD_NO_UNROLL
         for (int word = thread() % abreast; word < words; word += abreast) {
             const int group = word / atom::depth, down = group / run_groups;
             const int first = 2 * (group % run_groups * atom::depth + word % atom::depth);
-            const bits *from[2];
+            abi_size from[2];
             unsigned mask = 0;
             CKD_UNROLL
             for (int i = 0; i < 2; ++i) {
                 const int tap = (first + i) / channels, channel = (first + i) % channels;
-                from[i] = arch::at<const bits>(gemm.b.address) + first_filter * args.filter_pitch;
+                from[i] = first_filter * args.filter_pitch;
                 if (down < Cfg::window_rows && tap < Cfg::window_cols && channel < Cfg::channels) {
                     from[i] += down * args.tap_pitch[1] + tap * args.tap_pitch[2] +
                                channel * args.channel_pitch;
@@ -94,11 +96,10 @@ template <class Cfg> class stem_block
             CKD_UNROLL
             for (int i = 0; i < Cfg::cols; i += Cfg::threads / abreast) {
                 const int col = i + thread() / abreast;
-                const unsigned offset = arch::least(filter_of(col / atom::n, col % atom::n),
-                                                    int(gemm.n) - 1 - first_filter) *
-                                        int(args.filter_pitch);
+                const unsigned offset =
+                    arch::least(filter_of(col / atom::n, col % atom::n), last) * pitch;
                 lds().filters[group / 4][col][word % atom::depth].words[group % 4] =
-                    (from[0][offset] | unsigned(from[1][offset]) << 16) & mask;
+                    (w[from[0] + offset] | unsigned(w[from[1] + offset]) << 16) & mask;
             }
         }
     }
@@ -157,6 +158,7 @@ template <class Cfg> class stem_block
     CKD_INLINE void fetch_patch(unsigned (&columns)[passes][height], spot at) const
     {
         const abi_window_axis &down = gemm.windows.axes[1], &along = gemm.windows.axes[2];
+        const int size = int(down.size), pitch = int(down.pitch);
         const int top = at.row * Cfg::row_stride - down.before + thread() / copiers;
         CKD_UNROLL
         for (int pass = 0; pass < passes; ++pass) {
@@ -169,8 +171,8 @@ template <class Cfg> class stem_block
                                       left * along.pitch + channel * gemm.a.col_stride);
             CKD_UNROLL
             for (int i = 0; i < height; ++i)
-                columns[pass][i] = exists && unsigned(top + i * layers) < unsigned(down.size)
-                                       ? from[i * layers * int(down.pitch)]
+                columns[pass][i] = exists && unsigned(top + i * layers) < unsigned(size)
+                                       ? from[i * layers * pitch]
                                        : 0;
         }
     }
@@ -221,8 +223,10 @@ template <class Cfg> class stem_block
                 b[part] = arch::load_chunk(&lds().filters[step][j * atom::n + at.row][at.col]);
             }
             CKD_UNROLL
-            for (int strip = 0; strip < strips; ++strip)
+            for (int strip = 0; strip < strips; ++strip) {
                 atom::multiply(sums[strip][j], a[strip], b);
+                arch::settle(sums[strip][j]);
+            }
         }
     }
 
@@ -245,12 +249,13 @@ template <class Cfg> class stem_block
         for (int i = 0; i < lane_rows * held; ++i)
             values[i] = sums[i % held / paired][i / held * paired + i % paired];
         lds().columns.template finish<piece>(gemm, values, start, filter_of(0, mine.col), place);
-        D *const d = arch::at<D>(gemm.d.address) + start.row * gemm.d.row_stride + start.col;
+        const abi_size pitch = gemm.d.row_stride;
+        const int places = int(along.places) - col - mine.row, filters = int(gemm.n - start.col);
+        D *const d = arch::at<D>(gemm.d.address) + start.row * pitch + start.col;
         CKD_UNROLL
         for (int i = 0; i < lane_rows * held; i += piece)
-            if (col + mine.row + place(i).row < along.places && start.col + place(i).col < gemm.n)
-                tile::run<D, piece>::of(values + i)
-                    .store(d + place(i).row * gemm.d.row_stride + place(i).col);
+            if (place(i).row < places && place(i).col < filters)
+                tile::run<D, piece>::of(values + i).store(d + place(i).row * pitch + place(i).col);
     }
 
     const abi_conv &args;

@@ -87,11 +87,10 @@ template <class Value, int Count, class Place> class epilogue
             value = activate(activation, value);
     }
 
-    // The nearest offset from `start` that lies inside an axis. Tiles are small, so 32 bits do.
-    static CKD_INLINE int inside(int offset, abi_size start, abi_size length)
+    // The last offset from `start` that lies inside an axis. Tiles are small, so 32 bits do.
+    static CKD_INLINE int last_inside(abi_size start, abi_size length)
     {
-        const int last = arch::least<abi_size>(length - 1 - start, 1 << 20);
-        return arch::least(offset, last);
+        return arch::least<abi_size>(length - 1 - start, 1 << 20);
     }
 
     template <class Other> CKD_INLINE void apply(int how, Other other_of) const
@@ -111,10 +110,11 @@ template <class Value, int Count, class Place> class epilogue
         const abi_size col_stride = varies & ABI_BY_COL ? term.col_stride : 0;
         const abi_size origin =
             at.layer * term.layer_stride + at.row * row_stride + at.col * col_stride;
+        const int last_row = last_inside(at.row, args.m), last_col = last_inside(at.col, args.n);
         const auto with = [&](auto element) {
             apply(how, [&](int i) {
-                return element(origin + inside(place(i).row, at.row, args.m) * row_stride +
-                               inside(place(i).col, at.col, args.n) * col_stride);
+                return element(origin + arch::least(place(i).row, last_row) * row_stride +
+                               arch::least(place(i).col, last_col) * col_stride);
             });
         };
         if constexpr (arch::same<Value, float>)

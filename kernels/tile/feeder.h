@@ -24,7 +24,7 @@ template <class Cfg> class feeder
             work = ring::share_of(work);
             const a_operand a = a_of(work);
             cursor<ring::a_boxes * a_operand::line> place(args.windows, work.begin);
-            arch::await_previous_kernel();
+            arch::await_previous_kernel<(Cfg::resident > 1)>();
             CKD_NO_UNROLL
             for (unsigned step = work.begin; step < work.end;
                  ++step, place.advance(), at.advance()) {
@@ -106,14 +106,14 @@ template <class Cfg> class feeder
         for (unsigned step = 0; step < steps && steps > loaded; ++step, place.advance())
             b.prefetch(place.k);
         if (!args.b_is_constant)
-            arch::await_previous_kernel();
+            arch::await_previous_kernel<(Cfg::resident > 1)>();
     }
 
     CKD_INLINE void load_term(const piece &work)
     {
         constexpr int across = Cfg::cols / ring::slab_cols, bands = ring::rounds / across;
         const corner origin = ring::origin(work);
-        arch::await_previous_kernel();
+        arch::await_previous_kernel<(Cfg::resident > 1)>();
         CKD_UNROLL
         for (int first = 0; first < ring::rounds; first += ring::stage_rounds, at.advance()) {
             const int slabs = arch::least(ring::rounds - first, +ring::stage_rounds) * Cfg::groups;

@@ -109,7 +109,7 @@ template <class Cfg> class hopper_pipeline
     {
         consumer self(args, group);
         scheduler tiles(args.schedule, ring::worker());
-        arch::await_previous_kernel();
+        arch::await_previous_kernel<(Cfg::resident > 1)>();
         for (piece work; tiles.next(work);)
             self.consume(ring::share_of(work));
         // The kernel's end waits for the copy engine's writes, so only its own signal has to.

@@ -48,9 +48,9 @@ template <class Index> struct window {
 template <class Fetch> CKD_INLINE void await_around(bool is_constant, Fetch fetch)
 {
     if (!is_constant)
-        arch::await_previous_kernel();
+        arch::await_previous_kernel<true>();
     fetch();
-    arch::await_previous_kernel();
+    arch::await_previous_kernel<true>();
 }
 
 // As `loader`. Each thread gathers one chunk of k, from a few rows.
@@ -91,7 +91,9 @@ template <class T, int Rows, int Depth, int Threads> class window_loader
                 inside &= rows[i].finds(all, axis, tap[axis], element);
                 offset += (inside ? element : 0) * all.axes[axis].pitch;
             }
-            held[i] = inside ? arch::load_chunk(origin + offset) : chunk{};
+            held[i] = {};
+            if (inside)
+                held[i] = arch::load_chunk(origin + offset);
         }
     }
 

@@ -75,11 +75,30 @@ def square(n, channels, side, filters, window, stride):
     return n, channels, side, side, filters, window, window, window // 2, stride
 
 
+def pools(n):
+    """Those of ResNet-50."""
+    yield arena.Case(
+        f"{n}x64x112x112, max of 3x3/2",
+        lambda b, x: b.max_pool(x, 3, 2, 1),
+        {"nhwc": lambda x: functional.max_pool2d(x, 3, 2, 1)},
+        {"x": channels_last(n, 64, 112, 112)},
+        group="pool",
+    )
+    yield arena.Case(
+        f"{n}x2048x7x7, global average",
+        lambda b, x: b.avg_pool(x),
+        {"nhwc": lambda x: functional.adaptive_avg_pool2d(x, 1)},
+        {"x": channels_last(n, 2048, 7, 7)},
+        group="pool",
+    )
+
+
 def cases(small):
     batches, some = ([1], slice(2, None, 40)) if small else ([1, 32], slice(None))
     for sizes in deepbench.CONVOLUTIONS[some]:
         yield case("deepbench", sizes)
     for n in batches:
+        yield from pools(n)
         for layer in RESNET_50[some]:
             yield case("resnet", square(n, *layer), fused=True)
         for channels, side, window, stride in DEPTHWISE[some]:

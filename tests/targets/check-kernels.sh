@@ -69,9 +69,11 @@ inspect_amd() {
     piece '^  - ' "[.]name: +$name\$" <notes >report
     llvm-objdump-19 --disassemble-symbols="$name" code >listing
     registers=$(reported '\.vgpr_count: +\K\d+')
-    # Scalar registers overflow into lanes of vector ones, which touches no memory.
+    # Scalar registers overflow into lanes of vector ones, which touches no memory, though a few
+    # bytes of stack may stay reserved.
     spilled=$(($(reported '\.private_segment_fixed_size: +\K\d+') +
         4 * $(reported '\.vgpr_spill_count: +\K\d+')))
+    grep -qE 'scratch_|buffer_(load|store)' listing || spilled=0
     static_lds=$(reported '\.group_segment_fixed_size: +\K\d+')
     (($(reported '\.wavefront_size: +\K\d+') == wave_size)) || fail "waves are not of $wave_size"
     ! grep -q flat_load listing || fail "it has flat loads, which hold up waits for LDS"

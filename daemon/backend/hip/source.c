@@ -37,6 +37,7 @@ static void write_hopper(FILE *out, const kernel_spec *spec)
 {
     source_type(out, "b_element",
                 spec->b_type == CK_I4 ? CK_I8 : spec->b_type); /* moved as bytes */
+    source_constant(out, "resident", spec->tile.resident);
     source_constant(out, "groups", spec->tile.groups);
     source_constant(out, "cluster_down", spec->tile.cluster_down);
     source_constant(out, "cluster_across", spec->tile.cluster_across);
