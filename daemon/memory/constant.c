@@ -83,7 +83,7 @@ static bool enlist(constant *newcomer)
     DL_APPEND(home->constants, newcomer);
     newcomer->state = ARRIVING;
     const constant *first = home->constants;
-    while (!may_be_equal(first, newcomer))
+    while (first && !may_be_equal(first, newcomer))
         first = first->next;
     pthread_mutex_unlock(&home->constants_lock);
     return first != newcomer;
