@@ -28,6 +28,9 @@ typedef struct abi_image {
     abi_size image_pitch, channel_pitch, pitch[ABI_SPACE]; /* in elements */
 } abi_image;
 
+/* Runs of more than one channel need the items, and each image's extent and sides, below this. */
+#define ABI_ITEMS_NARROW (1 << 30)
+
 /* A thread's item is a run of channels at one place of the result. */
 typedef struct abi_items {
     abi_size count, runs, places[ABI_SPACE];

@@ -87,6 +87,11 @@ CKD_PTX unsigned short to_f16(float value)
 }
 
 #if __CUDA_ARCH__ >= 800
+CKD_PTX float max_or_nan(float a, float b)
+{
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
 CKD_PTX unsigned to_f16x2(float low, float high)
 {
     unsigned bits;

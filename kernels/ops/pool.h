@@ -6,10 +6,21 @@
 
 namespace ops
 {
+// A NaN wins.
+CKD_INLINE float larger(float a, float b)
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    return ptx::max_or_nan(a, b);
+#else
+    return prim::maximum()(a, b);
+#endif
+}
+
 // What one thread has seen of a window.
 template <class Cfg> class pooled
 {
     using T = typename Cfg::element;
+    using index = typename tile::item<Cfg::width>::index;
     static constexpr int width = Cfg::width;
     static constexpr int side = 3; // of the square of taps whose loads are in flight together
 
@@ -27,8 +38,7 @@ template <class Cfg> class pooled
     {
         CKD_UNROLL
         for (int i = 0; i < width; ++i)
-            values[i] =
-                Cfg::averages ? values[i] + others[i] : prim::maximum()(values[i], others[i]);
+            values[i] = Cfg::averages ? values[i] + others[i] : larger(values[i], others[i]);
     }
 
     CKD_INLINE void gather(const abi_pool &args, const tile::item<width> &at, unsigned sharer)
@@ -37,14 +47,16 @@ template <class Cfg> class pooled
         const taps lines(args.axes[1], at.place[1], sharer >> args.across_bits, args.down_bits);
         const taps cols(args.axes[2], at.place[2], sharer % (1 << args.across_bits),
                         args.across_bits);
+        if (args.axes[1].size == 0 || args.axes[2].size == 0)
+            return;
         const T *const x = at.template plane<const T>(args.x);
         CKD_NO_UNROLL
-        for (abi_size d = planes.first; d < planes.end; d += planes.step) {
+        for (index d = planes.first; d < planes.end; d += planes.step) {
             CKD_NO_UNROLL
-            for (abi_size h = lines.first; d >= 0 && h < lines.end; h += side * lines.step) {
+            for (index h = lines.first; d >= 0 && h < lines.end; h += side * lines.step) {
                 CKD_NO_UNROLL
-                for (abi_size w = cols.first; w < cols.end; w += side * cols.step)
-                    add_square(args.x, x + d * args.x.pitch[0], lines, h, cols, w);
+                for (index w = cols.first; w < cols.end; w += side * cols.step)
+                    add_square(args.x, x + d * index(args.x.pitch[0]), lines, h, cols, w);
             }
         }
     }
@@ -63,47 +75,54 @@ template <class Cfg> class pooled
   private:
     // The elements under one thread's taps on an axis. Those below 0 are padding.
     struct taps {
-        abi_size first, end, step;
+        index first, end, step;
 
-        CKD_INLINE taps(const abi_window_axis &axis, abi_size place, unsigned sharer, unsigned bits)
+        CKD_INLINE taps(const abi_window_axis &axis, index place, unsigned sharer, unsigned bits)
         {
-            const abi_size start = place * axis.stride - axis.before;
-            first = start + abi_size(sharer) * axis.dilation;
-            end = arch::least(start + (axis.window - 1) * axis.dilation + 1, axis.size);
-            step = abi_size(axis.dilation) << bits;
+            const index start = place * axis.stride - axis.before;
+            first = start + index(sharer) * axis.dilation;
+            end =
+                arch::least(start + (index(axis.window) - 1) * axis.dilation + 1, index(axis.size));
+            step = index(axis.dilation) << bits;
         }
 
-        CKD_INLINE bool has(abi_size element) const { return element >= 0 && element < end; }
+        CKD_INLINE bool has(index element) const { return element >= 0 && element < end; }
     };
 
-    CKD_INLINE void add_square(const abi_image &x, const T *plane, const taps &lines, abi_size top,
-                               const taps &cols, abi_size left)
+    CKD_INLINE void add_square(const abi_image &x, const T *plane, const taps &lines, index top,
+                               const taps &cols, index left)
     {
-        const auto is_inside = [&](int i) {
-            return lines.has(top + i / side * lines.step) && cols.has(left + i % side * cols.step);
-        };
+        // A tap that is absent reads the plane's first element, and is dropped.
+        index down[side], across[side];
+        bool has_line[side], has_col[side];
+        CKD_UNROLL
+        for (int i = 0; i < side; ++i, top += lines.step, left += cols.step) {
+            has_line[i] = lines.has(top);
+            has_col[i] = cols.has(left);
+            down[i] = (has_line[i] ? top : 0) * index(x.pitch[1]);
+            across[i] = (has_col[i] ? left : 0) * index(x.pitch[2]);
+        }
         tile::run<T, width> seen[side * side];
         CKD_UNROLL
         for (int i = 0; i < side * side; ++i)
-            if (is_inside(i))
-                seen[i] =
-                    tile::run<T, width>::load(plane + (top + i / side * lines.step) * x.pitch[1] +
-                                              (left + i % side * cols.step) * x.pitch[2]);
+            seen[i] = tile::run<T, width>::load(plane + down[i / side] + across[i % side]);
         CKD_UNROLL
         for (int i = 0; i < side * side; ++i)
-            if (is_inside(i))
+            if (has_line[i / side] && has_col[i % side])
                 add(seen[i]);
     }
 
-    static CKD_INLINE float counted(const abi_window_axis &axis, abi_size place, bool with_padding)
+    static CKD_INLINE float counted(const abi_window_axis &axis, index place, bool with_padding)
     {
-        const abi_size start = place * axis.stride - axis.before;
-        const auto before = [&](abi_size limit) {
-            const abi_size room = arch::most<abi_size>(limit - start, 0);
-            return arch::least(
-                axis.dilation > 1 ? (room + axis.dilation - 1) / axis.dilation : room, axis.window);
+        const index start = place * axis.stride - axis.before;
+        const auto before = [&](index limit) {
+            const index room = arch::most<index>(limit - start, 0);
+            return arch::least(axis.dilation > 1 ? (room + axis.dilation - 1) / axis.dilation
+                                                 : room,
+                               index(axis.window));
         };
-        return float(with_padding ? before(axis.size + axis.after) : before(axis.size) - before(0));
+        return float(with_padding ? before(index(axis.size) + axis.after)
+                                  : before(index(axis.size)) - before(0));
     }
 };
 

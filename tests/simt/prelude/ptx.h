@@ -50,6 +50,7 @@ inline float from_f16(unsigned short bits) { return simt_widen(SIMT_F16, bits); 
 inline unsigned short to_f16(float value) { return simt_narrow(SIMT_F16, value); }
 
 #if __CUDA_ARCH__ >= 800
+inline float max_or_nan(float a, float b) { return b > a || b != b ? b : a; }
 inline unsigned to_f16x2(float low, float high) { return to_f16(low) | unsigned(to_f16(high)) << 16; }
 inline unsigned to_bf16x2(float low, float high)
 {

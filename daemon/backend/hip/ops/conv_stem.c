@@ -34,7 +34,8 @@ static bool complete(const target *chip, int64_t channels, int64_t filters, kern
     spec->threads = WAVES * chip->wave_size;
     spec->detail[CHANNELS] = (int)channels;
     spec->tile = (tile_shape){.cols = 64};
-    if (filters <= 32 || lds_bytes(spec) > MAX_LDS_BYTES)
+    /* WMMA's operands take twice the registers. */
+    if (filters <= 32 || atom == ATOM_WMMA || lds_bytes(spec) > MAX_LDS_BYTES)
         spec->tile.cols = 32;
     spec->lds_bytes = lds_bytes(spec);
     /* Filters and patch take about as much of the registers as of LDS. */

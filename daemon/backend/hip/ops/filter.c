@@ -23,7 +23,7 @@ size_t filter_specs(spec_kind kind, ck_type x, ck_type result, kernel_spec out[2
     return 2;
 }
 
-/* Returns whether its channels lie in aligned runs. */
+/* Returns whether its channels lie in aligned runs, in images that are not too large for those. */
 static bool describe_image(const view *image, int width, abi_image *out)
 {
     const int64_t *strides = image->strides;
@@ -31,16 +31,23 @@ static bool describe_image(const view *image, int width, abi_image *out)
         (abi_image){image->address, strides[0], strides[1], {strides[2], strides[3], strides[4]}};
     bool has_runs = image->address % ((uint64_t)width * ck_type_size(image->type)) == 0 &&
                     strides[IR_IMAGE_CHANNELS] == 1 && image->shape[IR_IMAGE_CHANNELS] % width == 0;
-    for (int i = 0; i < IMAGE_RANK; i++)
+    int64_t extent = 0;
+    for (int i = 0; i < IMAGE_RANK; i++) {
         has_runs &= i == IR_IMAGE_CHANNELS || image->shape[i] == 1 || strides[i] % width == 0;
-    return has_runs;
+        extent += i >= IR_IMAGE_SPACE && image->shape[i] > 1
+                      ? (image->shape[i] - 1) * MAX(strides[i], 1)
+                      : 0;
+    }
+    return has_runs && extent < ABI_ITEMS_NARROW;
 }
 
 int filter_describe(const step *work, abi_image *x, abi_image *result, abi_items *items)
 {
     const view from = image_view(work->operands[0].parts), to = image_view(work->result.parts);
     const int width = width_of(from.type, to.type);
-    const int has_runs = describe_image(&from, width, x) + describe_image(&to, width, result) == 2;
+    const int has_runs =
+        describe_image(&from, width, x) + describe_image(&to, width, result) == 2 &&
+        image_pixels(&to) * to.shape[IR_IMAGE_CHANNELS] / width < ABI_ITEMS_NARROW;
     items->runs = to.shape[IR_IMAGE_CHANNELS] / (has_runs ? width : 1);
     items->count = image_pixels(&to) * items->runs;
     memcpy(items->places, to.shape + IR_IMAGE_SPACE, sizeof items->places);

@@ -15,6 +15,7 @@ static size_t general(const target *chip, const ir_op *op, const ck_type types[I
     const size_t count = filter_specs(SPEC_POOL, types[0], op->type, out);
     for (kernel_spec *spec = out; spec < out + count; spec++) {
         spec->lds_bytes = FILTER_THREADS * spec->detail[FILTER_WIDTH] * (int)sizeof(float);
+        spec->tile.resident = spec->detail[FILTER_WIDTH] > 1 ? 3 : 2;
         spec->detail[AVERAGES] = op->with.pool.kind == CK_POOL_AVERAGE;
     }
     return count;
