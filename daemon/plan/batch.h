@@ -132,6 +132,7 @@ struct batch {
     /* No batch that is still in flight writes what it touches, or touches what it writes, of the
      * clients' memory. So its copies over the bus may overlap theirs. */
     bool is_independent;
+    bool is_urgent; /* an interactive client waits for it */
     /* No result of a run overlaps one of its inputs, so running it twice does no harm. */
     bool is_repeatable;
     /* Set by the backend once it may have written a result of a batch that is not repeatable, which

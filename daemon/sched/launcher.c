@@ -198,6 +198,7 @@ static ck_status plan_and_launch(launcher *self, mission *task, ck_error *err)
     lane->planner.draft.work.has_written = false;
     CK_TRY(planner_plan(&lane->planner, task->runs, task->count, err));
     lane->planner.draft.work.is_independent = !task->is_sliced && is_independent(self, task);
+    lane->planner.draft.work.is_urgent = task->lane == RUN_INTERACTIVE;
     if (task->is_sliced)
         slicer_start(&lane->slicer, &lane->planner.draft.work, self->dev->processors);
     return take_off(self, prepare_flight(self, task), err);

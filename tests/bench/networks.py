@@ -64,11 +64,8 @@ class Service:
     def __init__(self, name, options):
         self.name, self.seconds, self.stack = name, options.seconds, contextlib.ExitStack()
         build = Path(ckclient.__file__).parents[2]
-        state = self.stack.enter_context(tempfile.TemporaryDirectory())
         self.daemon = self.stack.enter_context(contextlib.ExitStack())
-        self.socket = self.daemon.enter_context(
-            private_daemon(build, ["--state-dir", state, *options.ckd_options])
-        )
+        self.socket = self.daemon.enter_context(private_daemon(build, options.ckd_options))
         self.publisher = self.crew(1, ours.Publisher, name, DEVICE, SMALL)
 
     def crew(self, count, make, *arguments):
@@ -97,7 +94,10 @@ class Service:
         self.publisher.ask("batch_size")
         figure = dataclasses.asdict(crew.measure(load, self.seconds, count, rate))
         errors = [each for answer in crew.ask("check", load, count=count) for each in answer]
-        return figure | {"batch": self.publisher.ask("batch_size")[0], "error": max(errors, default=0)}
+        return figure | {
+            "batch": self.publisher.ask("batch_size")[0],
+            "error": max(errors, default=0),
+        }
 
     def confine(self, cores):
         self.clients.ask("confine", cores)
@@ -137,6 +137,7 @@ def measure_service(service, report, parts):
     report.add(f"{name}, ckd, 1 client", service.measure(clients, "fixed", 1))
     for load in service.loads:
         report.add(f"{name}, ckd, {load}", service.measure(clients, load))
+    held = gpu_mebibytes()
     for rate in OFFERED_RATES if name == "bert" and "open" in parts else ():
         report.add(f"{name}, ckd, offered {rate}", service.measure(clients, "fixed", rate=rate))
     if "cores" in parts:
@@ -149,7 +150,6 @@ def measure_service(service, report, parts):
     if "many" in parts:
         with Crew(MANY_CLIENTS, ours.Client, service.socket, name, service.examples) as many:
             report.add(f"{name}, ckd, {MANY_CLIENTS} clients", service.measure(many, "fixed"))
-    held = gpu_mebibytes()  # at its most, after all the loads
     service.daemon.close()
     report.add(f"{name}, ckd, MiB", held - gpu_mebibytes())
 

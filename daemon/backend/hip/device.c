@@ -107,6 +107,8 @@ static ck_status launch(device *dev, batch *work, ck_error *err)
     if (status == CK_OK) {
         hip->launched++;
         hip->just_launched = true;
+        if (work->is_urgent)
+            atomic_store_explicit(&hip->last_urgent_ns, clock_ns(), memory_order_relaxed);
     } else {
         queue_drain(&hip->queue, NULL);
         ferry_drain(&hip->ferry);

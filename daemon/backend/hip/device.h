@@ -18,6 +18,7 @@ typedef struct hip_device {
     /* A page of host memory, in which the GPU counts its finished batches. */
     _Atomic uint64_t *finished;
     uint64_t finished_address;
+    _Atomic uint64_t last_urgent_ns; /* when such a batch was launched; 0 if none has been */
 
     /* The rest belongs to the thread that launches. */
     queue queue;

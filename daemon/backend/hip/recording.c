@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#define SHORTEST_GRAPH 4 /* launches; fewer start sooner one by one */
+#define SHORTEST_GRAPH 12 /* launches: kernels cannot start early across its ends */
 
 typedef struct recorded {
     struct recorded *prev, *next;

@@ -76,7 +76,9 @@ class BertLayer(nn.Module):
 
     def describe(self, b, x, batch, length):
         width = x.shape[2]
-        heads = b.reshape(linear(b, x, self.qkv), (batch, length, 3 * self.heads, width // self.heads))
+        heads = b.reshape(
+            linear(b, x, self.qkv), (batch, length, 3 * self.heads, width // self.heads)
+        )
         heads = b.permute(heads, (0, 2, 1, 3))
         q, k, v = (b.slice(heads, 1, i * self.heads, self.heads) for i in range(3))
         mixed = b.reshape(b.permute(b.attention(q, k, v), (0, 2, 1, 3)), (batch, length, width))

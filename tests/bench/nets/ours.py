@@ -6,11 +6,11 @@ import random
 import numpy as np
 import torch
 from daemon import await_compiler
-
-import ckclient
 from nets import models
 from nets.crew import Worker
 from nets.peer import LENGTHS
+
+import ckclient
 
 EXAMPLES = 4
 
@@ -80,7 +80,9 @@ class Client(Worker):
             got = np.asarray(run.outputs["y"], np.float32)
             if load == "fixed" or got.any():
                 errors.append(float(np.linalg.norm(got - wanted) / np.linalg.norm(wanted)))
-                assert errors[-1] <= 2 * allowed, f"off by {errors[-1]:.3g}, PyTorch by {allowed:.3g}"
+                assert errors[-1] <= 2 * allowed, (
+                    f"off by {errors[-1]:.3g}, PyTorch by {allowed:.3g}"
+                )
         return errors
 
 

@@ -6,8 +6,8 @@ import random
 import subprocess
 from pathlib import Path
 
-from nets import models
 import torch
+from nets import models
 from nets.crew import Worker
 
 LENGTHS = range(16, 257)
@@ -15,8 +15,9 @@ BUCKETS = range(32, 257, 32)
 
 
 def captured(forward, inputs, device):
-    """A function that copies the inputs up, runs the model, and waits for the result to come down."""
+    """A function that copies the inputs up, runs the model, and waits for the result."""
     if device == "cpu":
+        forward(*inputs)
         return lambda: forward(*inputs)
     inputs = [each.pin_memory() for each in inputs]
     resident = [each.cuda() for each in inputs]

@@ -15,6 +15,7 @@
 #define MAX_ASKED_JOBS 64
 #define MAX_BACKGROUND_JOBS 16
 #define BACKGROUND_REST 32 /* times the length of a burst, which leaves it 3% of the GPU */
+#define CALM_NS UINT64_C(5000000000)     /* without interactive runs, which a burst would hold up */
 #define PATIENCE_NS UINT64_C(3000000000) /* for a client to ask about its job again */
 
 typedef struct tuner {
@@ -77,10 +78,18 @@ static void drop(job **list, job *done)
     job_free(done);
 }
 
+static bool is_calm(const tuner *self)
+{
+    const uint64_t last_ns = self->hip->last_urgent_ns;
+    return last_ns == 0 || clock_ns() - last_ns > CALM_NS;
+}
+
 static ck_status check_wanted(const tuner *self, ck_error *err)
 {
     if (self->stopping)
         return ck_fail(err, CK_ERR_DISCONNECTED, "the daemon is stopping");
+    if (self->running->background && !is_calm(self))
+        return ck_fail(err, CK_ERR_TIMEOUT, "tuning gave way to interactive runs");
     if (self->running->background ? next_asked(self) != NULL : is_abandoned(self->running))
         return ck_fail(err, CK_ERR_TIMEOUT, "tuning stopped, since nobody asked how it stood");
     return CK_OK;
@@ -102,6 +111,7 @@ static ck_status rest(pace *hook, uint64_t busy_ns, uint64_t idle_ns, ck_error *
 
 static ck_status perform(tuner *self, job *work, ck_error *err)
 {
+    CK_TRY(rest(&self->pace, 0, 0, err));
     CK_TRY(gpu_use(&self->hip->gpu, err));
     if (work->background && sketch_is_gemm(work->sketch))
         CK_TRY(job_enter_candidates(work, self->hip, self->ledger, err));
@@ -149,7 +159,7 @@ static void offer(tuner *self, job *fresh)
     job *each = self->background;
     for (; each && strcmp(each->label.text, fresh->label.text) != 0; each = each->next)
         count++;
-    if (each || count == MAX_BACKGROUND_JOBS) {
+    if (each || count == MAX_BACKGROUND_JOBS || !is_calm(self)) {
         job_free(fresh);
     } else {
         DL_APPEND(self->background, fresh);
