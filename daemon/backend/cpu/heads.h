@@ -12,12 +12,13 @@ static inline line heads_row(const view *tensor, int64_t sequence, int64_t head,
     const int64_t at[] = {sequence, head, row};
     const int lacking = IR_HEADED_RANK - (int)tensor->rank;
     line found = {cpu_pointer(tensor->address), tensor->type};
-    for (int axis = 0; axis < (int)tensor->rank; axis++) {
-        const int64_t stride = tensor->shape[axis] > 1 ? tensor->strides[axis] : 0;
-        if (axis + lacking == IR_DIM)
+    for (int axis = 0; axis < IR_HEADED_RANK; axis++) {
+        const int own = axis - lacking;
+        const int64_t stride = own >= 0 && tensor->shape[own] > 1 ? tensor->strides[own] : 0;
+        if (axis == IR_DIM)
             found.stride = stride;
         else
-            found.first += at[axis + lacking] * stride;
+            found.first += at[axis] * stride;
     }
     return found;
 }
