@@ -141,7 +141,7 @@ void test_conv_forms(void)
         {"x off its alignment", SMALL, .x.shift = 3},
         {"x with gaps", SMALL, {PADDED_BY(1, 1)}, .x = {STRIDES(4000, 1, 400, 40)}},
         {"x that repeats", SMALL, {PADDED_BY(1, 1)}, .x = {STRIDES(0, 1, 0, 32)}},
-        {"images 2^31 elements apart", SMALL, {PADDED_BY(1, 1)}, 0, SCALE_LARGE, .type = CK_I8, .x = {STRIDES((1ll << 31) + 16, 1, 224, 32)}},
+        {"images 2^31 elements apart", SMALL, {PADDED_BY(1, 1)}, 0, SCALE_LARGE, .type = CK_I8, .x = {STRIDES((1LL << 31) + 16, 1, 224, 32)}},
         {"shared memory", SMALL, {PADDED_BY(1, 1)}, BIAS | RESIDUAL, .place = IN_SHARED},
         {"f32", SMALL, {{1, 2}, PADDED_BY(1, 1)}, BIAS, .type = CK_F32},
         {"i8", SMALL, {PADDED_BY(1, 1), .activation = CK_RELU}, BIAS | RESIDUAL, .type = CK_I8},
