@@ -14,7 +14,7 @@ add_library(ckd_core STATIC ${planner}
   memory/reaper.c memory/residency.c
   sched/arbiter.c sched/backlog.c sched/batcher.c sched/client.c sched/cut.c sched/dispatcher.c
   sched/estimate.c sched/fetch.c sched/landing.c sched/launcher.c sched/pace.c sched/peer.c
-  sched/poison.c sched/scheduler.c sched/session.c sched/slicer.c
+  sched/poison.c sched/scheduler.c sched/session.c sched/slicer.c sched/stopwatch.c
   store/contents.c store/file.c store/folder.c store/index.c store/load.c store/name.c
   store/publish.c)
 target_link_libraries(ckd_core PUBLIC ckd_proto ckd_bundle ckd_log Threads::Threads
@@ -23,6 +23,6 @@ target_link_libraries(ckd_core PUBLIC ckd_proto ckd_bundle ckd_log Threads::Thre
 add_executable(ckd
   server/balancer.c server/connection.c server/kernels.c server/listener.c server/main.c
   server/move.c server/options.c server/request.c server/server.c server/service.c server/spares.c
-  server/publishing.c)
+  server/explain.c server/publishing.c)
 target_link_libraries(ckd PRIVATE ckd_core ckd_backend PkgConfig::LIBUV PkgConfig::SYSTEMD)
 install(TARGETS ckd)

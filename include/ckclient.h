@@ -550,6 +550,7 @@ CK_API void ck_info_free(ck_info *info);
 }
 #endif
 
+#include "ckclient/explaining.h"
 #include "ckclient/op.h"
 #include "ckclient/publishing.h"
 #include "ckclient/scheduling.h"

@@ -49,6 +49,9 @@ static inline ck_status ring_completion_status(uint64_t word)
     return (ck_status)(word & 0xff);
 }
 
+/* In place of a ck_priority: the run goes in the background, with each of its steps timed. */
+#define RING_PRIORITY_TIMED 16
+
 /* An entry is five words (count, program, failure_seen, priority, deadline_ns), then for each
  * tensor its buffer, its offset, type << 32 | rank, created_after, its shape and its strides.
  * Entries wrap around the ring's end. */

@@ -45,15 +45,29 @@ ck_status ck_set_thread_policy(const ck_policy *policy, ck_error *err)
     return CK_OK;
 }
 
-ck_status ck_submit_with(ck_client *client, const ck_policy *policy, ck_program program,
-                         const ck_tensor *tensors, size_t count, ck_ticket *out, ck_error *err)
+static ck_status submit_with(ck_client *client, const ck_policy *policy, ck_program program,
+                             const ck_tensor *tensors, size_t count, ck_ticket *out, ck_error *err)
 {
-    CK_TRY(check(policy, err));
     const ck_policy outer = thread_policy;
     thread_policy = *policy;
     const ck_status status = ck_submit(client, program, tensors, count, out, err);
     thread_policy = outer;
     return status;
+}
+
+ck_status ck_submit_with(ck_client *client, const ck_policy *policy, ck_program program,
+                         const ck_tensor *tensors, size_t count, ck_ticket *out, ck_error *err)
+{
+    CK_TRY(check(policy, err));
+    return submit_with(client, policy, program, tensors, count, out, err);
+}
+
+ck_status policy_submit_timed(ck_client *client, ck_program program, const ck_tensor *tensors,
+                              size_t count, ck_ticket *out, ck_error *err)
+{
+    ck_policy timed = ck_policy_defaults();
+    timed.priority = (ck_priority)RING_PRIORITY_TIMED;
+    return submit_with(client, &timed, program, tensors, count, out, err);
 }
 
 /* The daemon needs no wake-up: it polls a client that has queued runs. */

@@ -28,7 +28,7 @@ run *run_create(run_cache *cache, uint32_t tensor_count)
             return NULL;
     }
     self->program = NULL;
-    self->is_pinned = false;
+    self->is_pinned = self->is_timed = false;
     self->count = tensor_count;
     for (uint32_t i = 0; i < tensor_count; i++)
         self->tensors[i].buffer = NULL;
@@ -167,8 +167,10 @@ ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, c
     self->lane = RUN_NORMAL;
     self->deadline_ns = entry->deadline_ns;
     CK_TRY(resolve(self, entry, handles, err));
-    CK_TRY(ring_check_priority(entry->priority, err));
-    self->lane = (run_lane)(CK_PRIORITY_INTERACTIVE - entry->priority);
+    self->is_timed = entry->priority == RING_PRIORITY_TIMED;
+    const int64_t priority = self->is_timed ? CK_PRIORITY_BACKGROUND : entry->priority;
+    CK_TRY(ring_check_priority(priority, err));
+    self->lane = (run_lane)(CK_PRIORITY_INTERACTIVE - priority);
     const ir_program *ir = self->program->ir;
     const binding *bound = NULL;
     CK_TRY(ir_bind_sizes(ir, entry->tensors, entry->count, self->sizes, err));

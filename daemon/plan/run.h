@@ -44,6 +44,7 @@ typedef struct run {
     run_lane lane;
     uint64_t deadline_ns; /* 0 for none */
     bool is_pinned;
+    bool is_timed; /* step by step, and so in a batch of its own */
 
     program *program;
     uint64_t cost, scratch_bytes;

@@ -44,6 +44,8 @@ static bool try_lane(arbiter *self, launcher *launches, run_lane lane, bool over
          (contested && busy_ns > ARBITER_SLICE_LEAD_NS)))
         return false;
 
+    if (launcher_is_timing(launches, lane))
+        return false;
     if (resumes) {
         launcher_continue(launches, lane);
     } else {

@@ -57,7 +57,7 @@ static bool spend(budget *left, const run *job)
 
 static bool can_join(const client *owner, run *job, const run *leader)
 {
-    if (!job || job->program != leader->program || job->lane != leader->lane ||
+    if (!job || job->program != leader->program || job->lane != leader->lane || job->is_timed ||
         job->status != CK_OK || job->row_class != leader->row_class)
         return false;
     for (const run *earlier = owner->queue; earlier != job; earlier = earlier->next)
@@ -71,7 +71,7 @@ static uint32_t gather(const batcher *self, client *first, run **runs, bool *ful
 {
     run *leader = runs[0] = first->queue;
     budget left = budget_for(self, leader->program);
-    *full = leader->row_class == IR_ROWS_ALONE || !spend(&left, leader);
+    *full = leader->row_class == IR_ROWS_ALONE || leader->is_timed || !spend(&left, leader);
     if (*full)
         return 1;
 

@@ -51,9 +51,11 @@ void launcher_conclude(launcher *self, mission *task)
         if (task->is_unsettled)
             DL_DELETE(owner->unsettled, task->runs[i]);
     }
-    if (task->failure.status == CK_OK)
+    if (task->failure.status == CK_OK && !task->watch)
         pace_record(&self->batcher->pace, task->runs[0]->program->id,
                     run_total_cost(task->runs, task->count), task->count, task->run_ns);
+    stopwatch_free(task->watch);
+    task->watch = NULL;
     batcher_finished(self->batcher, task->runs, task->count, task->run_ns, self->clock());
     for (uint32_t i = 0; i < task->count; i++)
         answer(self, task, i);
@@ -82,7 +84,7 @@ static void land_together(launcher *self, uint64_t finished)
         task->flights--;
         lane->flights--;
         batcher_charge(task->runs, task->count, (int64_t)(run_ns - oldest->expected_ns));
-        if (task->is_sliced)
+        if (task->is_sliced && !task->watch)
             pace_record_slice(&self->batcher->pace, task->runs[0]->program->id, oldest->estimate_ns,
                               run_ns);
         draft_free_scratch(&lane->planner.draft, oldest->scratch);

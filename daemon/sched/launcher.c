@@ -88,7 +88,9 @@ static flight *prepare_flight(launcher *self, mission *task)
     const uint64_t program_id = task->runs[0]->program->id;
     flight *next = &self->flights[self->launched % LAUNCHER_MAX_FLIGHTS];
     *next = (flight){.mission = task};
-    if (task->is_sliced) {
+    if (task->watch) {
+        next->expected_ns = stopwatch_next(task->watch, lane->last_flight_ns);
+    } else if (task->is_sliced) {
         const double slowness = pace_slowness(history, program_id);
         next->estimate_ns = slicer_next(&lane->slicer, slowness);
         next->expected_ns = (uint64_t)(next->estimate_ns * slowness);
@@ -119,7 +121,9 @@ static ck_status take_off(launcher *self, flight *next, ck_error *err)
     self->expected_ns += next->expected_ns;
     task->flights++;
     lane->flights++;
-    lane->unfinished = task->is_sliced && !slicer_is_done(&lane->slicer) ? task : NULL;
+    const bool is_done = task->watch ? stopwatch_is_done(task->watch)
+                                     : !task->is_sliced || slicer_is_done(&lane->slicer);
+    lane->unfinished = is_done ? NULL : task;
     batcher_charge(task->runs, task->count, (int64_t)next->expected_ns);
     return CK_OK;
 }
@@ -150,7 +154,7 @@ static ck_status launch_slice(launcher *self, mission *task, ck_error *err)
 
 void launcher_continue(launcher *self, run_lane lane)
 {
-    launcher_land_until(self, LAUNCHER_MAX_FLIGHTS - 1);
+    launcher_land_until(self, launcher_is_timing(self, lane) ? 0 : LAUNCHER_MAX_FLIGHTS - 1);
     mission *task = self->lanes[lane].unfinished;
     ck_error err;
     if (launch_slice(self, task, &err) == CK_OK)
@@ -199,7 +203,10 @@ static ck_status plan_and_launch(launcher *self, mission *task, ck_error *err)
     CK_TRY(planner_plan(&lane->planner, task->runs, task->count, err));
     lane->planner.draft.work.is_independent = !task->is_sliced && is_independent(self, task);
     lane->planner.draft.work.is_urgent = task->lane == RUN_INTERACTIVE;
-    if (task->is_sliced)
+    if (task->runs[0]->is_timed)
+        CK_TRY(stopwatch_create(task->runs[0], &lane->planner.draft.work, &self->home->pool,
+                                &task->watch, err));
+    else if (task->is_sliced)
         slicer_start(&lane->slicer, &lane->planner.draft.work, self->dev->processors);
     return take_off(self, prepare_flight(self, task), err);
 }
@@ -227,7 +234,7 @@ static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, bo
     memcpy((void *)task->runs, (const void *)runs, count * sizeof(run *));
     task->count = count;
     task->lane = runs[0]->lane;
-    task->is_sliced = sliced;
+    task->is_sliced = sliced || runs[0]->is_timed;
     task->run_ns = 0;
     task->failure.status = CK_OK;
 
@@ -243,6 +250,8 @@ static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, bo
     draft *plan = &self->lanes[task->lane].planner.draft;
     keep_scratch(plan, &task->scratch);
     draft_free_scratch(plan, task->scratch);
+    stopwatch_free(task->watch);
+    task->watch = NULL;
     task->scratch = NULL;
     task->count = 0;
     return status;

@@ -5,6 +5,7 @@
 #include "daemon/plan/planner.h"
 #include "daemon/sched/batcher.h"
 #include "daemon/sched/slicer.h"
+#include "daemon/sched/stopwatch.h"
 
 /* Enough to keep a GPU busy, and few enough that a newcomer does not wait long: the most while
  * those in flight are expected to take a short time in all, and the fewest once it is a long time.
@@ -23,6 +24,7 @@ typedef struct mission {
     uint32_t count; /* 0 if the record is unused */
     run_lane lane;
     bool is_sliced;
+    stopwatch *watch;  /* deals the slices instead, if its run is timed */
     bool is_unsettled; /* its runs are in their clients' lists of that name */
     uint32_t flights;  /* on the device */
     pool_block *scratch;
@@ -89,6 +91,13 @@ uint64_t launcher_busy_ns(const launcher *self, uint64_t now_ns);
 /* Launches runs from the fronts of their queues, or their first slice; their lane has nothing
  * unfinished. A run that fails alone is completed. Several stay queued, to be tried one by one. */
 void launcher_launch(launcher *self, run *const *runs, uint32_t count, bool sliced);
+
+/* Whether the lane's next slice must wait, because the time of its last is wanted first. */
+static inline bool launcher_is_timing(const launcher *self, run_lane lane)
+{
+    const mission *task = self->lanes[lane].unfinished;
+    return task && task->watch && task->flights > 0;
+}
 
 /* Launches the next slice of the lane's unfinished mission. */
 void launcher_continue(launcher *self, run_lane lane);

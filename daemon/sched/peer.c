@@ -2,6 +2,7 @@
 
 #include "daemon/fail.h"
 #include "daemon/log.h"
+#include "daemon/plan/explanation.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -38,6 +39,7 @@ void peer_release(peer *self)
         close(self->socket);
         quota_close(self->account);
         free(self->reply.bytes);
+        explanation_free(self->explanation);
         free(self);
     }
 }

@@ -20,6 +20,7 @@ typedef struct peer {
     frame_writer reply;     /* under `sending` */
     quota_account *account; /* from its Hello on */
     _Atomic bool is_gone;
+    _Atomic(struct explanation *) explanation; /* of its latest timed run, until it asks */
 } peer;
 
 /* Takes the socket, even if it fails. */

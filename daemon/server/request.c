@@ -1,6 +1,7 @@
 #include "daemon/server/request.h"
 
 #include "daemon/memory/constant.h"
+#include "daemon/server/explain.h"
 #include "daemon/server/kernels.h"
 #include "daemon/server/publishing.h"
 #include "proto/error.h"
@@ -199,6 +200,8 @@ static ck_status perform(request *self, caller *from, ck_error *err)
         return kernels_import(self, from, err);
     case WIRE__REQUEST__KIND_GENERATE:
         return kernels_generate(self, from, err);
+    case WIRE__REQUEST__KIND_EXPLAIN:
+        return explain_run(self, from, err);
     case WIRE__REQUEST__KIND_PUBLISH:
         return publishing_publish(self, from, err);
     case WIRE__REQUEST__KIND_OPEN:

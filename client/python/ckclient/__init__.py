@@ -11,6 +11,7 @@ from ._client import Client, connect
 from ._error import Error
 from ._gemm import GemmOptions
 from ._info import DeviceInfo, Info
+from ._plan import Plan
 from ._program import Program, Run
 from ._publishing import Version
 from ._scheduling import policy
@@ -25,6 +26,7 @@ __all__ = [
     "Error",
     "GemmOptions",
     "Info",
+    "Plan",
     "Program",
     "Run",
     "Size",

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from . import _native
 from ._error import Error
 from ._operands import destination
+from ._plan import Plan, plan_of
 from ._publishing import Readers, access_fields
-from ._tensor import Operand
+from ._tensor import Operand, Tensor
 from ._types import DTYPES, DType
 
 if TYPE_CHECKING:
@@ -82,6 +83,19 @@ class Program:
         given = {name: each for name, each, _ in inputs}
         return Run(self._handle, bound, (placed, targets), given, outputs)
 
+    def explain(
+        self, memory: Literal["shared", "device"] = "shared", /, **tensors: object
+    ) -> Plan:
+        """Runs it many times, and gives its steps with their times.
+
+        Arrays are copied to `memory` first. Tensors are used where they are.
+        """
+        for name, dtype in self.inputs.items():
+            if name in tensors and not isinstance(tensors[name], Tensor):
+                array = self._client._operand(tensors[name], name, dtype)
+                tensors[name] = self._client.array(array, memory=memory)
+        return self.bind(memory, **tensors).explain()
+
     def _placed(self, array: Operand) -> Operand:
         """An empty array lies in no buffer, so a Tensor stands in for it."""
         return (
@@ -112,6 +126,10 @@ class Run:
         """Runs it, waits, and gives `outputs`."""
         self._handle.run(self._bound)
         return self.outputs
+
+    def explain(self) -> Plan:
+        """As Program.explain()."""
+        return plan_of(*self._handle.explain(self._bound))
 
     def submit(self) -> int:
         """Queues a run, and gives its ticket. Leave its shared arrays alone until wait()."""

@@ -58,9 +58,14 @@ static PyObject *length_object(const void *item)
     return PyLong_FromLongLong(*(const int64_t *)item);
 }
 
+PyObject *module_numbers(const int64_t *values, size_t count)
+{
+    return module_tuple(values, count, sizeof *values, length_object);
+}
+
 PyObject *module_shape_tuple(const ck_tensor *tensor)
 {
-    return module_tuple(tensor->shape, tensor->rank, sizeof *tensor->shape, length_object);
+    return module_numbers(tensor->shape, tensor->rank);
 }
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args)

@@ -30,6 +30,7 @@ void module_free_instance(PyObject *self);
 
 PyObject *module_tuple(const void *items, size_t count, size_t item_bytes,
                        PyObject *(*convert)(const void *item));
+PyObject *module_numbers(const int64_t *values, size_t count);
 PyObject *module_shape_tuple(const ck_tensor *tensor);
 
 PyMODINIT_FUNC PyInit__native(void);

@@ -1,6 +1,7 @@
 #include "client/python/native/program.h"
 
 #include "client/python/native/call.h"
+#include "client/python/native/explaining.h"
 #include "client/python/native/publishing.h"
 
 PyTypeObject *program_class;
@@ -208,6 +209,14 @@ static PyObject *submit_bound(PyObject *object, PyObject *bound)
     return module_check(status, &err) ? PyLong_FromUnsignedLongLong(ticket) : NULL;
 }
 
+static PyObject *explain_bound(PyObject *object, PyObject *bound)
+{
+    run one;
+    return read_bound((program *)object, bound, &one)
+               ? explaining_run((program *)object, one.tensors, one.count)
+               : NULL;
+}
+
 static PyObject *wait_for(PyObject *object, PyObject *number)
 {
     const ck_ticket ticket = PyLong_AsUnsignedLongLong(number);
@@ -221,6 +230,7 @@ static PyMethodDef methods[] = {{"call", call_program, METH_VARARGS},
                                 {"run", run_bound, METH_O},
                                 {"submit", submit_bound, METH_O},
                                 {"wait", wait_for, METH_O},
+                                {"explain", explain_bound, METH_O},
                                 {"publish", publishing_publish, METH_VARARGS},
                                 {"signature", publishing_signature, METH_NOARGS},
                                 {NULL}};
