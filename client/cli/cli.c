@@ -106,6 +106,16 @@ uint32_t cli_milliseconds(const struct argp_state *state, const char *option, co
     return (uint32_t)ms;
 }
 
+error_t cli_parse_name(int key, char *text, const struct argp_state *state, const char **out)
+{
+    if (key == ARGP_KEY_NO_ARGS)
+        argp_error(state, "name a program");
+    if (key != ARGP_KEY_ARG || *out)
+        return ARGP_ERR_UNKNOWN;
+    *out = text;
+    return 0;
+}
+
 ck_status cli_get_info(ck_info **out, ck_error *err)
 {
     ck_client *client;
@@ -117,7 +127,7 @@ ck_status cli_get_info(ck_info **out, ck_error *err)
 
 int cli_fail(const ck_error *err)
 {
-    fprintf(stderr, "ckctl: %s\n", err->message);
+    fprintf(stderr, "ckctl: %s\n", cli_escaped(err->message).text);
     cli_emit(json_pack("{s:s, s:o}", "error", ck_status_name(err->status), "message",
                        cli_string(err->message)));
     return CLI_FAILED;
@@ -126,7 +136,7 @@ int cli_fail(const ck_error *err)
 void cli_emit(json_t *value)
 {
     if (cli.json) {
-        json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+        json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
         putchar('\n');
     }
     json_decref(value);
@@ -152,6 +162,17 @@ json_t *cli_numbers(const int64_t *values, uint32_t count)
     for (uint32_t i = 0; i < count; i++)
         json_array_append_new(array, json_integer(values[i]));
     return array;
+}
+
+cli_safe_text cli_escaped(const char *text)
+{
+    cli_safe_text out = {""};
+    for (size_t used = 0; *text && used + 4 < sizeof out.text; text++) {
+        const unsigned char byte = (unsigned char)*text;
+        used +=
+            (size_t)sprintf(out.text + used, byte >= ' ' && byte <= '~' ? "%c" : "\\x%02x", byte);
+    }
+    return out;
 }
 
 cli_text cli_bytes(uint64_t bytes)

@@ -24,6 +24,8 @@ int conv_command(int argc, char **argv);
 int attention_command(int argc, char **argv);
 int tune_command(int argc, char **argv);
 int kernel_command(int argc, char **argv);
+int run_command(int argc, char **argv);
+int unpublish_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 
 /* `choices` ends with NULL. A flag is 0 or 1, a word for them, or BLAS's N or T. */
@@ -41,6 +43,9 @@ int64_t cli_number(const struct argp_state *state, const char *option, const cha
 unsigned cli_choice(const struct argp_state *state, const char *option, const char *text,
                     const char *const *choices);
 
+/* The end of a parser, for a command that takes one program's name. */
+error_t cli_parse_name(int key, char *text, const struct argp_state *state, const char **out);
+
 /* Connects for as long as it takes to ask. The caller frees *out with ck_info_free(). */
 ck_status cli_get_info(ck_info **out, ck_error *err);
 
@@ -54,6 +59,13 @@ void cli_emit(json_t *value);
 json_t *cli_string(const char *text);
 
 json_t *cli_numbers(const int64_t *values, uint32_t count);
+
+/* For a terminal, of text that another user may have chosen: bytes that are not printable ASCII
+ * become \xNN. It has room for any message, and cuts longer text short. */
+typedef struct cli_safe_text {
+    char text[4 * CK_MESSAGE_SIZE];
+} cli_safe_text;
+cli_safe_text cli_escaped(const char *text);
 
 /* "1.5 GiB". */
 typedef struct cli_text {

@@ -3,6 +3,8 @@
 
 #include "client/cli/cli.h"
 
+#define DOCTOR_DISTRUST "Do not rely on this device; report this output to ckd's maintainers"
+
 typedef enum doctor_level { DOCTOR_OK, DOCTOR_WARNING, DOCTOR_ERROR } doctor_level;
 
 typedef struct doctor_report {
@@ -20,3 +22,4 @@ void doctor_note(doctor_report *report, doctor_level level, const char *topic, c
 void doctor_examine_machine(doctor_report *report, bool service_wanted);
 
 void doctor_self_test(doctor_report *report, int device);
+void doctor_self_test_ops(doctor_report *report, ck_client *client);

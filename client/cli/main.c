@@ -9,14 +9,18 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"status", status_command},       {"gemm", gemm_command}, {"conv", conv_command},
-    {"attention", attention_command}, {"tune", tune_command}, {"kernel", kernel_command},
+    {"status", status_command}, {"gemm", gemm_command},
+    {"conv", conv_command},     {"attention", attention_command},
+    {"tune", tune_command},     {"kernel", kernel_command},
+    {"run", run_command},       {"unpublish", unpublish_command},
     {"doctor", doctor_command},
 };
 
 static const char summary[] =
     "Inspect, time and check a ckd daemon.\n\n"
-    "  status     Show the devices, their memory and their work\n"
+    "  status     Show the devices, their work, and the published programs\n"
+    "  run        Run a published program on .npy files, or show its plan\n"
+    "  unpublish  Remove a published program\n"
     "  gemm       Time a matrix product, and check its result\n"
     "  conv       The same for a convolution\n"
     "  attention  The same for attention\n"
@@ -25,7 +29,7 @@ static const char summary[] =
     "  doctor     Say what is wrong with this set-up, and how to fix it"
     "\v`ckctl COMMAND --help` lists a command's options.";
 
-static int run_command(struct argp_state *state, const char *name)
+static int dispatch(struct argp_state *state, const char *name)
 {
     for (size_t i = 0; i < CK_COUNTOF(commands); i++) {
         if (strcmp(name, commands[i].name) != 0)
@@ -47,7 +51,7 @@ static error_t parse(int key, char *text, struct argp_state *state)
         argp_state_help(state, stderr, ARGP_HELP_STD_HELP ^ ARGP_HELP_EXIT_OK);
     if (key != ARGP_KEY_ARG)
         return ARGP_ERR_UNKNOWN;
-    *(int *)state->input = run_command(state, text);
+    *(int *)state->input = dispatch(state, text);
     return 0;
 }
 

@@ -87,10 +87,8 @@ static ck_status measure(doctor_report *report, trial *test, const trial_spec *s
     json_array_append_new(report->tests, entry);
 
     if (result.report.wrong)
-        doctor_note(report, DOCTOR_ERROR, "self-test",
-                    "Do not rely on this device; report this output to ckd's maintainers",
-                    "%s, %s, by %s: %s", name_case(spec).text, phase, result.kernel,
-                    result.fault.message);
+        doctor_note(report, DOCTOR_ERROR, "self-test", DOCTOR_DISTRUST, "%s, %s, by %s: %s",
+                    name_case(spec).text, phase, result.kernel, result.fault.message);
     else
         doctor_note(report, DOCTOR_OK, "self-test", NULL, "%-38s %-5s %9.4f ms %9.4g %-7s  %s",
                     name_case(spec).text, phase, result.ms,
@@ -134,5 +132,7 @@ void doctor_self_test(doctor_report *report, int device)
             doctor_note(report, DOCTOR_ERROR, "self-test", NULL, "%s: %s", name_case(&spec).text,
                         err.message);
     }
+    if (status != CK_ERR_DISCONNECTED)
+        doctor_self_test_ops(report, client);
     ck_disconnect(client);
 }

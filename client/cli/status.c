@@ -1,5 +1,5 @@
 /* ckctl status. */
-#include "client/cli/cli.h"
+#include "client/cli/published.h"
 
 #include <inttypes.h>
 
@@ -74,20 +74,34 @@ static void print_info(const ck_info *info)
         print_device(i, info->devices[i], i == info->device);
 }
 
+static ck_status show(ck_client *client, ck_error *err)
+{
+    ck_info *info;
+    CK_TRY(ck_info_get(client, &info, err));
+    if (!cli.json)
+        print_info(info);
+    json_t *report = info_json(info), *published = json_array();
+    ck_info_free(info);
+    json_object_set_new(report, "published", published);
+    const ck_status status = published_show(client, published, err);
+    if (status == CK_OK)
+        cli_emit(report);
+    else
+        json_decref(report);
+    return status;
+}
+
 int status_command(int argc, char **argv)
 {
-    const struct argp parser = {.doc = "Show the devices, their memory and their work.",
+    const struct argp parser = {.doc = "Show the devices, their work, and the published programs.",
                                 .children = cli_common};
     argp_parse(&parser, argc, argv, 0, NULL, NULL);
 
-    ck_info *info;
+    ck_client *client;
     ck_error err;
-    if (cli_get_info(&info, &err) != CK_OK)
-        return cli_fail(&err);
-
-    if (!cli.json)
-        print_info(info);
-    cli_emit(info_json(info));
-    ck_info_free(info);
-    return 0;
+    ck_status status = ck_connect(&cli.connect, &client, &err);
+    if (status == CK_OK)
+        status = show(client, &err);
+    ck_disconnect(client);
+    return status == CK_OK ? 0 : cli_fail(&err);
 }

@@ -241,7 +241,7 @@ static void self_test_checks_every_case_twice(void **state)
     (void)state;
     json_t *report = ckctl_json("doctor --self-test --json", 0);
     const json_t *tests = json_object_get(report, "self_test");
-    assert_int_equal(json_array_size(tests), (6 * 3 + 12) * 2);
+    assert_int_equal(json_array_size(tests), (6 * 3 + 12) * 2 + 30);
     for (size_t i = 0; i < json_array_size(tests); i++) {
         int passed, checked;
         assert_int_equal(json_unpack(json_array_get(tests, i), "{s:{s:b, s:i}}", "verify", "passed",

@@ -1,0 +1,129 @@
+/* ckctl run. */
+#include "client/cli/plan.h"
+#include "client/cli/run_tensors.h"
+
+enum { OPTION_INPUT = 0x200, OPTION_OUTPUT, OPTION_SIZE, OPTION_PLAN, OPTION_MEMORY };
+
+static const struct argp_option option_list[] = {
+    {"input", OPTION_INPUT, "NAME=FILE", 0, "Read an input from a .npy file", 1},
+    {"output", OPTION_OUTPUT, "NAME=FILE", 0, "Write an output to a .npy file", 1},
+    {"memory", OPTION_MEMORY, "KIND", 0, "Where the tensors lie: shared (the default) or device",
+     1},
+    {"plan", OPTION_PLAN, NULL, 0,
+     "Print the steps with their times; an input without a file is zeros", 2},
+    {"size", OPTION_SIZE, "NAME=N", 0, "A named size that no file gives (default: 1)", 2},
+    {0},
+};
+
+static void add_setting(const struct argp_state *state, const char *option, char *text,
+                        run_settings *to)
+{
+    char *sign = strchr(text, '=');
+    if (!sign || to->count == CK_COUNTOF(to->items)) {
+        argp_error(state, "%s takes NAME=VALUE, at most %zu times, not \"%s\"", option,
+                   CK_COUNTOF(to->items), text);
+        return;
+    }
+    *sign = '\0';
+    to->items[to->count++] = (run_setting){text, sign + 1};
+}
+
+static error_t parse(int key, char *text, struct argp_state *state)
+{
+    static const char *const memories[] = {"shared", "device", NULL};
+    run_options *options = state->input;
+    switch (key) {
+    case OPTION_INPUT:
+        add_setting(state, "--input", text, &options->inputs);
+        return 0;
+    case OPTION_OUTPUT:
+        add_setting(state, "--output", text, &options->outputs);
+        return 0;
+    case OPTION_SIZE:
+        add_setting(state, "--size", text, &options->sizes);
+        return 0;
+    case OPTION_PLAN:
+        options->plan = true;
+        return 0;
+    case OPTION_MEMORY:
+        options->memory = cli_choice(state, "--memory", text, memories) ? CK_DEVICE : CK_SHARED;
+        return 0;
+    default:
+        return cli_parse_name(key, text, state, &options->target);
+    }
+}
+
+static void print_list(const json_t *numbers, const char *between)
+{
+    for (size_t i = 0; i < json_array_size(numbers); i++) {
+        const json_t *each = json_array_get(numbers, i);
+        fputs(i ? between : "", stdout);
+        if (json_is_string(each))
+            fputs(json_string_value(each), stdout);
+        else
+            printf(json_is_real(each) ? "%g" : "%.0f", json_number_value(each));
+    }
+}
+
+static void print_output(const json_t *output)
+{
+    const char *file = json_string_value(json_object_get(output, "file"));
+    printf("%s: %s[", cli_escaped(json_string_value(json_object_get(output, "name"))).text,
+           json_string_value(json_object_get(output, "type")));
+    print_list(json_object_get(output, "shape"), ", ");
+    printf("]%s%s, starting ", file ? " in " : "", file ? cli_escaped(file).text : "");
+    print_list(json_object_get(output, "first"), " ");
+    putchar('\n');
+}
+
+static ck_status run(ck_client *client, ck_program program, const ck_signature *signature,
+                     const run_options *options, ck_plan **plan, json_t *outputs, ck_error *err)
+{
+    ck_tensor tensors[RING_MAX_TENSORS] = {0};
+    const size_t count = signature->input_count + signature->output_count;
+    CK_TRY(run_tensors_create(client, program, signature, options, tensors, err));
+    CK_TRY(options->plan ? ck_program_explain(client, program, tensors, count, plan, err)
+                         : ck_run(client, program, tensors, count, err));
+    return run_tensors_deliver(client, signature, options, tensors, outputs, err);
+}
+
+static ck_status run_and_report(ck_client *client, const run_options *options, ck_error *err)
+{
+    ck_program program;
+    ck_signature *signature;
+    CK_TRY(ck_program_open(client, options->target, &program, err));
+    CK_TRY(ck_program_signature(client, program, &signature, err));
+    ck_plan *plan = NULL;
+    json_t *outputs = json_array();
+    const ck_status status = run(client, program, signature, options, &plan, outputs, err);
+    if (status == CK_OK) {
+        if (plan && !cli.json)
+            plan_print(plan);
+        for (size_t i = 0; !plan && !cli.json && i < json_array_size(outputs); i++)
+            print_output(json_array_get(outputs, i));
+        cli_emit(json_pack("{s:s, s:O, s:o*}", "program", signature->reference, "outputs", outputs,
+                           "plan", plan ? plan_json(plan) : NULL));
+    }
+    json_decref(outputs);
+    ck_plan_free(plan);
+    ck_signature_free(signature);
+    return status;
+}
+
+int run_command(int argc, char **argv)
+{
+    const struct argp parser = {.options = option_list,
+                                .parser = parse,
+                                .args_doc = "NAME[@HASH]",
+                                .doc = "Run a published program, or show its plan.",
+                                .children = cli_common};
+    run_options options = {.memory = CK_SHARED};
+    argp_parse(&parser, argc, argv, 0, NULL, &options);
+    ck_client *client;
+    ck_error err;
+    ck_status status = ck_connect(&cli.connect, &client, &err);
+    if (status == CK_OK)
+        status = run_and_report(client, &options, &err);
+    ck_disconnect(client);
+    return status == CK_OK ? 0 : cli_fail(&err);
+}
