@@ -7,6 +7,13 @@
 
 #define WORTH_A_THREAD 100000 /* multiply-adds */
 
+static _Atomic unsigned most_threads = SPREAD_MAX_SHARES;
+
+void spread_limit(unsigned threads)
+{
+    most_threads = MAX(MIN(threads, SPREAD_MAX_SHARES), 1);
+}
+
 typedef struct worker {
     void (*work)(void *context, share part);
     void *context;
@@ -25,7 +32,7 @@ static void *run(void *argument)
 void spread_loop(void (*work)(void *context, share part), void *context, uint64_t count,
                  uint64_t cost)
 {
-    const uint64_t processors = (uint64_t)MIN(sysconf(_SC_NPROCESSORS_ONLN), SPREAD_MAX_SHARES);
+    const uint64_t processors = (uint64_t)MIN(sysconf(_SC_NPROCESSORS_ONLN), most_threads);
     const unsigned shares = (unsigned)MAX(MIN(count * cost / WORTH_A_THREAD, processors), 1);
     worker workers[SPREAD_MAX_SHARES];
     for (unsigned i = 0; i < shares; i++) {

@@ -14,3 +14,6 @@ typedef struct share {
  * multiply-adds. */
 void spread_loop(void (*work)(void *context, share part), void *context, uint64_t count,
                  uint64_t cost);
+
+/* The most threads for any later loop of this process. */
+void spread_limit(unsigned threads);

@@ -15,8 +15,10 @@ ck_status backend_open(const backend_options *options, device_list *out, ck_erro
         error_prefix(err, "cannot use the GPU (--backend cpu does without it)");
         return status;
     }
-    if (out->count > 0)
+    if (out->count > 0) {
+        cpu_stand_back();
         return CK_OK;
+    }
     if (options->choice == BACKEND_HIP)
         return ck_fail(err, CK_ERR_DEVICE, "--backend hip: no GPU is visible on this machine");
     CK_TRY(cpu_open(&out->devices[0], err));

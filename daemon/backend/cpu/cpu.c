@@ -3,6 +3,7 @@
 
 #include "daemon/backend/cpu/ops.h"
 #include "proto/error.h"
+#include "proto/spread.h"
 
 #include <cblas.h>
 #include <inttypes.h>
@@ -157,4 +158,10 @@ ck_status cpu_open(device **out, ck_error *err)
     dev->memory_total = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     *out = dev;
     return CK_OK;
+}
+
+void cpu_stand_back(void)
+{
+    openblas_set_num_threads(1);
+    spread_limit((unsigned)sysconf(_SC_NPROCESSORS_ONLN) / 4);
 }

@@ -55,7 +55,7 @@ ck_status queue_flush(queue *launches, ck_error *err)
         .blocks = launches->held_blocks,
         .threads = (uint32_t)code->spec.threads,
         .lds_bytes = (uint32_t)code->spec.lds_bytes,
-        .cluster = (uint32_t)MAX(code->spec.cluster, tile_cluster(&code->spec.tile)),
+        .cluster = (uint32_t)MAX(MAX(code->spec.cluster, tile_cluster(&code->spec.tile)), 1),
         .early = launches->gpu->starts_early,
         .arguments = &launches->args,
         .argument_bytes = arguments_of(code)->argument_bytes,
