@@ -5,7 +5,7 @@ from support import ROOT
 
 
 @pytest.mark.parametrize(
-    "page", ["attention", "primitives", "python", "rows", "scheduling", "sorting"]
+    "page", ["attention", "primitives", "publishing", "python", "rows", "scheduling", "sorting"]
 )
 def test_the_manual_s_examples(page, daemon, monkeypatch, capsys):
     monkeypatch.setenv("CKD_SOCKET", str(daemon.socket))

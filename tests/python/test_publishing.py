@@ -345,3 +345,24 @@ def test_a_state_folder_that_cannot_be_used_stops_only_publishing(own_daemon):
             is_layer(layer(ck))
             with refused(f"publishing is off: .*{says}", "CK_ERR_SYSTEM"):
                 layer(ck).publish("m")
+
+
+def test_a_file_of_the_first_format_still_opens(own_daemon):
+    """Never write the file again: it stands for those that users have."""
+    with own_daemon.killed():
+        folder = ROOT / "tests/python/published"
+        shutil.copytree(folder, own_daemon.folder / "programs", dirs_exist_ok=True)
+
+    def ramp(*shape):
+        return (np.arange(np.prod(shape)) % 7 - 3).reshape(shape).astype(np.float32) / 4
+
+    ids = np.array([4, 0, 2])
+    images = ramp(5, 2, 3, 3)[ids]
+    features = np.maximum(np.einsum("nchw,fchw->nf", images, ramp(4, 2, 3, 3)), 0)
+    logits = features @ ramp(4, 6) + ramp(6)
+    normal = (logits - logits.mean(1, keepdims=True)) / np.sqrt(logits.var(1, keepdims=True) + 1e-5)
+    scores = np.exp(2 * normal) / np.exp(2 * normal).sum(1, keepdims=True)
+    with ckclient.connect(own_daemon.socket) as ck:
+        got = ck.open("fixture@e759a806835b3ea4")(ids=ids)
+    np.testing.assert_allclose(got["scores"], scores, rtol=1e-4)
+    np.testing.assert_allclose(got["rest"], scores[1:].sum(0), rtol=1e-4)
