@@ -45,6 +45,8 @@ static void trace_caches(program *self)
                                      (self->stays_put[op->result - 1] && op->kind != CK_OP_RESHAPE);
         }
     }
+    for (uint32_t i = 0; i < ir->input_count; i++) /* no copy can gather halves of bytes */
+        self->stays_put[i] |= ir->inputs[i].shape.type == CK_I4;
     memset(self->stays_put + ir->input_count, 0, ir->value_count - ir->input_count);
     for (const ir_op *op = ir->ops; op < ir->ops + ir->op_count; op++) {
         if (op->kind == CK_OP_APPEND || shape_op_is_view(op->kind)) {

@@ -201,9 +201,9 @@ static ck_status add_packing(program *code, kept_layout *shelf, const bucket *si
         return fail_no_host_memory(err);
     arena_set *shared = &code->table->arena;
     ck_status status = packing_make(&shelf->layout, sizes, &added->packing, err);
-    const bool keeps = status == CK_OK && added->packing.bytes <= arena_limit(shared);
-    if (keeps)
-        status = packing_keep(&added->packing, &shelf->layout, shared, shelf->planner, err);
+    bool keeps = false;
+    if (status == CK_OK)
+        status = packing_keep(&added->packing, &shelf->layout, shared, shelf->planner, &keeps, err);
     if (keeps && status == CK_OK) {
         DL_PREPEND(shelf->packings, added);
         shelf->packing_count++;

@@ -117,7 +117,7 @@ ck_status draft_place(draft *self, uint64_t bytes, uint32_t last_use, uint64_t *
     if (!home) {
         if (!(home = draft_allocate(self, sizeof *home)))
             return fail_no_host_memory(err);
-        CK_TRY(borrow(&self->work, bytes, &home->address, err));
+        CK_TRY(self->work.borrow(&self->work, bytes, &home->address, err));
         home->bytes = bytes;
         LL_PREPEND(self->tenancies, home);
     }

@@ -246,15 +246,18 @@ static void place_outputs(architect *self)
         const place *from = self->values[value - 1];
         const bool is_written = self->plan->style == LAYOUT_PINNED &&
                                 !self->example->tensors[ir->input_count + i].staged;
+        const ir_kind kind = ir->ops[self->code->producer[value - 1] - 1].kind;
         if (!is_written && (!from->store || !has_dense_rows(&from->at)))
             self->values[value - 1] =
                 add_copy(self, from, add_store(self, &self->shapes[value - 1], NULL));
+        else if (!from->store && (shape_op_is_view(kind) || kind == CK_OP_APPEND))
+            /* It may be a view of an input that another output is about to overwrite. */
+            add_copy(self, from, given(self, ir->input_count + i, &self->shapes[value - 1]));
     }
     for (uint32_t i = 0; i < ir->output_count; i++) {
         const ck_value value = ir->outputs[i].value;
-        const ir_kind kind = ir->ops[self->code->producer[value - 1] - 1].kind;
         const place *from = self->values[value - 1];
-        if (from->store || shape_op_is_view(kind) || kind == CK_OP_APPEND)
+        if (from->store)
             add_copy(self, from, given(self, ir->input_count + i, &self->shapes[value - 1]));
     }
 }

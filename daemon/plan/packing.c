@@ -171,20 +171,21 @@ static ck_status lend(routine *borrower, uint64_t bytes, uint64_t *address, ck_e
     return CK_OK;
 }
 
-ck_status packing_keep(packing *self, const layout *plan, arena_set *from, const void *planner,
-                       ck_error *err)
+/* What lowering borrows lies after the stores, so that the arena's limit covers it. */
+static ck_status extend(batch *work, uint64_t bytes, uint64_t *address, ck_error *err)
 {
-    self->arena = from;
-    self->planner = planner;
-    draft_init(&self->steps, from->pool);
+    (void)err;
+    packing *self = (packing *)((char *)work - offsetof(packing, steps.work));
+    *address = self->address + self->bytes;
+    self->bytes = MIN(self->bytes + roundup(MIN(bytes, MAX_BYTES), POOL_ALIGNMENT), MAX_BYTES);
+    return CK_OK;
+}
+
+static ck_status make_routines(packing *self, const layout *plan, ck_error *err)
+{
     draft_restart(&self->steps);
-    if (self->bytes) {
-        CK_TRY(arena_acquire(from, planner, ARENA_VALUES, self->bytes, &self->values, err));
-        self->address = self->values->memory->address;
-    }
-    self->stretches = calloc(plan->task_count / 2 + 1, sizeof *self->stretches);
-    if (!self->stretches)
-        return fail_no_host_memory(err);
+    self->steps.work.borrow = extend;
+    self->stretch_count = 0;
     for (uint32_t i = 0; i < plan->task_count; i++) {
         if (!plan->tasks[i].is_fixed)
             continue;
@@ -202,6 +203,31 @@ ck_status packing_keep(packing *self, const layout *plan, arena_set *from, const
     return CK_OK;
 }
 
+ck_status packing_keep(packing *self, const layout *plan, arena_set *from, const void *planner,
+                       bool *is_kept, ck_error *err)
+{
+    self->arena = from;
+    self->planner = planner;
+    self->stretches = calloc(plan->task_count / 2 + 1, sizeof *self->stretches);
+    if (!self->stretches)
+        return fail_no_host_memory(err);
+    /* If lowering borrows anything, it is done again with room for that. */
+    const uint64_t stored = self->bytes;
+    for (*is_kept = false; !*is_kept && self->bytes <= arena_limit(from);) {
+        const uint64_t room = self->bytes;
+        arena_release(from, self->values);
+        self->values = NULL;
+        if (room) {
+            CK_TRY(arena_acquire(from, planner, ARENA_VALUES, room, &self->values, err));
+            self->address = self->values->memory->address;
+        }
+        self->bytes = stored;
+        CK_TRY(make_routines(self, plan, err));
+        *is_kept = self->bytes <= room;
+    }
+    return CK_OK;
+}
+
 void packing_destroy(packing *self)
 {
     for (uint32_t i = 0; i < self->stretch_count; i++)
@@ -213,7 +239,6 @@ void packing_destroy(packing *self)
         free(each);
     }
     arena_release(self->arena, self->values);
-    draft_free_scratch(&self->steps, draft_take_scratch(&self->steps));
     draft_destroy(&self->steps);
     free(self->stretches);
     free(self->offsets);

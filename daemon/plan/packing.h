@@ -38,9 +38,10 @@ typedef struct packing {
  * release *out with packing_destroy(). */
 ck_status packing_make(const layout *plan, const bucket *sizes, packing *out, ck_error *err);
 
-/* Gives it an address in the arena, and turns each stretch into a routine. */
+/* Gives it an address in the arena, and turns each stretch into a routine. If it is too large
+ * for the arena, it is not kept, and can only be destroyed. */
 ck_status packing_keep(packing *self, const layout *plan, arena_set *from, const void *planner,
-                       ck_error *err);
+                       bool *is_kept, ck_error *err);
 
 /* Adds the steps of one fixed task. */
 ck_status packing_lower(const packing *self, const layout *plan, const task *fixed, draft *to,

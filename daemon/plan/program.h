@@ -48,7 +48,7 @@ typedef struct program {
     uint32_t *producer, *last_use; /* the op that gives it, and the last that reads it */
     uint32_t *output_tensor;       /* the run's tensor that it goes to */
     bool *writes_input;            /* it is a cache that an append writes, or a view of one */
-    bool *stays_put;               /* it is any cache, which batches use where it lies */
+    bool *stays_put;               /* it is any cache, or i4, which batches use where it lies */
     bool can_fault;
     bool is_laid_out; /* see layout.h; otherwise its ops work on the runs' own tensors */
     bool batches;     /* several runs can share its steps */

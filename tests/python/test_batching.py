@@ -4,9 +4,10 @@ import contextlib
 import os
 import random
 
+import ml_dtypes as ml
 import numpy as np
 import pytest
-from support import BUILD, Daemon, refused
+from support import BUILD, Daemon, check, eventually, refused, whole
 
 import ckclient
 from ckclient import fn
@@ -199,6 +200,44 @@ def test_caches_are_used_where_they_lie(ck, server):
                 ),
             )
             np.testing.assert_allclose(run.outputs["y0"], want, atol=1e-4)
+
+
+def test_int4_inputs_are_used_where_they_lie(server):
+    x, weights = whole(3, 64, dtype=np.float16), [whole(64, 32, seed=seed) for seed in range(3)]
+    with ckclient.connect(server.socket) as ck:
+        b = ck.builder()
+        factors = b.input("x", np.float16, x.shape), b.input("w", ml.int4, [64, 32])
+        b.output("y", b.sum(b.gemm(*factors, dtype=np.float32), 0))
+        program = b.build()
+        runs = [program.bind(x=ck.array(x), w=ck.constant(w.astype(ml.int4))) for w in weights]
+        for run in runs:
+            run()
+        for run, ticket, w in zip(runs, submit_together(server, runs), weights, strict=True):
+            check(run.wait(ticket)["y"], (x @ w).sum(0))
+
+
+def test_an_output_may_overwrite_an_input_that_another_views(ck):
+    b = ck.builder()
+    x = b.input("x", np.float32, [4, 4])
+    b.output("next", b.map(lambda a: a + 1, x))
+    b.output("turned", b.permute(x, (1, 0)))
+    before = whole(4, 4)
+    state = ck.array(before)
+    check(b.build().bind(x=state, next=state)()["turned"], before.T)
+    check(state, before + 1)
+
+
+@pytest.mark.parametrize("columns", [16, 512], ids=["kept", "too large to keep"])
+def test_an_idle_program_holds_little_for_the_weights_that_it_repacks(columns):
+    with Daemon(None, "--pool-cap", "256M") as small, ckclient.connect(small.socket) as ck:
+        b, w = ck.builder(), whole(16, 16, columns, 16)
+        x = b.input("x", np.float32, [b.size("rows", 64), 16, 16, 16])
+        b.output("y", b.sum(b.einsum("nabc,cadb->nd", b.map(fn.relu, x), w), 0))
+        program = b.build()
+        for rows in range(1, 17):
+            x = whole(rows, 16, 16, 16)
+            check(program(x=x)["y"], np.einsum("abc,cadb->d", np.maximum(x, 0).sum(0), w))
+        eventually(lambda: ck.info().devices[0].pool_used < 2 * w.nbytes + (3 << 20))
 
 
 def random_model(seed):
