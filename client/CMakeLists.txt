@@ -1,3 +1,4 @@
+add_subdirectory(onnx)
 add_subdirectory(lib)
 add_subdirectory(python)
 if(SKBUILD) # pip builds the Python package alone.

@@ -551,6 +551,7 @@ CK_API void ck_info_free(ck_info *info);
 #endif
 
 #include "ckclient/explaining.h"
+#include "ckclient/onnx.h"
 #include "ckclient/op.h"
 #include "ckclient/publishing.h"
 #include "ckclient/scheduling.h"

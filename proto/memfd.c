@@ -11,10 +11,14 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-static bool write_all(int fd, const char *data, uint64_t bytes)
+#define FIXED_SIZE (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+#define CONSTANT_NAME "ckd-constant"
+
+static bool write_all(int fd, uint64_t offset, const char *data, uint64_t bytes)
 {
     for (uint64_t done = 0; done < bytes;) {
-        const ssize_t more = TEMP_FAILURE_RETRY(write(fd, data + done, bytes - done));
+        const ssize_t more =
+            TEMP_FAILURE_RETRY(pwrite(fd, data + done, bytes - done, (off_t)(offset + done)));
         if (more < 0)
             return false;
         done += (uint64_t)more;
@@ -24,10 +28,10 @@ static bool write_all(int fd, const char *data, uint64_t bytes)
 
 static ck_status create(const char *name, const void *data, uint64_t bytes, int *out, ck_error *err)
 {
-    const int seals = (data ? F_SEAL_WRITE : 0) | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+    const int seals = (data ? F_SEAL_WRITE : 0) | FIXED_SIZE;
     const int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd >= 0 &&
-        (data ? write_all(fd, data, bytes)
+        (data ? write_all(fd, 0, data, bytes)
               : TEMP_FAILURE_RETRY(ftruncate(fd, (off_t)bytes)) == 0) &&
         fcntl(fd, F_ADD_SEALS, seals) == 0) {
         *out = fd;
@@ -48,7 +52,26 @@ ck_status memfd_make(const char *name, uint64_t bytes, int *out, ck_error *err)
 
 ck_status memfd_make_constant(const void *data, uint64_t bytes, int *out, ck_error *err)
 {
-    return create("ckd-constant", data, bytes, out, err);
+    return create(CONSTANT_NAME, data, bytes, out, err);
+}
+
+ck_status memfd_start_constant(int *out, ck_error *err)
+{
+    *out = memfd_create(CONSTANT_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return *out >= 0 ? CK_OK : error_of_system("create a memfd", err);
+}
+
+ck_status memfd_write(int fd, uint64_t offset, const void *data, uint64_t bytes, ck_error *err)
+{
+    return write_all(fd, offset, data, bytes) ? CK_OK : error_of_system("write the memfd", err);
+}
+
+ck_status memfd_seal_constant(int fd, uint64_t bytes, ck_error *err)
+{
+    if (TEMP_FAILURE_RETRY(ftruncate(fd, (off_t)bytes)) != 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | FIXED_SIZE) != 0)
+        return error_of_system("seal the memfd", err);
+    return CK_OK;
 }
 
 static ck_status check_size(int fd, uint64_t bytes, ck_error *err)

@@ -6,18 +6,18 @@ target_sources(ckd_client PRIVATE answer.c policy.c map.c problem.c source.c tun
 target_link_libraries(ckd_client PUBLIC ckd_proto Threads::Threads)
 
 add_library(ckclient SHARED)
-target_link_libraries(ckclient PRIVATE ckd_client ckd_proto)
+target_link_libraries(ckclient PRIVATE ckd_client ckd_onnx ckd_proto)
 target_link_options(ckclient PRIVATE LINKER:--as-needed)
 set_target_properties(ckclient PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 # An archive ignores visibility. As one object, its internal names can be made local, and so cannot
 # collide with a user's.
-set(objects $<TARGET_OBJECTS:ckd_client> $<TARGET_OBJECTS:ckd_proto>)
+set(objects $<TARGET_OBJECTS:ckd_client> $<TARGET_OBJECTS:ckd_onnx> $<TARGET_OBJECTS:ckd_proto>)
 add_custom_command(
   OUTPUT ckclient.o
   COMMAND ${CMAKE_LINKER} -r -o ckclient.o ${objects}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden ckclient.o
-  DEPENDS ckd_client ckd_proto ${objects}
+  DEPENDS ckd_client ckd_onnx ckd_proto ${objects}
   COMMAND_EXPAND_LISTS)
 add_library(ckclient_static STATIC ckclient.o)
 target_link_libraries(ckclient_static INTERFACE PkgConfig::PROTOBUF_C Threads::Threads)

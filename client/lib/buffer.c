@@ -81,6 +81,27 @@ static ck_status provide_memory(ck_client *client, buffer *self, ck_error *err)
     return CK_OK;
 }
 
+/* Takes over `fd`, which is a constant's memfd or else -1. */
+static ck_status adopt(ck_client *client, Wire__CreateBuffer__Kind kind, int fd, uint64_t bytes,
+                       ck_buffer *out, ck_error *err)
+{
+    buffer *self = malloc(sizeof *self);
+    if (!self) {
+        if (fd >= 0)
+            close(fd);
+        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory to keep track of a buffer");
+    }
+    *self = (buffer){{.class = &buffer_class, .references = 1}, kind, bytes, .fd = fd};
+
+    pthread_mutex_lock(&client->lock);
+    ck_status status = provide_memory(client, self, err);
+    if (status == CK_OK)
+        status = object_offer(client, &self->object, out, err);
+    else
+        destroy(client, &self->object);
+    return client_unlock(client, status);
+}
+
 /* `data` is a constant's. */
 static ck_status create(ck_client *client, Wire__CreateBuffer__Kind kind, const void *data,
                         uint64_t bytes, ck_buffer *out, ck_error *err)
@@ -92,24 +113,21 @@ static ck_status create(ck_client *client, Wire__CreateBuffer__Kind kind, const 
         return ck_fail(err, CK_ERR_LIMIT,
                        "a buffer of %" PRIu64 " bytes is past the limit of %" PRIu64, bytes,
                        BUFFER_MAX_BYTES);
-    buffer *self = malloc(sizeof *self);
-    if (!self)
-        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory to keep track of a buffer");
-    *self = (buffer){{.class = &buffer_class, .references = 1}, kind, bytes, .fd = -1};
-
     /* The copy may be long, so it comes before the lock. The daemon has no empty buffers. */
-    ck_status status = CK_OK;
-    if (buffer_is_constant(self))
-        status = memfd_make_constant(bytes ? data : "", MAX(bytes, 1), &self->fd, err);
+    int fd = -1;
+    if (kind == WIRE__CREATE_BUFFER__KIND__CONSTANT)
+        CK_TRY(memfd_make_constant(bytes ? data : "", MAX(bytes, 1), &fd, err));
+    return adopt(client, kind, fd, bytes, out, err);
+}
 
-    pthread_mutex_lock(&client->lock);
+ck_status buffer_adopt_constant(ck_client *client, int fd, uint64_t bytes, ck_buffer *out,
+                                ck_error *err)
+{
+    const ck_status status = memfd_seal_constant(fd, MAX(bytes, 1), err);
     if (status == CK_OK)
-        status = provide_memory(client, self, err);
-    if (status == CK_OK)
-        status = object_offer(client, &self->object, out, err);
-    else
-        destroy(client, &self->object);
-    return client_unlock(client, status);
+        return adopt(client, WIRE__CREATE_BUFFER__KIND__CONSTANT, fd, bytes, out, err);
+    close(fd);
+    return status;
 }
 
 ck_status ck_buffer_create(ck_client *client, ck_memory memory, uint64_t bytes, ck_buffer *out,

@@ -42,3 +42,8 @@ uint64_t buffer_handle(const buffer *self);
 
 /* Has the daemon make a constant or a device buffer, unless it has. May wait. */
 ck_status buffer_send(ck_client *client, buffer *self, ck_error *err);
+
+/* As ck_buffer_create_constant(), of a memfd from memfd_start_constant(), which it takes over. The
+ * client must not be locked. */
+ck_status buffer_adopt_constant(ck_client *client, int fd, uint64_t bytes, ck_buffer *out,
+                                ck_error *err);
