@@ -3,8 +3,9 @@
 #include <inttypes.h>
 
 #define MAX_NESTING 48 /* a graph inside a node takes three levels */
-#define LENGTH_BYTES 5 /* every length is padded to this, so that it can be filled in afterwards   \
-                        */
+#define LENGTH_BYTES                                                                               \
+    5 /* every length is padded to this, so that it can be filled in afterwards                    \
+       */
 
 typedef struct walk {
     onnx_importer *importer;

@@ -11,6 +11,7 @@ from ._client import Client, connect
 from ._error import Error
 from ._gemm import GemmOptions
 from ._info import DeviceInfo, Info
+from ._onnx import Conversion, Model
 from ._plan import Plan
 from ._program import Program, Run
 from ._publishing import Version
@@ -22,10 +23,12 @@ from ._value import Value
 __all__ = [
     "Builder",
     "Client",
+    "Conversion",
     "DeviceInfo",
     "Error",
     "GemmOptions",
     "Info",
+    "Model",
     "Plan",
     "Program",
     "Run",

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypeVar, Unpack, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _gemm, _native
+from . import _gemm, _native, _onnx
 from ._all_ops import AllOps
 from ._builder import Builder
 from ._error import Error
@@ -85,6 +85,27 @@ class Client(AllOps, Scheduling):
         fields = self._connection.info()
         devices = tuple(DeviceInfo(**device) for device in fields.pop("devices"))
         return Info(devices=devices, **fields)
+
+    def load_onnx(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        dtype: DTypeLike | None = None,
+        sample: Mapping[str, object] | None = None,
+        sizes: Mapping[str, int] | None = None,
+        max_sizes: Mapping[str, int] | None = None,
+        reproducible: bool = False,
+    ) -> _onnx.Model:
+        """A program from an ONNX file.
+
+        dtype: float16 or bfloat16 converts the weights, and what is computed from them. Inputs and
+            outputs keep their types.
+        sample: inputs on which to measure the error that the conversion causes.
+        sizes, max_sizes: fix dynamic axes, or limit them, by name.
+        """
+        code = 0 if dtype is None else type_of(dtype_of(dtype), "dtype")
+        axes = sizes or {}, max_sizes or {}
+        return _onnx.load(self, self._connection, path, code, *axes, sample, reproducible)
 
     def open(self, reference: str) -> Program:
         """A published program, by its name or as name@hash. It keeps the version that it opens."""

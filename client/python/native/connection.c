@@ -2,6 +2,7 @@
 
 #include "client/python/native/apply.h"
 #include "client/python/native/buffer.h"
+#include "client/python/native/onnx.h"
 #include "client/python/native/ops.h"
 #include "client/python/native/publishing.h"
 #include "client/python/native/scheduling.h"
@@ -141,6 +142,7 @@ static PyMethodDef methods[] = {{"close", close_connection, METH_NOARGS},
                                 {"copy", apply_copy, METH_VARARGS},
                                 {"set_policy", scheduling_set_policy, METH_O},
                                 {"cancel", scheduling_cancel, METH_O},
+                                {"load_onnx", onnx_load_model, METH_VARARGS},
                                 {"open", publishing_open, METH_VARARGS},
                                 {"unpublish", publishing_unpublish, METH_VARARGS},
                                 {"published", publishing_list, METH_NOARGS},
