@@ -3,6 +3,7 @@
 #include "tests/support/daemon.h"
 
 #include <err.h>
+#include <fnmatch.h>
 #include <getopt.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -17,7 +18,8 @@ enum { EXIT_SKIPPED = 77, MAX_LISTED = 32 };
 static const char usage[] =
     "usage: conformance_suite [OPTION...] [-- CKD_ARGUMENT...]\n"
     "  --scale small|normal|large   for emulation, any backend (default), or a real GPU\n"
-    "  --only GLOB                  run only the tests that match\n"
+    "  --only GLOB                  run only the tests that match; it may be repeated\n"
+    "  --except GLOB                leave out those that match; it may be repeated\n"
     "  --env NAME=VALUE             add to the daemon's environment\n"
     "  --expect-kernel TEXT         fail unless the name of a kernel that ran contains it\n"
     "  --expect-warning TEXT        the device's warning must contain it, instead of being empty\n"
@@ -29,7 +31,7 @@ typedef struct list {
     size_t count;
 } list;
 
-static list daemon_env, expected_kernels;
+static list wanted, unwanted, daemon_env, expected_kernels;
 static const char *expected_warning;
 static const char *const *daemon_arguments;
 static test_daemon ckd;
@@ -40,6 +42,14 @@ static void append(list *to, const char *item)
     if (to->count == MAX_LISTED)
         errx(2, "an option is given more than %d times", MAX_LISTED);
     to->items[to->count++] = item;
+}
+
+static bool matches(const list *globs, const char *name)
+{
+    for (size_t i = 0; i < globs->count; i++)
+        if (fnmatch(globs->items[i], name, 0) == 0)
+            return true;
+    return false;
 }
 
 static scale scale_named(const char *name)
@@ -56,6 +66,7 @@ static void parse_options(int argc, char **argv)
     static const struct option options[] = {
         {"scale", required_argument, NULL, 's'},
         {"only", required_argument, NULL, 'o'},
+        {"except", required_argument, NULL, 'x'},
         {"env", required_argument, NULL, 'e'},
         {"expect-kernel", required_argument, NULL, 'k'},
         {"expect-warning", required_argument, NULL, 'w'},
@@ -70,7 +81,10 @@ static void parse_options(int argc, char **argv)
             suite.scale = scale_named(optarg);
             break;
         case 'o':
-            cmocka_set_test_filter(optarg);
+            append(&wanted, optarg);
+            break;
+        case 'x':
+            append(&unwanted, optarg);
             break;
         case 'e':
             append(&daemon_env, optarg);
@@ -239,10 +253,13 @@ static int run_suite(void)
         {"order_search", test_search},
     };
     struct CMUnitTest conformance[CK_COUNTOF(named)];
+    size_t count = 0;
     for (size_t i = 0; i < CK_COUNTOF(named); i++)
-        conformance[i] = (struct CMUnitTest){
-            .name = named[i].name, .test_func = run_named, .initial_state = &named[i]};
-    int failed = cmocka_run_group_tests(conformance, NULL, NULL);
+        if ((!wanted.count || matches(&wanted, named[i].name)) &&
+            !matches(&unwanted, named[i].name))
+            conformance[count++] = (struct CMUnitTest){
+                .name = named[i].name, .test_func = run_named, .initial_state = &named[i]};
+    int failed = _cmocka_run_group_tests("conformance", conformance, count, NULL, NULL);
 
     suite_print_kernels();
     if (suite.cases == 0) {
