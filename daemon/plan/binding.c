@@ -72,21 +72,37 @@ static uint64_t bytes_of(const ir_shape *shape)
     return MIN(tensor_elements(shape->rank, shape->dims), RUN_MAX_COST) * ck_type_size(shape->type);
 }
 
-/* An estimate, which takes a view for a copy. */
-static uint64_t peak_bytes(const program *self, const binding *bound)
+/* An estimate, which takes a reshape for a copy. A value lasts as long as its views do. */
+static ck_status find_scratch_bytes(const program *self, binding *bound, ck_error *err)
 {
-    uint64_t live = 0, peak = 0;
-    for (uint32_t i = 0; i < self->ir->op_count; i++) {
-        const ir_op *op = &self->ir->ops[i];
-        for (ck_value value = op->result; value < op->result + ir_op_result_count(op); value++)
-            live += self->stays_put[value - 1] ? 0 : bytes_of(&bound->shapes[value - 1]);
-        peak = MAX(peak, live);
-        for (const ck_value *used = op->operands; used < op->operands + IR_MAX_OPERANDS; used++)
-            if (*used && self->producer[*used - 1] && self->last_use[*used - 1] == i + 1 &&
-                !self->stays_put[*used - 1])
-                live -= MIN(live, bytes_of(&bound->shapes[*used - 1]));
+    const ir_program *ir = self->ir;
+    /* How the sum changes at op n, and then for value v the last op that reads a view of it. */
+    uint64_t *changes = calloc(ir->op_count + 2 + ir->value_count, sizeof *changes);
+    if (!changes)
+        return fail_no_host_memory(err);
+    uint64_t *viewed_until = changes + ir->op_count + 2;
+    for (uint32_t number = ir->op_count; number > 0; number--) {
+        const ir_op *op = &ir->ops[number - 1];
+        const bool is_view = shape_op_is_view(op->kind);
+        for (uint32_t i = op->result - 1; i < op->result - 1 + ir_op_result_count(op); i++) {
+            const uint64_t last = self->output_tensor[i]
+                                      ? ir->op_count
+                                      : MAX(MAX(self->last_use[i], number), viewed_until[i]);
+            if (is_view)
+                viewed_until[op->operands[0] - 1] = MAX(viewed_until[op->operands[0] - 1], last);
+            if (self->stays_put[i] || (is_view && op->kind != CK_OP_RESHAPE))
+                continue;
+            changes[number] += bytes_of(&bound->shapes[i]);
+            changes[last + 1] -= bytes_of(&bound->shapes[i]);
+        }
     }
-    return peak;
+    bound->scratch_bytes = 0;
+    for (uint64_t number = 1, live = 0; number <= ir->op_count; number++) {
+        live += changes[number];
+        bound->scratch_bytes = MAX(bound->scratch_bytes, live);
+    }
+    free(changes);
+    return CK_OK;
 }
 
 static ck_status classify_laid_out(program *self, binding *bound, ck_error *err)
@@ -124,7 +140,7 @@ static ck_status infer(program *self, binding *bound, ck_error *err)
     if (self->original)
         CK_TRY(check_original(self->original, bound->sizes, err));
     CK_TRY(ir_infer(self->ir, bound->sizes, bound->shapes, &bound->cost, err));
-    bound->scratch_bytes = peak_bytes(self, bound);
+    CK_TRY(find_scratch_bytes(self, bound, err));
     bound->flexible = 0;
     bound->row_class = IR_ROWS_ALONE;
     if (self->batches && self->is_laid_out)

@@ -196,8 +196,8 @@ void batcher_launched(batcher *self, run *const *runs, uint32_t count)
     if (!runs[0]->program->batches)
         return;
     cohort *latest = cohort_of(self, runs[0]);
+    latest->unfinished = latest->key == key_of(runs[0]) ? latest->unfinished + 1 : 1;
     latest->key = key_of(runs[0]);
-    latest->unfinished++;
     latest->member_count = count;
     for (uint32_t i = 0; i < count; i++)
         latest->members[i] = runs[i]->client;
@@ -225,9 +225,9 @@ void batcher_finished(batcher *self, run *const *runs, uint32_t count, uint64_t 
         if (is_prompt(owner))
             self->awaited_until[runs[i]->lane] = until_ns;
     }
-    if (runs[0]->program->batches) {
-        cohort *latest = cohort_of(self, runs[0]);
-        latest->unfinished--;
+    cohort *latest = cohort_of(self, runs[0]);
+    if (latest->key == key_of(runs[0])) {
+        latest->unfinished -= latest->unfinished > 0;
         latest->hold_until_ns = until_ns;
     }
 }

@@ -240,6 +240,21 @@ def test_an_idle_program_holds_little_for_the_weights_that_it_repacks(columns):
         eventually(lambda: ck.info().devices[0].pool_used < 2 * w.nbytes + (3 << 20))
 
 
+def test_a_quota_counts_what_a_small_view_keeps():
+    limit = "--client-quota", "device=4M"
+    with Daemon(None, *limit) as strict, ckclient.connect(strict.socket) as ck:
+        b = ck.builder()
+        rows, corners = b.input("x", np.float32, [b.size("length", 1 << 18)]), []
+        for _ in range(8):
+            rows = b.cumsum(rows)
+            corners.append(b.slice(rows, 0, 0, 1))
+        b.output("y", b.concat(corners))
+        program = b.build()
+        check(program(x=np.ones(4, np.float32))["y"], np.ones(8))
+        with refused("intermediate results need 83886", "CK_ERR_LIMIT"):
+            program(x=np.ones(1 << 18, np.float32))
+
+
 def random_model(seed):
     """Its choices rest on which axes are fixed, which it tracks, so each run makes the same."""
 

@@ -17,12 +17,13 @@
 #include <utlist.h>
 
 #define MAX_BUILDERS 4
+#define MAX_PENDING 256     /* clients can ask for new maps far faster than they compile */
 #define BUILDER_NICENESS 10 /* which compilers inherit */
 #define IN_USE_FOREVER UINT64_MAX
 
 typedef enum entry_state { ABSENT, PENDING, LOADED, FAILED } entry_state;
 
-/* Entries outlive their code, since their names are lent out. There are finitely many specs. */
+/* Entries outlive their code, since their names are lent out. */
 typedef struct entry {
     kernel code;
     entry_state state;
@@ -219,7 +220,12 @@ static entry *want(library *kernels, const kernel_spec *spec, uint64_t serial)
 const kernel *library_request(library *kernels, const kernel_spec *spec, uint64_t serial)
 {
     pthread_mutex_lock(&kernels->lock);
-    const entry *found = want(kernels, spec, serial);
+    const entry *found = NULL;
+    const bool is_swamped = kernels->pending >= MAX_PENDING;
+    if (is_swamped)
+        HASH_FIND(hh, kernels->entries, spec, sizeof *spec, found);
+    if (!is_swamped || (found && found->state == LOADED))
+        found = want(kernels, spec, serial);
     const kernel *code = found && found->state == LOADED ? &found->code : NULL;
     pthread_mutex_unlock(&kernels->lock);
     return code;

@@ -27,7 +27,8 @@ ck_status library_require(library *kernels, const kernel_spec *specs, size_t cou
                           const kernel **out, ck_error *err);
 
 /* The kernel if it is loaded, which it then stays until batch number `serial` has finished.
- * Otherwise NULL, at once, and the kernel is on its way unless it has failed before. */
+ * Otherwise NULL, at once, and the kernel is on its way unless it has failed before, or too many
+ * others are. */
 const kernel *library_request(library *kernels, const kernel_spec *spec, uint64_t serial);
 
 /* For work outside batches. *out is NULL while the kernel is on its way; otherwise the kernel stays

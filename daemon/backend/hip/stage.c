@@ -40,8 +40,14 @@ ck_status stage_scratch(stage *on, uint64_t bytes, uint64_t *address, ck_error *
 {
     bytes = roundup(MAX(bytes, 1), 256);
     if (bytes > on->block.bytes - on->block.used) {
-        CK_TRY(on->source->borrow(on, bytes, &on->block.address, err));
-        on->block.bytes = bytes;
+        /* Outgrown blocks stay until the batch ends, so steps that are alike must come to fit in
+         * one. */
+        uint64_t room = MIN(on->earlier_bytes, 2 * (on->step_bytes + bytes));
+        if (room <= bytes || on->source->borrow(on, room, &on->block.address, NULL) != CK_OK) {
+            room = bytes;
+            CK_TRY(on->source->borrow(on, room, &on->block.address, err));
+        }
+        on->block.bytes = room;
         on->block.used = 0;
     }
     *address = on->block.address + on->block.used;
@@ -228,6 +234,7 @@ ck_status stage_step(stage *on, const step *work, ck_error *err)
 ck_status stage_steps(stage *on, const step *steps, uint32_t count, ck_error *err)
 {
     for (uint32_t i = 0; i < count; i++) {
+        on->earlier_bytes = MAX(on->earlier_bytes, on->step_bytes);
         on->block.used = on->step_bytes = 0;
         CK_TRY(stage_step(on, &steps[i], err));
     }

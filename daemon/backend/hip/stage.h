@@ -23,6 +23,7 @@ struct stage {
 
     stage_block block;               /* of scratch memory */
     uint64_t step_bytes, most_bytes; /* that this step has taken, and any one step */
+    uint64_t earlier_bytes;          /* the most that a step before this one took */
 };
 
 /* Where a stage gets things from: a batch, or a kernel's check. */

@@ -88,6 +88,25 @@ static void steps_share_one_loan(void **state)
     assert_int_equal(lent_bytes, sizeof(uint16_t) * 2 * 64 * 64);
 }
 
+static void steps_that_borrow_in_pieces_come_to_share_one_loan(void **state)
+{
+    static const stage_source source = {.borrow = lend};
+    (void)state;
+    stage on = {.source = &source};
+    sample room;
+    const step empty = sample_step((sample_shape){0, 8, 8}, &room);
+    loans = 0;
+    spare_bytes = UINT64_MAX;
+    for (int i = 0; i < 50; i++) {
+        uint64_t address;
+        EXPECT_OK(stage_steps(&on, &empty, 1, &last_error));
+        EXPECT_OK(stage_scratch(&on, 1024, &address, &last_error));
+        EXPECT_OK(stage_scratch(&on, 4096, &address, &last_error));
+    }
+    assert_int_equal(loans, 3);
+    assert_int_equal(lent_bytes, 1024 + 4096);
+}
+
 static void repacking_gives_way_when_memory_is_short(void **state)
 {
     static const sample_shape odd = {64, 64, 4001};
@@ -103,6 +122,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_step_that_lacks_memory_launches_nothing),
         cmocka_unit_test(steps_share_one_loan),
+        cmocka_unit_test(steps_that_borrow_in_pieces_come_to_share_one_loan),
         cmocka_unit_test(repacking_gives_way_when_memory_is_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
