@@ -9,11 +9,17 @@ if(NOT Python_FOUND)
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/ckclient)
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ckclient
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ckclient
      ckclient/*.py ckclient/*.pyi ckclient/py.typed)
 foreach(source ${sources})
   configure_file(ckclient/${source} ${package}/${source} COPYONLY)
 endforeach()
+
+# PyTorch finds its backends in packages' metadata. Under its real name, pip would take this copy
+# for an installed one.
+set(metadata ${PROJECT_BINARY_DIR}/python/ckclient_build-0.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: ckclient-build\nVersion: 0\n")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\nckd = ckclient.torch:backend\n")
 
 add_library(ckclient_python MODULE native/buffer.c native/call.c native/connection.c native/dlpack.c
                                    native/module.c native/operand.c native/ops.c native/staging.c

@@ -25,3 +25,10 @@ foreach(file ${files})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS python TIMEOUT 600
                                           SKIP_RETURN_CODE 77)
 endforeach()
+
+# One process, since PyTorch takes long to import. Its binding has no C to sanitize.
+if(NOT CKD_SANITIZE)
+  add_test(NAME python_pytorch COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pytorch/run.sh ${python})
+  set_tests_properties(python_pytorch PROPERTIES ENVIRONMENT "${environment}" LABELS python
+                                                 TIMEOUT 1800 SKIP_RETURN_CODE 77)
+endif()
