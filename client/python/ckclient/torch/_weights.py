@@ -26,7 +26,7 @@ Contents: TypeAlias = list[tuple[bytes, int]]  # a digest of each storage, and t
 _SLOW_BYTES = 1 << 20
 
 _is_marked = torch._C._is_cow_tensor
-_address = torch.Tensor.const_data_ptr  # data_ptr() counts as a write
+_address = torch._C._data_address  # of its storage; data_ptr() would count as a write
 _digests: weakref.WeakKeyDictionary[torch.UntypedStorage, tuple[int, bytes]]
 _digests = weakref.WeakKeyDictionary()
 _lock = threading.Lock()
@@ -34,7 +34,7 @@ _epoch = 0  # a new mark hides from other graphs that the old one was cleared
 
 
 def places(weights: Sequence[torch.Tensor]) -> Places:
-    return tuple(map(_address, weights))
+    return (*map(_address, weights), *map(torch.Tensor.storage_offset, weights))
 
 
 class Snapshot:
@@ -56,11 +56,11 @@ def _survey(weights: Sequence[torch.Tensor]) -> Contents:
     for weight in weights:
         storage = weight.untyped_storage()
         address, digest = _digests.get(storage, (0, b""))
-        if not (_is_marked(weight) and address == torch._C._data_address(weight)):
+        if not (_is_marked(weight) and address == _address(weight)):
             if files is None and not storage.resizable():
                 files = _privately_mapped_files()
             _mark(weight, files or [])
-            address = torch._C._data_address(weight)
+            address = _address(weight)
             digest = hashlib.sha256(peek_bytes(weight)).digest()
             _digests[storage] = address, digest
             unwatched += 0 if _is_marked(weight) else storage.nbytes()
@@ -86,7 +86,7 @@ def _mark(weight: torch.Tensor, files: list[range]) -> None:
     global _epoch
     storage = weight.untyped_storage()
     if not storage.resizable():  # it came from elsewhere, or NumPy has seen it
-        if any(torch._C._data_address(weight) in each for each in files):
+        if any(_address(weight) in each for each in files):
             storage._swap_data_ptr_(storage.clone())  # a checkpoint's pages take no mark
         elif torch._C._storage_Use_Count(storage._cdata) > 2:  # the weight's, and this one
             return
