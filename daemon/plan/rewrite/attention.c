@@ -181,6 +181,15 @@ static edge *unrepeated(graph *g, edge *x)
     return simplify_reshape(g, once, &fewer);
 }
 
+static bool read_heads_once(graph *g, edge **k, edge **v)
+{
+    edge *few_k = unrepeated(g, *k), *few_v = unrepeated(g, *v);
+    if (!few_k || !few_v || few_k == *k || !dims_same_batch(&few_k->shape, &few_v->shape))
+        return false;
+    *k = few_k, *v = few_v;
+    return true;
+}
+
 /* A batch of matrices gains an axis of one head. */
 static edge *with_heads(graph *g, edge *x, uint32_t rank)
 {
@@ -217,9 +226,7 @@ static edge *attend(graph *g, const scoring *found, edge *v, ck_type type)
     double scale = found->scale;
     q = unscaled(g, q, 0, &scale);
     edge *k = simplify_transpose(g, unscaled(g, kt, 0, &scale));
-    edge *few_k = unrepeated(g, k), *few_v = unrepeated(g, v);
-    if (few_k && few_v && dims_same_batch(&few_k->shape, &few_v->shape))
-        k = few_k, v = few_v;
+    read_heads_once(g, &k, &v);
     edge **mask = &attention.in[CK_ATTENTION_MASK];
     if (*mask && (*mask)->shape.rank > 2 && !(*mask = with_heads(g, *mask, rank)))
         return NULL;
@@ -236,6 +243,12 @@ static edge *attend(graph *g, const scoring *found, edge *v, ck_type type)
 edge *attention_recognise(graph *g, node *visited)
 {
     const recipe *self = &visited->is;
+    if (self->op.kind == CK_OP_ATTENTION) {
+        recipe grouped = *self;
+        return read_heads_once(g, &grouped.in[CK_ATTENTION_K], &grouped.in[CK_ATTENTION_V])
+                   ? simplify_add(g, &grouped)
+                   : NULL;
+    }
     term scores;
     scoring found = {.scale = 1};
     if (self->op.kind != IR_GEMM || graph_operands(self) != FACTORS || self->op.gemm.alpha != 1 ||
