@@ -171,3 +171,23 @@ def test_a_misspelt_keyword(ck):
 def test_an_error_survives_pickling():
     error = pickle.loads(pickle.dumps(ckclient.Error("too much", "CK_ERR_LIMIT")))
     assert (type(error), str(error), error.status) == (ckclient.Error, "too much", "CK_ERR_LIMIT")
+
+
+def test_an_axis_of_none_flattens(ck):
+    x = whole(3, 4).T
+    check(ck.sort(x, None), np.sort(x, None))
+    check(ck.sort(x, None, values=-x)[1], -np.sort(x, None))
+    check(ck.argsort(x, None), np.argsort(x, None, kind="stable"), np.int64)
+    check(ck.topk(x, 5, None, largest=False)[0], np.sort(x, None)[:5])
+    check(ck.nth_element(x, 7, None)[0], np.sort(x, None)[7:8])
+    check(ck.cumsum(x, None), np.cumsum(x))
+    check(ck.take(x, [7, -2], None), np.take(x, [7, -2]))
+    check(ck.concat([x, x.T], None), np.concatenate([x, x.T], None))
+    with refused("a softmax takes one axis"):
+        ck.softmax(x, None)
+
+
+@pytest.mark.parametrize("sought", [2.5, [1, 2.5], -1, 300, float("nan"), 2**70])
+def test_numbers_are_not_truncated(ck, sought):
+    with refused("x has a value that uint8 cannot hold"):
+        ck.searchsorted(np.arange(5, dtype=np.uint8), sought)

@@ -20,6 +20,7 @@ Padding: TypeAlias = int | Sequence[int | tuple[int, int]]
 
 _MAX_SPACE = 3
 _MODES = ("nearest", "linear")
+_TORCH_MODES = {"bilinear": "linear", "trilinear": "linear"}
 _COORDINATES = (
     "half_pixel",
     "asymmetric",
@@ -195,7 +196,7 @@ class ImageOps(Ops):
             Kind.RESIZE,
             [given],
             *_words([size_word(each, "a size") for each in sizes], axes, "size"),
-            choice(mode, "mode", _MODES),
+            choice(_TORCH_MODES.get(mode, mode), "mode", _MODES),
             choice(coordinates, "coordinates", _COORDINATES),
             choice(rounding, "rounding", _ROUNDINGS),
             single_precision,

@@ -18,6 +18,17 @@ def operand(value: object, name: str) -> Operand:
     return as_array(value, name)
 
 
+def typed(value: object, dtype: DType, name: str) -> Operand:
+    """Python's numbers as `dtype`. A float type may round them; an integer type must hold them."""
+    given = as_array(value, name)
+    if given.dtype.kind in "biuf":
+        with np.errstate(invalid="ignore"):
+            made = given.astype(dtype)
+        if dtype.kind not in "biu" or np.array_equal(made, given):
+            return made
+    raise Error(f"{name} has a value that {dtype} cannot hold")
+
+
 def converted(value: Operand, dtype: DType, name: str, reason: str) -> Operand:
     if not isinstance(value, Remote):
         return value.astype(dtype, copy=False)

@@ -8,7 +8,6 @@ import struct
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _operands
@@ -24,6 +23,7 @@ Argument: TypeAlias = Input | Remote
 Word: TypeAlias = SupportsIndex | bytes | Size | None
 
 MAX_RANK, MAX_OPERANDS = 8, 10
+REST = -(2**63) + 1  # CK_SIZE_REST
 ACTIVATIONS = ("identity", "relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh")
 
 
@@ -96,9 +96,13 @@ class Ops:
         On a Builder, an axis's length may be a Size, or None if that is unknown.
         """
         if like is not None and type(value) in _operands.UNTYPED:
-            return np.asarray(value, like)
+            return _operands.typed(value, like, name)
         found = _operands.operand(value, name)
         return found if isinstance(found, Remote) else native(found)
+
+    def _along(self, x: Argument, axis: int | None) -> tuple[Argument, int]:
+        """As in NumPy, an axis of None stands for all the elements, in row-major order."""
+        return (self._apply(Kind.RESHAPE, [x], 1, REST), 0) if axis is None else (x, axis)
 
     def _apply(
         self,

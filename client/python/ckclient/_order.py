@@ -32,7 +32,7 @@ class OrderOps(Ops):
     def sort(
         self,
         x: Argument,
-        axis: int = -1,
+        axis: int | None = -1,
         *,
         values: Argument | None = None,
         offsets: Argument | None = None,
@@ -48,6 +48,8 @@ class OrderOps(Ops):
         `offsets` cuts the axis into segments that are sorted apart. With `bits`, integers compare
         by bits [begin, end) alone.
         """
+        values = None if values is None else self._along(values, axis)[0]
+        x, axis = self._along(x, axis)
         results = _KEYS_AND_INDICES if return_indices else _KEYS
         words = axis, descending, nan_is_largest, results, _index(index_dtype), *_bits(bits)
         return self._apply(Kind.SORT, [x, values, offsets], *words, out=out)
@@ -55,7 +57,7 @@ class OrderOps(Ops):
     def argsort(
         self,
         x: Argument,
-        axis: int = -1,
+        axis: int | None = -1,
         *,
         offsets: Argument | None = None,
         descending: bool = False,
@@ -65,6 +67,7 @@ class OrderOps(Ops):
         out: object = None,
     ) -> Any:
         """As np.argsort(x, axis, kind="stable"), with the options of sort()."""
+        x, axis = self._along(x, axis)
         words = axis, descending, nan_is_largest, _INDICES, _index(index_dtype), *_bits(bits)
         return self._apply(Kind.SORT, [x, None, offsets], *words, out=out)
 
@@ -72,7 +75,7 @@ class OrderOps(Ops):
         self,
         x: Argument,
         k: int | Size,
-        axis: int = -1,
+        axis: int | None = -1,
         *,
         largest: bool = True,
         nan_is_largest: bool = False,
@@ -80,6 +83,7 @@ class OrderOps(Ops):
         out: object = None,
     ) -> Any:
         """The k largest or smallest elements along an axis, in order, and their indices."""
+        x, axis = self._along(x, axis)
         words = axis, largest, nan_is_largest, _index(index_dtype), size(k, "k")
         return self._apply(Kind.TOP_K, [x], *words, out=out)
 
@@ -87,7 +91,7 @@ class OrderOps(Ops):
         self,
         x: Argument,
         n: int,
-        axis: int = -1,
+        axis: int | None = -1,
         *,
         descending: bool = False,
         nan_is_largest: bool = False,
@@ -95,6 +99,7 @@ class OrderOps(Ops):
         out: object = None,
     ) -> Any:
         """The element that a sort would put at `n`, and its index. The axis stays, with size 1."""
+        x, axis = self._along(x, axis)
         words = axis, descending, nan_is_largest, _index(index_dtype), n
         return self._apply(Kind.NTH, [x], *words, out=out)
 

@@ -29,6 +29,12 @@ class NormOptions(TypedDict, total=False):
     out: object
 
 
+def _one_axis(axis: int | None) -> int:
+    if axis is None:
+        raise Error("axis is None, but a softmax takes one axis")
+    return axis
+
+
 class RowOps(Ops):
     def map(
         self,
@@ -55,12 +61,12 @@ class RowOps(Ops):
     def softmax(
         self, x: Argument, axis: int = -1, *, dtype: DTypeLike | None = None, out: object = None
     ) -> Any:
-        return self._apply(Kind.SOFTMAX, [x], axis, out=out, dtype=dtype)
+        return self._apply(Kind.SOFTMAX, [x], _one_axis(axis), out=out, dtype=dtype)
 
     def log_softmax(
         self, x: Argument, axis: int = -1, *, dtype: DTypeLike | None = None, out: object = None
     ) -> Any:
-        return self._apply(Kind.SOFTMAX, [x], axis, True, out=out, dtype=dtype)
+        return self._apply(Kind.SOFTMAX, [x], _one_axis(axis), True, out=out, dtype=dtype)
 
     def layer_norm(
         self,
@@ -135,8 +141,11 @@ class RowOps(Ops):
             Kind.NORM, [*operands[:3], residual, *operands[3:]], *words, out=out, dtype=dtype
         )
 
-    def take(self, x: Argument, indices: Argument, axis: int = 0, *, out: object = None) -> Any:
+    def take(
+        self, x: Argument, indices: Argument, axis: int | None = 0, *, out: object = None
+    ) -> Any:
         """As np.take() along an axis. An index outside it raises an Error."""
+        x, axis = self._along(x, axis)
         return self._apply(Kind.GATHER, [x, self._indices(indices)], axis, out=out)
 
     def take_along_axis(

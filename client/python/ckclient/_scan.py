@@ -98,7 +98,7 @@ class ScanOps(Ops):
         self,
         x: Argument,
         fold: str = "sum",
-        axis: int = -1,
+        axis: int | None = -1,
         *,
         exclusive: bool = False,
         offsets: Argument | None = None,
@@ -108,10 +108,11 @@ class ScanOps(Ops):
     ) -> Any:
         """A running sum, product, min or max, which starts afresh at each offset or new key."""
         starts = None if offsets is None else self._operand(offsets, "offsets", _OFFSET)
+        x, axis = self._along(x, axis)
         words = axis, choice(fold, "fold", FOLDS), bool(exclusive)
         return self._apply(Kind.SCAN, [x, starts, keys], *words, out=out, dtype=dtype)
 
-    def cumsum(self, x: Argument, axis: int = -1, **options: Any) -> Any:
+    def cumsum(self, x: Argument, axis: int | None = -1, **options: Any) -> Any:
         """As np.cumsum(), but along the last axis by default. It takes scan()'s options."""
         return self.scan(x, "sum", axis, **options)
 

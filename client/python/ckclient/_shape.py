@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from ._error import Error
-from ._ops import MAX_OPERANDS, MAX_RANK, Argument, Kind, Ops, padded, size
+from ._ops import MAX_OPERANDS, MAX_RANK, REST, Argument, Kind, Ops, padded, size
 from ._size import Size
-
-_REST = -(2**63) + 1  # CK_SIZE_REST
 
 
 def _lengths(shape: Any) -> list[Any]:
@@ -23,7 +21,7 @@ class ShapeOps(Ops):
         self, x: Argument, shape: int | Size | Sequence[int | Size], *, out: object = None
     ) -> Any:
         """The same elements in row-major order. One length may be -1."""
-        words = [_REST if each == -1 else size(each, "a length") for each in _lengths(shape)]
+        words = [REST if each == -1 else size(each, "a length") for each in _lengths(shape)]
         return self._apply(
             Kind.RESHAPE, [x], len(words), *padded(words, MAX_RANK, "shape"), out=out
         )
@@ -56,9 +54,11 @@ class ShapeOps(Ops):
         words = axis, size(start, "start"), size(length, "length"), step
         return self._apply(Kind.SLICE, [x], *words, out=out)
 
-    def concat(self, arrays: Sequence[Argument], axis: int = 0, *, out: object = None) -> Any:
+    def concat(
+        self, arrays: Sequence[Argument], axis: int | None = 0, *, out: object = None
+    ) -> Any:
         """As np.concatenate(), for arrays of one type."""
-        parts = list(arrays)
+        parts, axis = [self._along(each, axis)[0] for each in arrays], axis or 0
         while len(parts) > MAX_OPERANDS:
             starts = range(0, len(parts), MAX_OPERANDS)
             parts = [self.concat(parts[at : at + MAX_OPERANDS], axis) for at in starts]
