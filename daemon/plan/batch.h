@@ -84,6 +84,13 @@ static inline const view *operand_view(const operand *self)
     return self->count ? self->parts : NULL;
 }
 
+/* 0 for those that are absent. */
+static inline void step_operand_types(const step *work, ck_type types[IR_MAX_OPERANDS])
+{
+    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
+        types[i] = work->operands[i].count ? work->operands[i].parts->type : 0;
+}
+
 static inline bool view_is_empty(const view *self)
 {
     for (uint32_t i = 0; i < self->rank; i++)
@@ -139,3 +146,22 @@ struct batch {
      * after a failure cannot be tried again. */
     bool has_written;
 };
+
+/* The view without its broadcast axes, whose elements are all that a copy needs. */
+static inline view view_distinct(const view *whole)
+{
+    view kept = *whole;
+    for (uint32_t i = 0; i < kept.rank; i++)
+        kept.shape[i] = kept.strides[i] ? kept.shape[i] : kept.shape[i] > 0;
+    return kept;
+}
+
+/* Whether some result is not empty. One that has none is charged nothing, and must not run. */
+static inline bool step_has_result(const step *work)
+{
+    for (const operand *result = work->results; result < work->results + CK_MAX_RESULTS; result++)
+        for (uint32_t i = 0; i < result->count; i++)
+            if (!view_is_empty(&result->parts[i]))
+                return true;
+    return false;
+}

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 extern const ir_rules ir_attention_rules;
 
@@ -158,6 +159,24 @@ static ck_status check_counts(const ir_shape *scores, const ir_shape *offsets, c
     return CK_OK;
 }
 
+/* Kernels work in tiles, however few rows a key head has and however narrow they are. And offsets
+ * that rise and fall can give every packed sequence all the keys. */
+static int64_t depth_of(const ir_shape *const *operands)
+{
+    enum { LEAST_ROWS = 16, LEAST_DIMS = 64 };
+    const int64_t *q = operands[CK_ATTENTION_Q]->dims, *k = operands[CK_ATTENTION_K]->dims;
+    const int64_t value_dim = operands[CK_ATTENTION_V]->dims[IR_DIM];
+    if (q[IR_BATCH] <= 0 || q[IR_HEADS] <= 0 || q[IR_LENGTH] <= 0 || q[IR_DIM] < 0 ||
+        k[IR_HEADS] <= 0 || k[IR_LENGTH] <= 0 || value_dim <= 0)
+        return 0;
+    const ir_shape *offsets = operands[CK_ATTENTION_Q_OFFSETS];
+    const int64_t least =
+        MAX(LEAST_ROWS / (q[IR_HEADS] / k[IR_HEADS]), offsets ? offsets->dims[0] - 1 : 0);
+    const int64_t rows = MAX(q[IR_LENGTH], least) / q[IR_LENGTH];
+    const int64_t each = k[IR_LENGTH] * MAX(q[IR_DIM] + value_dim, LEAST_DIMS) / value_dim;
+    return each > INT64_MAX / rows ? INT64_MAX : each * rows;
+}
+
 static ck_status infer(const ir_op *op, const ir_shape *const *operands, ir_shape *result,
                        int64_t *depth, ck_error *err)
 {
@@ -174,9 +193,8 @@ static ck_status infer(const ir_op *op, const ir_shape *const *operands, ir_shap
     CK_TRY(check_counts(&scores, operands[CK_ATTENTION_Q_OFFSETS], err));
 
     *result = *operands[CK_ATTENTION_Q];
-    const int64_t dim = result->dims[IR_DIM], keys = scores.dims[IR_DIM];
-    const int64_t value_dim = result->dims[IR_DIM] = operands[CK_ATTENTION_V]->dims[IR_DIM];
-    *depth = keys > 0 && dim >= 0 && value_dim > 0 ? keys * (dim + value_dim) / value_dim : 0;
+    result->dims[IR_DIM] = operands[CK_ATTENTION_V]->dims[IR_DIM];
+    *depth = depth_of(operands);
     return CK_OK;
 }
 

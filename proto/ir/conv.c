@@ -136,10 +136,12 @@ static ck_status infer(const ir_op *op, const ir_shape *const *operands, ir_shap
         CK_TRY(infer_side(conv, x->dims[i], w->dims[i], i, &result->dims[i], err));
     CK_TRY(ir_image_check_sides(result, "the result", err));
 
-    ir_shape filter = *w;
+    ir_shape filter = {.rank = w->rank - 1};
+    for (uint32_t i = 0; i < filter.rank; i++)
+        filter.dims[i] = w->dims[i + 1];
     if (conv->transposed)
-        filter.dims[1] = w->dims[0] > 0 ? w->dims[0] / conv->groups : w->dims[0];
-    *depth = ir_image_depth(filter.dims + 1, w->rank - 1);
+        filter.dims[0] = w->dims[0] > 0 ? w->dims[0] / conv->groups : w->dims[0];
+    CK_TRY(ir_image_depth(&filter, "each filter of w", IR_MAX_FILTER, depth, err));
     return check_term_shapes(operands, result, err);
 }
 

@@ -96,11 +96,15 @@ bool ir_image_splits(const ir_op *op, const ir_shape *const *operands, const ir_
     return axis < IR_IMAGE_SPACE;
 }
 
-int64_t ir_image_depth(const int64_t *sizes, uint32_t count)
+ck_status ir_image_depth(const ir_shape *window, const char *name, int64_t most, int64_t *depth,
+                         ck_error *err)
 {
-    int64_t product = 1;
-    for (uint32_t i = 0; i < count; i++)
-        if (sizes[i] >= 0 && __builtin_mul_overflow(product, sizes[i], &product))
-            product = INT64_MAX;
-    return product;
+    *depth = 1;
+    for (const int64_t *size = window->dims; size < window->dims + window->rank; size++) {
+        if (*size > most / *depth)
+            return ck_fail(err, CK_ERR_LIMIT, "%s is %s; it may have at most %" PRId64 " elements",
+                           name, ir_format(window).text, most);
+        *depth *= *size > 0 ? *size : 1;
+    }
+    return CK_OK;
 }

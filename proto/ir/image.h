@@ -7,6 +7,10 @@
 #define IR_MAX_SIDE (INT64_C(1) << 40)
 #define IR_MAX_STEP (INT64_C(1) << 20) /* of a stride, a dilation or padding */
 
+/* Of one window's elements. A few threads sum them, however much of the GPU is idle. */
+#define IR_MAX_FILTER (INT64_C(1) << 24)
+#define IR_MAX_POOLED (INT64_C(1) << 28)
+
 enum { IR_IMAGE_N, IR_IMAGE_CHANNELS, IR_IMAGE_SPACE };
 
 static inline int64_t ir_sweep_reach(const ir_sweep *sweep)
@@ -39,5 +43,7 @@ ck_status ir_image_filtered(const ir_op *op, const ir_shape *x, ir_shape *result
 bool ir_image_splits(const ir_op *op, const ir_shape *const *operands, const ir_shape *result,
                      uint32_t axis, int along[IR_MAX_OPERANDS]);
 
-/* The product of sizes, saturating; a symbol counts as 1. */
-int64_t ir_image_depth(const int64_t *sizes, uint32_t count);
+/* Gives the elements of a window, and refuses more than `most`. A symbol counts as 1, and so does
+ * an empty axis, since the loops around it still run. */
+ck_status ir_image_depth(const ir_shape *window, const char *name, int64_t most, int64_t *depth,
+                         ck_error *err);

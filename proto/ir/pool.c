@@ -31,18 +31,17 @@ static ck_status infer(const ir_op *op, const ir_shape *const *operands, ir_shap
     const ck_pool_attributes *pool = &op->with.pool;
     const ir_shape *x = operands[0];
     CK_TRY(ir_image_filtered(op, x, result, err));
-    int64_t window[CK_MAX_SPACE] = {0};
+    ir_shape window = {.rank = x->rank - IR_IMAGE_SPACE};
     for (uint32_t i = 0, axis = IR_IMAGE_SPACE; axis < x->rank; i++, axis++) {
-        window[i] = pool->window[i] ? pool->window[i] : x->dims[axis];
-        const ir_sweep sweep = {window[i], pool->stride[i], pool->dilation[i], pool->pad_before[i],
-                                pool->pad_after[i]};
+        window.dims[i] = pool->window[i] ? pool->window[i] : x->dims[axis];
+        const ir_sweep sweep = {window.dims[i], pool->stride[i], pool->dilation[i],
+                                pool->pad_before[i], pool->pad_after[i]};
         result->dims[axis] = 1;
         if (pool->window[i])
             CK_TRY(ir_image_places(&sweep, x->dims[axis], pool->rounds_up, axis,
                                    &result->dims[axis], err));
     }
-    *depth = ir_image_depth(window, x->rank - IR_IMAGE_SPACE);
-    return CK_OK;
+    return ir_image_depth(&window, "the window", IR_MAX_POOLED, depth, err);
 }
 
 const ir_rules ir_pool_rules = {

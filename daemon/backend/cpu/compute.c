@@ -67,7 +67,8 @@ static ck_status compute_parts(const step *work, ck_error *err)
         for (unsigned i = 0; i < CK_MAX_RESULTS; i++)
             keep_part(&one.results[i], part);
         one.faults = work->faults ? &work->faults[part] : NULL;
-        CK_TRY(ops[kind](&one, err));
+        if (step_has_result(&one))
+            CK_TRY(ops[kind](&one, err));
     }
     return CK_OK;
 }

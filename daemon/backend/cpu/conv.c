@@ -160,6 +160,7 @@ ck_status cpu_conv(const step *work, ck_error *err)
     const int64_t pixels = image_pixels(&it.result), row_bytes = MAX(it.k * it.size, 1);
     const int64_t rows = MIN(MAX(SLAB_BYTES / row_bytes, 1), MIN(pixels, SLAB_ROWS));
     const size_t bytes = (size_t)((rows + it.filters.shape[1]) * row_bytes);
+    CK_TRY(cpu_check_room(1, bytes, err));
     it.slab = malloc(bytes);
     if (!it.slab)
         return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for %zu bytes of windows", bytes);

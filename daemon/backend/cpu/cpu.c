@@ -12,6 +12,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define UNCHECKED_MEBIBYTES 64 /* small ops do not read /proc */
+
 typedef struct cpu_device {
     device base;
     uint64_t finished; /* batches */
@@ -88,6 +90,19 @@ static device_state cpu_state(device *dev)
     char kibibytes[32] = "0";
     read_field("/proc/meminfo", "MemAvailable", kibibytes, sizeof kibibytes);
     return (device_state){.memory_free = strtoull(kibibytes, NULL, 10) * 1024};
+}
+
+ck_status cpu_check_room(uint64_t count, uint64_t bytes_each, ck_error *err)
+{
+    const double mebibytes = (double)count * (double)bytes_each / 0x1p20;
+    if (mebibytes <= UNCHECKED_MEBIBYTES)
+        return CK_OK;
+    const double spare = (double)cpu_state(NULL).memory_free / 0x1p21;
+    if (mebibytes > spare)
+        return ck_fail(err, CK_ERR_NO_MEMORY,
+                       "the op needs %.0f MiB of working memory, and the host can spare %.0f",
+                       mebibytes, spare);
+    return CK_OK;
 }
 
 static void name_kernel(batch *work, const step *steps, uint32_t count)

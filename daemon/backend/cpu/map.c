@@ -101,8 +101,7 @@ ck_status cpu_map_step(const step *work, ck_error *err)
     if (view_is_empty(work->result.parts))
         return CK_OK;
     ck_type types[IR_MAX_OPERANDS];
-    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
-        types[i] = work->operands[i].count ? work->operands[i].parts->type : 0;
+    step_operand_types(work, types);
     map_job job = {&work->op->with.map, ir_expression_typing(&work->op->with.map, types),
                    work->result.parts->type};
     loops_of_map(&job.nest, work, 0, job.tensors);

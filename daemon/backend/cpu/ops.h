@@ -4,7 +4,7 @@
 #include "daemon/plan/batch.h"
 #include "proto/spread.h"
 
-/* Computes a step of one part, which may be empty. It may share its loops with spread_loop(). */
+/* Computes a step of one part, which has a result. It may share its loops with spread_loop(). */
 typedef ck_status cpu_op(const step *work, ck_error *err);
 
 cpu_op cpu_gemm; /* takes all the parts at once */
@@ -25,6 +25,10 @@ void cpu_copy(const view *from, const view *to);
 
 /* Fails the part's run with its op's fault. Any thread may call it. */
 void cpu_fault(const step *work);
+
+/* Refuses working memory that would take over half of what the host has free. malloc() would grant
+ * it, and zero strides let a tiny buffer ask for it. */
+ck_status cpu_check_room(uint64_t count, uint64_t bytes_each, ck_error *err);
 
 /* On this backend an address is a host pointer. */
 static inline char *cpu_pointer(uint64_t address)

@@ -6,6 +6,8 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
 
 enum { DIGITS = 256, FEW = 64 };
 
@@ -113,9 +115,10 @@ static void sort_rows(void *context, share part)
 static ck_status run(const step *work, row_sort *job, ck_error *err)
 {
     job->keys = work->operands[0].parts;
-    if (!view_is_empty(work->result.parts))
-        spread_loop(sort_rows, job, key_row_count(job->keys, job->axis),
-                    (uint64_t)job->keys->shape[job->axis] * IR_ORDER_DEPTH);
+    const uint64_t rows = key_row_count(job->keys, job->axis),
+                   length = (uint64_t)job->keys->shape[job->axis];
+    CK_TRY(cpu_check_room(length, MIN(rows, (uint64_t)get_nprocs()) * 2 * sizeof(entry), err));
+    spread_loop(sort_rows, job, rows, length * IR_ORDER_DEPTH);
     return job->lacked_memory ? fail_no_host_memory(err) : CK_OK;
 }
 

@@ -103,24 +103,15 @@ ck_status stage_tensor_map(stage *on, const driver_tensor_map *map, abi_tensor_m
     return on->queue->gpu->vendor.driver->encode_tensor_map(map, out, err);
 }
 
-static bool has_result(const step *work)
-{
-    for (const operand *result = work->results; result < work->results + CK_MAX_RESULTS; result++)
-        for (uint32_t i = 0; i < result->count; i++)
-            if (!view_is_empty(&result->parts[i]))
-                return true;
-    return false;
-}
-
 static ck_status each_group(stage *on, const step *work, uint32_t most,
                             ck_status (*run)(stage *on, const step *group, ck_error *err),
                             ck_error *err)
 {
     if (work->result.count <= most)
-        return has_result(work) ? run(on, work, err) : CK_OK;
+        return step_has_result(work) ? run(on, work, err) : CK_OK;
     for (uint32_t first = 0; first < work->result.count; first += most) {
         const step group = step_parts(work, first, MIN(most, work->result.count - first));
-        if (has_result(&group))
+        if (step_has_result(&group))
             CK_TRY(run(on, &group, err));
     }
     return CK_OK;
@@ -133,15 +124,6 @@ ck_status stage_each_part(stage *on, const step *work,
     return each_group(on, work, 1, run, err);
 }
 
-/* The view without its broadcast axes, whose elements are all that a copy needs. */
-static view distinct(const view *whole)
-{
-    view kept = *whole;
-    for (uint32_t i = 0; i < kept.rank; i++)
-        kept.shape[i] = kept.strides[i] ? kept.shape[i] : MIN(kept.shape[i], 1);
-    return kept;
-}
-
 static bool must_move(const op_runner *runner, const step *work, unsigned index, const view *part)
 {
     if (part->residence != RESIDES_HOST || view_is_empty(part) ||
@@ -149,7 +131,7 @@ static bool must_move(const op_runner *runner, const step *work, unsigned index,
         return false;
     if (index >= IR_MAX_OPERANDS)
         return runner->scatters;
-    const view kept = distinct(part);
+    const view kept = view_distinct(part);
     return runner->revisited >> index & 1u ||
            tensor_elements(kept.rank, kept.shape) * ck_type_size(kept.type) > IN_PLACE_BYTES;
 }
@@ -159,7 +141,7 @@ static ck_status mirror(stage *on, const view *outer, view *out, ck_error *err)
 {
     *out = *outer;
     out->residence = RESIDES_DEVICE;
-    const view kept = distinct(outer);
+    const view kept = view_distinct(outer);
     for (uint32_t i = 0; i < kept.rank; i++) {
         out->strides[i] = kept.strides[i] != 0;
         for (uint32_t j = 0; j < kept.rank; j++)
@@ -186,7 +168,7 @@ static ck_status move_parts(stage *on, const step *from, const step *to, unsigne
                        *place = &tensor_of(to, index)->parts[i];
             if (source->residence == place->residence)
                 continue;
-            const view pair[] = {distinct(source), distinct(place)};
+            const view pair[] = {view_distinct(source), view_distinct(place)};
             CK_TRY(copy_launch(on->queue, on->copy, &pair[0], &pair[1], 1, joins, err));
             joins = true;
         }

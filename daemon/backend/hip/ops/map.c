@@ -31,8 +31,7 @@ static void describe(abi_map_form *form, const step *work, const uint8_t *tensor
 {
     const ck_map_attributes *map = &work->op->with.map;
     ck_type types[IR_MAX_OPERANDS];
-    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
-        types[i] = work->operands[i].count ? work->operands[i].parts->type : 0;
+    step_operand_types(work, types);
     const ir_typing typing = ir_expression_typing(map, types);
     *form = (abi_map_form){(unsigned char)map->count, (unsigned char)work->result.parts->type};
     for (int64_t i = 0; i < map->count; i++) {
@@ -170,9 +169,7 @@ static ck_status run_part(stage *on, const step *work, ck_error *err)
         const view *far = work->operands[i].parts;
         if (!work->operands[i].count || far->residence != RESIDES_HOST)
             continue;
-        view distinct = *far;
-        for (uint32_t axis = 0; axis < far->rank; axis++)
-            distinct.shape[axis] = far->strides[axis] ? far->shape[axis] : 1;
+        const view distinct = view_distinct(far);
         CK_TRY(stage_scratch_like(on, &distinct, &near[i], err));
         CK_TRY(stage_copy(on, &distinct, &near[i], err));
         moved.operands[i].parts = &near[i];

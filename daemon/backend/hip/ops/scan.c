@@ -73,8 +73,7 @@ size_t scan_general(const target *path, const ir_op *op, const ck_type types[IR_
 static ck_status choose(stage *on, const step *work, const kernel **out, ck_error *err)
 {
     ck_type types[IR_MAX_OPERANDS] = {0};
-    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
-        types[i] = work->operands[i].count ? work->operands[i].parts->type : 0;
+    step_operand_types(work, types);
     kernel_spec all[STAGE_MAX_CANDIDATES];
     return stage_tuned(on, work, all, candidates(form_of(work->op, types), all), out, err);
 }
