@@ -10,5 +10,5 @@ add_custom_command(
 
 file(GLOB operators CONFIGURE_DEPENDS ops/*.c)
 add_library(ckd_onnx OBJECT onnx.pb-c.c arithmetic.c emit.c file.c formula.c graph.c importer.c load.c
-                            node.c operators.c size.c skeleton.c tensor.c value.c views.c weights.c ${operators})
+                            node.c operators.c ramp.c size.c skeleton.c tensor.c value.c views.c weights.c ${operators})
 target_link_libraries(ckd_onnx PUBLIC ckd_proto)

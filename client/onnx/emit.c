@@ -2,6 +2,7 @@
 #include "client/onnx/emit.h"
 
 #include "client/onnx/arithmetic.h"
+#include "client/onnx/ramp.h"
 #include "proto/ir/expression.h"
 
 onnx_value *onnx_result(onnx_importer *self, ck_value made, const onnx_shape *shape)
@@ -64,7 +65,11 @@ static onnx_value *fold_or_map(onnx_importer *self, ck_function function, const 
 {
     const onnx_shape shape = broadcast_all(self, operands, count);
     onnx_value *known = onnx_compute(self, function, op->type, operands, &shape);
-    return known ? known : onnx_apply(self, op, operands, count, &shape);
+    if (known)
+        return known;
+    if (function == CK_FN_LESS_EQUAL && onnx_ramp_at_most(self, operands[0], operands[1]))
+        return onnx_expand(self, onnx_scalar(self, CK_BOOL, true), &shape);
+    return onnx_ramp_function(self, onnx_apply(self, op, operands, count, &shape), function, operands);
 }
 
 onnx_value *onnx_function(onnx_importer *self, ck_function function, onnx_value *const *operands)
@@ -111,7 +116,7 @@ onnx_value *onnx_iota(onnx_importer *self, onnx_size length, uint32_t rank)
     for (uint32_t axis = 0; axis < rank; axis++)
         op.with.map.shape[axis] = onnx_builder_size(self, shape.dims[axis]);
     ck_map_append(&op.with.map, CK_FN_INDEX, (int)rank - 1, 0, 0);
-    return onnx_apply(self, &op, NULL, 0, &shape);
+    return onnx_ramp_iota(self, onnx_apply(self, &op, NULL, 0, &shape));
 }
 
 /* Of all of a vector of sizes, as when a model counts a shape's elements. */

@@ -27,6 +27,10 @@ struct onnx_value {
     onnx_item *items;
     const uint8_t *data; /* of any alignment */
     bool narrows;        /* the data is f32, but the value has the options' type */
+
+    const struct onnx_ramp *ramp; /* or NULL */
+    bool is_scanned;              /* for one */
+    onnx_value **parts;           /* of a concat along the last axis, each of length 1 */
 };
 
 /* The product of dims[first] up to dims[end]. */

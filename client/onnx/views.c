@@ -2,6 +2,7 @@
 #include "client/onnx/emit.h"
 
 #include "client/onnx/node.h"
+#include "client/onnx/ramp.h"
 #include "proto/number.h"
 
 #include <inttypes.h>
@@ -44,7 +45,7 @@ onnx_value *onnx_reshape(onnx_importer *self, onnx_value *x, const onnx_shape *s
     if (is_same_shape(&x->shape, shape))
         return x;
     if (!x->items || onnx_few(shape) != onnx_few(&x->shape))
-        return to_shape(self, CK_OP_RESHAPE, x, shape, shape);
+        return onnx_ramp_reshape(self, to_shape(self, CK_OP_RESHAPE, x, shape, shape), x);
     onnx_value *known = onnx_value_of(self, x->type, shape);
     known->items = x->items;
     return known;
@@ -56,7 +57,7 @@ onnx_value *onnx_expand(onnx_importer *self, onnx_value *x, const onnx_shape *sh
     if (is_same_shape(&x->shape, &both))
         return x;
     if (!stays_known(x, &both))
-        return to_shape(self, CK_OP_EXPAND, x, shape, &both);
+        return onnx_ramp_expand(self, to_shape(self, CK_OP_EXPAND, x, shape, &both), x);
     onnx_value *known = onnx_known(self, x->type, &both);
     for (int64_t i = 0; i < onnx_few(&both); i++)
         known->items[i] = x->items[onnx_broadcast_index(&x->shape, &both, i)];
@@ -118,26 +119,35 @@ onnx_value *onnx_unsqueeze(onnx_importer *self, onnx_value *x, uint32_t axes)
     return onnx_reshape(self, x, &shape);
 }
 
-// NOLINTBEGIN(misc-no-recursion): a gather slices forward, and only a backward slice gathers.
-
-onnx_value *onnx_slice(onnx_importer *self, onnx_value *x, uint32_t axis, onnx_size start,
+static onnx_value *slice_forward(onnx_importer *self, onnx_value *x, uint32_t axis, onnx_size start,
                        onnx_size length, int64_t step)
 {
     onnx_shape shape = x->shape;
     shape.dims[axis] = length;
     if (step == 1 && onnx_is(start, 0) && is_same_shape(&shape, &x->shape))
         return x;
+    if (x->parts && axis + 1 == shape.rank && onnx_is(length, 1) && !start.count &&
+        start.number >= 0 && start.number < x->shape.dims[axis].number)
+        return x->parts[start.number];
+    ck_op op = ck_op_of(CK_OP_SLICE);
+    op.with.slice = (ck_slice_attributes){.axis = axis, .step = step};
+    op.with.slice.start = onnx_builder_size(self, start);
+    op.with.slice.length = onnx_builder_size(self, length);
+    return onnx_ramp_slice(self, ONNX_APPLY(self, &op, &shape, x), x, axis, start, step);
+}
+
+onnx_value *onnx_slice(onnx_importer *self, onnx_value *x, uint32_t axis, onnx_size start,
+                       onnx_size length, int64_t step)
+{
+    onnx_shape shape = x->shape;
+    shape.dims[axis] = length;
     if (step < 0 || (stays_known(x, &shape) && !start.count)) {
         onnx_value *steps = onnx_binary(self, CK_FN_MULTIPLY, onnx_iota(self, length, 1),
                                         onnx_integer(self, onnx_number(step)));
         return onnx_gather(self, x, onnx_binary(self, CK_FN_ADD, steps, onnx_integer(self, start)),
                            axis);
     }
-    ck_op op = ck_op_of(CK_OP_SLICE);
-    op.with.slice = (ck_slice_attributes){.axis = axis, .step = step};
-    op.with.slice.start = onnx_builder_size(self, start);
-    op.with.slice.length = onnx_builder_size(self, length);
-    return ONNX_APPLY(self, &op, &shape, x);
+    return slice_forward(self, x, axis, start, length, step);
 }
 
 static bool are_numbers(const onnx_value *indices)
@@ -181,21 +191,29 @@ onnx_value *onnx_gather(onnx_importer *self, onnx_value *x, onnx_value *indices,
         onnx_size index = indices->items->size;
         if (onnx_below(self, index, onnx_number(0)))
             index = onnx_plus(self, index, x->shape.dims[axis]);
-        return onnx_reshape(self, onnx_slice(self, x, axis, index, onnx_number(1), 1), &shape);
+        return onnx_reshape(self, slice_forward(self, x, axis, index, onnx_number(1), 1), &shape);
+    }
+    /* So are indices that count up. */
+    onnx_size first;
+    onnx_shape distinct;
+    if (onnx_ramp_counts(self, indices, &first, &distinct)) {
+        onnx_shape once = shape;
+        memcpy(once.dims + axis, distinct.dims, distinct.rank * sizeof *once.dims);
+        x = slice_forward(self, x, axis, first, onnx_elements(self, &distinct, 0, distinct.rank), 1);
+        return onnx_expand(self, onnx_reshape(self, x, &once), &shape);
     }
     ck_op op = ck_op_of(CK_OP_GATHER);
     op.with.gather.axis = axis;
     return ONNX_APPLY(self, &op, &shape, x, indices);
 }
 
-// NOLINTEND(misc-no-recursion)
-
 static onnx_value *concat_some(onnx_importer *self, onnx_value **parts, size_t count, uint32_t axis)
 {
     onnx_shape shape = parts[0]->shape;
-    bool is_known = true;
+    bool is_known = true, are_columns = axis + 1 == shape.rank;
     for (size_t i = 0; i < count; i++) {
         onnx_shape beside = parts[i]->shape;
+        are_columns &= onnx_is(beside.dims[axis], 1);
         if (i > 0)
             shape.dims[axis] = onnx_plus(self, shape.dims[axis], beside.dims[axis]);
         beside.dims[axis] = shape.dims[axis];
@@ -205,7 +223,10 @@ static onnx_value *concat_some(onnx_importer *self, onnx_value **parts, size_t c
     if (!is_known) {
         ck_op op = ck_op_of(CK_OP_CONCAT);
         op.with.concat.axis = axis;
-        return onnx_apply(self, &op, parts, count, &shape);
+        onnx_value *joined = onnx_apply(self, &op, parts, count, &shape);
+        if (are_columns)
+            joined->parts = memcpy(onnx_allocate(self, count, sizeof(onnx_value *)), parts, count * sizeof(onnx_value *));
+        return joined;
     }
     onnx_value *known = onnx_known(self, parts[0]->type, &shape);
     for (int64_t done = 0, row = 0; done < onnx_few(&shape); row++) {

@@ -18,9 +18,10 @@ static onnx_value *extend(onnx_importer *self, onnx_value *flat, onnx_value *ind
                           onnx_size length)
 {
     onnx_value *checked = onnx_gather(self, onnx_iota(self, length, 1), index, 0);
-    return flat
-               ? ONNX_FORMULA(self, "x y multiply z add", flat, onnx_integer(self, length), checked)
-               : checked;
+    if (!flat)
+        return checked;
+    flat = onnx_binary(self, CK_FN_MULTIPLY, flat, onnx_integer(self, length));
+    return onnx_binary(self, CK_FN_ADD, flat, checked);
 }
 
 /* Where tuples of indices point, among x's first *depth axes. */

@@ -9,26 +9,34 @@ static uint32_t reduced_axes(onnx_importer *self, const onnx_value *x)
                                           : onnx_axes(self, &axes, x->shape.rank);
 }
 
+/* Sums of 16-bit floats, and their terms, could overflow. */
+static onnx_value *widened(onnx_importer *self, onnx_value *x)
+{
+    return x->type == CK_F16 || x->type == CK_BF16 ? onnx_cast(self, x, CK_F32) : x;
+}
+
 /* With the row's formulas before and after. */
 static void reduce(onnx_importer *self, const onnx_operator *row)
 {
     onnx_value *x = onnx_input(self, 0);
     const uint32_t axes = reduced_axes(self, x);
+    const ck_type type = x->type;
+    x = row->after ? widened(self, x) : x;
     x = row->formula ? ONNX_FORMULA(self, row->formula, x) : x;
     x = onnx_reduce(self, x, row->code, axes, onnx_int(self, "keepdims", 1));
-    onnx_give(self, 0, row->after ? ONNX_FORMULA(self, row->after, x) : x);
+    onnx_give(self, 0, row->after ? onnx_cast(self, ONNX_FORMULA(self, row->after, x), type) : x);
 }
 
 static void log_sum_exp(onnx_importer *self, const onnx_operator *row)
 {
     (void)row;
-    onnx_value *x = onnx_input(self, 0);
+    onnx_value *x = widened(self, onnx_input(self, 0));
     const uint32_t axes = reduced_axes(self, x);
     onnx_value *level = ONNX_FORMULA(self, "x is_infinite 0 x where",
                                      onnx_reduce(self, x, CK_FOLD_MAX, axes, true));
     onnx_value *sum = onnx_reduce(self, ONNX_FORMULA(self, "x y subtract exp", x, level),
                                   CK_FOLD_SUM, axes, true);
-    onnx_value *result = ONNX_FORMULA(self, "x log y add", sum, level);
+    onnx_value *result = onnx_cast(self, ONNX_FORMULA(self, "x log y add", sum, level), onnx_input(self, 0)->type);
     onnx_give(self, 0, onnx_squeeze(self, result, onnx_int(self, "keepdims", 1) ? 0 : axes));
 }
 

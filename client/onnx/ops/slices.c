@@ -87,6 +87,16 @@ static void concat(onnx_importer *self, const onnx_operator *row)
     onnx_give(self, 0, onnx_concat(self, parts, count, axis));
 }
 
+/* What is cropped past the far end of an axis comes out of the padding there. */
+static void crop_padding(int64_t *before, int64_t *after, int64_t length)
+{
+    int64_t *crop = *before < *after ? before : after, *padding = crop == before ? after : before;
+    if (*crop < -length && *padding > 0) {
+        *padding += *crop + length;
+        *crop = -length;
+    }
+}
+
 static void pad(onnx_importer *self, const onnx_operator *row)
 {
     (void)row;
@@ -104,6 +114,8 @@ static void pad(onnx_importer *self, const onnx_operator *row)
         const uint32_t axis = onnx_listed_axis(self, &axes, i, shape.rank);
         op.with.pad.before[axis] = onnx_fixed(self, amounts.items[i], "pads");
         op.with.pad.after[axis] = onnx_fixed(self, amounts.items[count + i], "pads");
+        if (op.with.pad.mode == CK_PAD_CONSTANT && !shape.dims[axis].count)
+            crop_padding(&op.with.pad.before[axis], &op.with.pad.after[axis], shape.dims[axis].number);
         shape.dims[axis] = onnx_plus(self, shape.dims[axis],
                                      onnx_plus(self, amounts.items[i], amounts.items[count + i]));
     }
