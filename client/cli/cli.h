@@ -25,6 +25,7 @@ int attention_command(int argc, char **argv);
 int tune_command(int argc, char **argv);
 int kernel_command(int argc, char **argv);
 int run_command(int argc, char **argv);
+int publish_command(int argc, char **argv);
 int unpublish_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 

@@ -9,17 +9,23 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"status", status_command}, {"gemm", gemm_command},
-    {"conv", conv_command},     {"attention", attention_command},
-    {"tune", tune_command},     {"kernel", kernel_command},
-    {"run", run_command},       {"unpublish", unpublish_command},
+    {"status", status_command},
+    {"gemm", gemm_command},
+    {"conv", conv_command},
+    {"attention", attention_command},
+    {"tune", tune_command},
+    {"kernel", kernel_command},
+    {"run", run_command},
+    {"publish", publish_command},
+    {"unpublish", unpublish_command},
     {"doctor", doctor_command},
 };
 
 static const char summary[] =
     "Inspect, time and check a ckd daemon.\n\n"
     "  status     Show the devices, their work, and the published programs\n"
-    "  run        Run a published program on .npy files, or show its plan\n"
+    "  run        Run a published program or an ONNX model, or show its plan\n"
+    "  publish    Publish an ONNX model under a name\n"
     "  unpublish  Remove a published program\n"
     "  gemm       Time a matrix product, and check its result\n"
     "  conv       The same for a convolution\n"

@@ -33,6 +33,14 @@ static error_t parse(int key, char *text, struct argp_state *state)
     static const char *const memories[] = {"shared", "device", NULL};
     run_options *options = state->input;
     switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &options->model;
+        return 0;
+    case ARGP_KEY_END:
+        if ((options->model.float_type || options->model.axis_count) &&
+            !model_is_file(options->target))
+            argp_error(state, "--type, --fix and --max are for an ONNX file");
+        return 0;
     case OPTION_INPUT:
         add_setting(state, "--input", text, &options->inputs);
         return 0;
@@ -77,33 +85,46 @@ static void print_output(const json_t *output)
 }
 
 static ck_status run(ck_client *client, ck_program program, const ck_signature *signature,
-                     const run_options *options, ck_plan **plan, json_t *outputs, ck_error *err)
+                     const run_options *options, ck_plan **plan, json_t *outputs,
+                     json_t *conversion, ck_error *err)
 {
     ck_tensor tensors[RING_MAX_TENSORS] = {0};
     const size_t count = signature->input_count + signature->output_count;
     CK_TRY(run_tensors_create(client, program, signature, options, tensors, err));
     CK_TRY(options->plan ? ck_program_explain(client, program, tensors, count, plan, err)
                          : ck_run(client, program, tensors, count, err));
+    if (conversion && !options->plan)
+        CK_TRY(model_measure(client, options->target, &options->model, signature, tensors,
+                             conversion, err));
     return run_tensors_deliver(client, signature, options, tensors, outputs, err);
 }
 
 static ck_status run_and_report(ck_client *client, const run_options *options, ck_error *err)
 {
     ck_program program;
-    ck_signature *signature;
-    CK_TRY(ck_program_open(client, options->target, &program, err));
-    CK_TRY(ck_program_signature(client, program, &signature, err));
+    ck_signature *signature = NULL;
+    json_t *conversion = NULL;
+    const bool is_file = model_is_file(options->target);
+    CK_TRY(is_file
+               ? model_load(client, options->target, &options->model, &program, &conversion, err)
+               : ck_program_open(client, options->target, &program, err));
     ck_plan *plan = NULL;
     json_t *outputs = json_array();
-    const ck_status status = run(client, program, signature, options, &plan, outputs, err);
+    ck_status status = ck_program_signature(client, program, &signature, err);
+    if (status == CK_OK)
+        status = run(client, program, signature, options, &plan, outputs, conversion, err);
     if (status == CK_OK) {
         if (plan && !cli.json)
             plan_print(plan);
         for (size_t i = 0; !plan && !cli.json && i < json_array_size(outputs); i++)
             print_output(json_array_get(outputs, i));
-        cli_emit(json_pack("{s:s, s:O, s:o*}", "program", signature->reference, "outputs", outputs,
-                           "plan", plan ? plan_json(plan) : NULL));
+        model_print_conversion(conversion);
+        cli_emit(json_pack("{s:o, s:O, s:O*, s:o*}", "program",
+                           cli_string(is_file ? options->target : signature->reference), "outputs",
+                           outputs, "conversion", conversion, "plan",
+                           plan ? plan_json(plan) : NULL));
     }
+    json_decref(conversion);
     json_decref(outputs);
     ck_plan_free(plan);
     ck_signature_free(signature);
@@ -112,11 +133,13 @@ static ck_status run_and_report(ck_client *client, const run_options *options, c
 
 int run_command(int argc, char **argv)
 {
+    const struct argp_child children[] = {{&model_parser}, cli_common[0], {0}};
     const struct argp parser = {.options = option_list,
                                 .parser = parse,
-                                .args_doc = "NAME[@HASH]",
-                                .doc = "Run a published program, or show its plan.",
-                                .children = cli_common};
+                                .args_doc = "NAME[@HASH]\nFILE.onnx",
+                                .doc =
+                                    "Run a published program or an ONNX model, or show its plan.",
+                                .children = children};
     run_options options = {.memory = CK_SHARED};
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     ck_client *client;

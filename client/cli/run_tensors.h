@@ -1,7 +1,7 @@
 /* The tensors of `ckctl run`: from files or zeros, and back to files. */
 #pragma once
 
-#include "client/cli/cli.h"
+#include "client/cli/model.h"
 #include "proto/ring.h"
 
 /* NAME=VALUE, as it was typed. */
@@ -17,6 +17,7 @@ typedef struct run_settings {
 typedef struct run_options {
     const char *target;
     run_settings inputs, outputs, sizes;
+    model_options model;
     ck_memory memory;
     bool plan; /* an input that has no file is then zeros */
 } run_options;

@@ -69,7 +69,8 @@ static onnx_value *fold_or_map(onnx_importer *self, ck_function function, const 
         return known;
     if (function == CK_FN_LESS_EQUAL && onnx_ramp_at_most(self, operands[0], operands[1]))
         return onnx_expand(self, onnx_scalar(self, CK_BOOL, true), &shape);
-    return onnx_ramp_function(self, onnx_apply(self, op, operands, count, &shape), function, operands);
+    return onnx_ramp_function(self, onnx_apply(self, op, operands, count, &shape), function,
+                              operands);
 }
 
 onnx_value *onnx_function(onnx_importer *self, ck_function function, onnx_value *const *operands)

@@ -143,15 +143,16 @@ onnx_value *onnx_ramp_function(onnx_importer *self, onnx_value *result, ck_funct
     const bool multiplies = function == CK_FN_MULTIPLY, swaps = multiplies && is_level(operands[0]);
     if (multiplies && !is_level(operands[!swaps]))
         return result;
-    onnx_size (*const combine)(onnx_importer *, onnx_size, onnx_size) =
-        multiplies              ? onnx_times
-        : function == CK_FN_ADD ? onnx_plus
-                                : onnx_minus;
+    onnx_size (*const combine)(onnx_importer *, onnx_size, onnx_size) = multiplies ? onnx_times
+                                                                        : function == CK_FN_ADD
+                                                                            ? onnx_plus
+                                                                            : onnx_minus;
     onnx_ramp ramp = widened(operands[swaps], rank);
     const onnx_ramp other = widened(operands[!swaps], rank);
     ramp.first = combine(self, ramp.first, other.first);
     for (uint32_t axis = 0; axis < rank; axis++)
-        ramp.steps[axis] = combine(self, ramp.steps[axis], multiplies ? other.first : other.steps[axis]);
+        ramp.steps[axis] =
+            combine(self, ramp.steps[axis], multiplies ? other.first : other.steps[axis]);
     return note(self, result, ramp);
 }
 

@@ -120,7 +120,7 @@ onnx_value *onnx_unsqueeze(onnx_importer *self, onnx_value *x, uint32_t axes)
 }
 
 static onnx_value *slice_forward(onnx_importer *self, onnx_value *x, uint32_t axis, onnx_size start,
-                       onnx_size length, int64_t step)
+                                 onnx_size length, int64_t step)
 {
     onnx_shape shape = x->shape;
     shape.dims[axis] = length;
@@ -199,7 +199,8 @@ onnx_value *onnx_gather(onnx_importer *self, onnx_value *x, onnx_value *indices,
     if (onnx_ramp_counts(self, indices, &first, &distinct)) {
         onnx_shape once = shape;
         memcpy(once.dims + axis, distinct.dims, distinct.rank * sizeof *once.dims);
-        x = slice_forward(self, x, axis, first, onnx_elements(self, &distinct, 0, distinct.rank), 1);
+        x = slice_forward(self, x, axis, first, onnx_elements(self, &distinct, 0, distinct.rank),
+                          1);
         return onnx_expand(self, onnx_reshape(self, x, &once), &shape);
     }
     ck_op op = ck_op_of(CK_OP_GATHER);
@@ -225,7 +226,8 @@ static onnx_value *concat_some(onnx_importer *self, onnx_value **parts, size_t c
         op.with.concat.axis = axis;
         onnx_value *joined = onnx_apply(self, &op, parts, count, &shape);
         if (are_columns)
-            joined->parts = memcpy(onnx_allocate(self, count, sizeof(onnx_value *)), parts, count * sizeof(onnx_value *));
+            joined->parts = memcpy(onnx_allocate(self, count, sizeof(onnx_value *)), parts,
+                                   count * sizeof(onnx_value *));
         return joined;
     }
     onnx_value *known = onnx_known(self, parts[0]->type, &shape);

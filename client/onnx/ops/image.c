@@ -149,7 +149,8 @@ static void pool(onnx_importer *self, const onnx_operator *row)
     /* ONNX's tests count a partial window's overhang as padding only if it is dilated. */
     for (uint32_t i = 0; with->rounds_up && with->counts_padding && i < over.axes; i++)
         if (over.dilation[i] > 1)
-            onnx_unsupported(self, "dilations with both ceil_mode and count_include_pad are not supported");
+            onnx_unsupported(
+                self, "dilations with both ceil_mode and count_include_pad are not supported");
     const onnx_shape shape = slide(self, &over, x->shape, with->rounds_up);
     memcpy(with->window, over.size, sizeof with->window);
     COPY_WINDOW(*with, over)

@@ -30,7 +30,8 @@ static void gemm(onnx_importer *self, const onnx_operator *row)
     (void)row;
     onnx_value *a = onnx_input(self, 0), *b = onnx_input(self, 1), *c = onnx_optional(self, 2);
     const uint32_t is_row = a->shape.rank == 1;
-    a = onnx_int(self, "transA", 0) && !is_row ? onnx_transposed(self, a) : onnx_unsqueeze(self, a, is_row);
+    a = onnx_int(self, "transA", 0) && !is_row ? onnx_transposed(self, a)
+                                               : onnx_unsqueeze(self, a, is_row);
     b = onnx_int(self, "transB", 0) ? onnx_transposed(self, b) : b;
     ck_gemm_op op = ck_gemm_op_of(0, 0);
     op.alpha = onnx_float(self, "alpha", 1);

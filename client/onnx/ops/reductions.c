@@ -36,7 +36,8 @@ static void log_sum_exp(onnx_importer *self, const onnx_operator *row)
                                      onnx_reduce(self, x, CK_FOLD_MAX, axes, true));
     onnx_value *sum = onnx_reduce(self, ONNX_FORMULA(self, "x y subtract exp", x, level),
                                   CK_FOLD_SUM, axes, true);
-    onnx_value *result = onnx_cast(self, ONNX_FORMULA(self, "x log y add", sum, level), onnx_input(self, 0)->type);
+    onnx_value *result =
+        onnx_cast(self, ONNX_FORMULA(self, "x log y add", sum, level), onnx_input(self, 0)->type);
     onnx_give(self, 0, onnx_squeeze(self, result, onnx_int(self, "keepdims", 1) ? 0 : axes));
 }
 

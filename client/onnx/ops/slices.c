@@ -91,7 +91,7 @@ static void concat(onnx_importer *self, const onnx_operator *row)
 static void crop_padding(int64_t *before, int64_t *after, int64_t length)
 {
     int64_t *crop = *before < *after ? before : after, *padding = crop == before ? after : before;
-    if (*crop < -length && *padding > 0) {
+    if (*crop<-length && * padding> 0) {
         *padding += *crop + length;
         *crop = -length;
     }
@@ -115,7 +115,8 @@ static void pad(onnx_importer *self, const onnx_operator *row)
         op.with.pad.before[axis] = onnx_fixed(self, amounts.items[i], "pads");
         op.with.pad.after[axis] = onnx_fixed(self, amounts.items[count + i], "pads");
         if (op.with.pad.mode == CK_PAD_CONSTANT && !shape.dims[axis].count)
-            crop_padding(&op.with.pad.before[axis], &op.with.pad.after[axis], shape.dims[axis].number);
+            crop_padding(&op.with.pad.before[axis], &op.with.pad.after[axis],
+                         shape.dims[axis].number);
         shape.dims[axis] = onnx_plus(self, shape.dims[axis],
                                      onnx_plus(self, amounts.items[i], amounts.items[count + i]));
     }

@@ -17,7 +17,8 @@ typedef struct rows_job {
     loops across, along;
 } rows_job;
 
-/* Of some of a row: the largest and the sum of exponentials, or the mean and the sum of squares. */
+/* Of some of a row: the mean and the sum of squares, or the largest and the sum of exponentials.
+ * That sum is less 1, the largest's own, which would swamp the others in its logarithm. */
 typedef struct summary {
     double count, centre, sum;
 } summary;
@@ -40,16 +41,21 @@ static double total(const double *terms, int count)
 static void add_exponentials(summary *row, values *x, ck_type type, int count)
 {
     double largest = row->centre;
+    int at = -1;
     for (int i = 0; i < count; i++)
-        largest = x->doubles[i] > largest ? x->doubles[i] : largest;
+        if (x->doubles[i] > largest)
+            largest = x->doubles[at = i];
     const double shift = isinf(largest) && largest < 0 ? 0 : largest;
     for (int i = 0; i < count; i++)
         x->doubles[i] -= shift;
+    if (at >= 0) {
+        x->doubles[at] -= INFINITY; /* a NaN stays */
+        row->sum = (row->sum + 1) * exp(row->centre - shift);
+    }
     values narrow, powers;
     const values *shifted = values_convert(&narrow, type, x, CK_F64, count);
     values_apply(&powers, CK_FN_EXP, type, shifted, shifted, count);
-    row->sum = row->sum * exp(row->centre - shift) +
-               total(values_convert(x, CK_F64, &powers, type, count)->doubles, count);
+    row->sum += total(values_convert(x, CK_F64, &powers, type, count)->doubles, count);
     row->centre = largest;
 }
 
@@ -94,7 +100,7 @@ static void summarise_rows(void *context, share part)
     for (uint64_t index = part.first; index < part.end; index++) {
         uint64_t at[ROWS_TENSORS];
         loops_locate(&job->across, (int64_t)index, at);
-        summary row = {.centre = is_softmax ? -INFINITY : 0};
+        summary row = {.centre = is_softmax ? -INFINITY : 0, .sum = is_softmax ? -1 : 0};
         for (int64_t first = 0; first < length; first += VALUES_COUNT) {
             const int count = (int)MIN(length - first, VALUES_COUNT);
             values x = {.doubles = {0}};
@@ -106,8 +112,8 @@ static void summarise_rows(void *context, share part)
             else
                 add_squares(&row, x.doubles, kind == ROWS_LAYER, count);
         }
-        const double factor = kind == ROWS_SOFTMAX ? 1 / row.sum
-                              : is_softmax         ? log(row.sum)
+        const double factor = kind == ROWS_SOFTMAX ? 1 / (row.sum + 1)
+                              : is_softmax         ? log1p(row.sum)
                                            : 1 / sqrt(row.sum / row.count + job->problem.epsilon);
         number_store(cpu_pointer(at[ROWS_CENTRE]), type, 0, row.centre);
         number_store(cpu_pointer(at[ROWS_FACTOR]), type, 0, factor);
