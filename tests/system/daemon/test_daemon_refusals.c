@@ -35,7 +35,7 @@ static void garbage_drops_its_sender(void **state)
         {"one byte too long", true, BYTES("\x01\x00\x40\x00"), "4194305 bytes"},
         {"not a message", true, BYTES("\x03\0\0\0\xff\xff\xff"), "malformed"},
         {"empty", true, BYTES("\0\0\0\0"), "empty"},
-        {"an unknown kind", true, BYTES("\x02\0\0\0\x7a\0"), "unknown kind"},
+        {"an unknown kind", true, BYTES("\x03\0\0\0\xfa\x7f\0"), "unknown kind"},
         {"Wake before Hello", false, BYTES("\x02\0\0\0\x32\0"), "Hello must be the first"},
         {"a second Hello", true, BYTES("\x04\0\0\0\x0a\x02\x08\x01"), "only once"},
         {"another version", false, BYTES("\x04\0\0\0\x0a\x02\x08\x63"), "version 99"},
