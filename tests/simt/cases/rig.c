@@ -60,7 +60,9 @@ ck_client *rig_connect(test_daemon *daemon, int device)
 void rig_stop(test_daemon *daemon, ck_client *client)
 {
     ck_disconnect(client);
-    assert_int_equal(test_daemon_stop(daemon), 0);
+    const int status = test_daemon_stop(daemon);
+    if (status != 0)
+        fail_msg("the daemon exited with %d: %s", status, test_daemon_log(daemon));
 }
 
 void rig_expect_text(const char *text, const char *wanted)

@@ -53,7 +53,16 @@ static void *work(void *argument)
     return NULL;
 }
 
-static void start(worker *self, ck_client *client)
+/* Another device then has no file to load it from. */
+static void swap_for_published(worker *self)
+{
+    assert_int_equal(ck_program_publish(self->client, self->program, "m", NULL, NULL, NULL), CK_OK);
+    assert_int_equal(ck_program_free(self->client, self->program, NULL), CK_OK);
+    assert_int_equal(ck_program_open(self->client, "m", &self->program, NULL), CK_OK);
+    assert_int_equal(ck_unpublish(self->client, "m", NULL), CK_OK);
+}
+
+static void start(worker *self, ck_client *client, bool opens)
 {
     const int64_t shape[] = {SIDE, SIDE};
     ck_tensor w;
@@ -67,6 +76,8 @@ static void start(worker *self, ck_client *client)
     ck_builder_output(builder, "y", ck_builder_gemm(builder, &op));
     assert_int_equal(ck_program_create(client, builder, &self->program, NULL), CK_OK);
     ck_builder_free(builder);
+    if (opens)
+        swap_for_published(self);
     for (size_t i = 0; i < 2 * DEPTH; i++)
         assert_int_equal(
             ck_tensor_create(client, CK_SHARED, CK_F32, 2, shape, &self->runs[i / 2][i % 2], NULL),
@@ -82,7 +93,7 @@ static void stop(worker *self)
         fail_msg("%s", self->failure.message);
 }
 
-static void only_a_free_client_moves_to_the_idle_gpu(void **state)
+static void check_moving(void **state, bool opens)
 {
     enum { PINNED, HAS_A_BUFFER, FREE, WORKERS };
     ck_client *clients[WORKERS] = {rig_start(*state, NULL, RIG_LIST("CKD_SIMT_DEVICES=dd"))};
@@ -98,7 +109,7 @@ static void only_a_free_client_moves_to_the_idle_gpu(void **state)
 
     static worker workers[WORKERS];
     for (int i = 0; i < WORKERS; i++)
-        start(&workers[i], clients[i]);
+        start(&workers[i], clients[i], opens);
     while (rig_info(idlers[0])->devices[1]->runs < 4 * DEPTH && !workers[FREE].stops)
         sched_yield();
     for (int i = 0; i < WORKERS; i++) {
@@ -119,6 +130,16 @@ static void only_a_free_client_moves_to_the_idle_gpu(void **state)
     ck_disconnect(idlers[2]);
     ck_disconnect(idlers[1]);
     rig_stop(*state, idlers[0]);
+}
+
+static void only_a_free_client_moves_to_the_idle_gpu(void **state)
+{
+    check_moving(state, false);
+}
+
+static void an_opened_program_moves_with_its_client(void **state)
+{
+    check_moving(state, true);
 }
 
 static void interactive_runs_go_between_slices(void **state)
@@ -145,6 +166,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(only_a_free_client_moves_to_the_idle_gpu),
+        RIG_TEST(an_opened_program_moves_with_its_client),
         RIG_TEST(interactive_runs_go_between_slices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
