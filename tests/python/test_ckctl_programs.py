@@ -44,7 +44,7 @@ def ckctl(daemon, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "array",
     [
-        *(whole(2, 3, dtype=dtype) for dtype in "e f d b h i q B H I Q ?".split()),
+        *(whole(2, 3, dtype=dtype) for dtype in "efdbhiqBHIQ?"),
         np.asfortranarray(whole(2, 3, 4)),
         np.array(np.inf),
         whole(5),

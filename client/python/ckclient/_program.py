@@ -83,9 +83,7 @@ class Program:
         given = {name: each for name, each, _ in inputs}
         return Run(self._handle, bound, (placed, targets), given, outputs)
 
-    def explain(
-        self, memory: Literal["shared", "device"] = "shared", /, **tensors: object
-    ) -> Plan:
+    def explain(self, memory: Literal["shared", "device"] = "shared", /, **tensors: object) -> Plan:
         """Runs it many times, and gives its steps with their times.
 
         Arrays are copied to `memory` first. Tensors are used where they are.
