@@ -81,7 +81,7 @@ static ck_status open_locked(ck_client *client, const char *reference, ck_progra
 {
     uint64_t handle;
     program_origin origin;
-    ir_program *ir;
+    ir_program *ir = NULL;
     program *self;
     CK_TRY(open_version(client, reference, &handle, &origin, &ir, err));
     const ck_status status = program_wrap(ir, &self, err);
@@ -108,7 +108,7 @@ ck_status ck_published_signature(ck_client *client, const char *reference, ck_si
     CLIENT_REQUIRE(out, err);
     *out = NULL;
     program_origin origin;
-    ir_program *ir;
+    ir_program *ir = NULL;
     CK_TRY(client_lock(client, err));
     CK_TRY(client_unlock(client, open_version(client, reference, NULL, &origin, &ir, err)));
     const ck_status status = signature_of(ir, origin.reference.text, out, err);

@@ -52,7 +52,7 @@ static ck_status reserve(store *self, store_version *draft, uid_t user, Wire__Ma
     manifest->owner = draft->label.owner = current ? current->label.owner : user;
     draft->bytes = store_file_bytes(manifest);
     CK_TRY(check_room(self, draft, err));
-    DL_APPEND(self->drafts, draft);
+    LL_PREPEND(self->drafts, draft);
     return CK_OK;
 }
 
@@ -90,10 +90,10 @@ static ck_status remove_version(store *self, store_version *version, ck_error *e
     return CK_OK;
 }
 
-static void prune(store *self, store_version *current)
+static void prune(store *self, const store_version *current)
 {
-    size_t place = 0;
-    for (store_version *each = current, *next; each; each = next) {
+    size_t place = 1;
+    for (store_version *each = index_older(current), *next; each; each = next) {
         next = index_older(each);
         pthread_mutex_lock(&self->lock);
         const bool is_held = each->references > 0;
@@ -159,7 +159,7 @@ static ck_status add_version(store *self, store_version *draft, uid_t user,
     status = write_draft(draft, path, manifest, sources, err);
 
     pthread_mutex_lock(&self->changing);
-    DL_DELETE(self->drafts, draft);
+    LL_DELETE(self->drafts, draft);
     if (status == CK_OK)
         status = commit(self, draft, path, out, err);
     if (status != CK_OK)
