@@ -33,10 +33,16 @@ function(simt_conformance target kernel)
 endfunction()
 
 simt_conformance(sm_90a hopper)
-simt_conformance(sm_80 _mma_)
-simt_conformance(gfx908 _mfma_)
-simt_conformance(gfx90a _mfma_)
 simt_conformance(gfx942 _mfma_)
+if(CKD_SANITIZE) # Those two cover both pipelines and both sizes of wave.
+  return()
+endif()
 simt_conformance(gfx1100 _wmma_)
-simt_conformance(gfx1030 _dot_)
-simt_conformance(gfx906 _fma_ --expect-warning "portable path")
+
+# These differ from the poses above only in their matrix instructions and tiles.
+set(products --except rows_* --except prim_* --except order_*)
+simt_conformance(sm_80 _mma_ ${products})
+simt_conformance(gfx908 _mfma_ ${products})
+simt_conformance(gfx90a _mfma_ ${products})
+simt_conformance(gfx1030 _dot_ ${products})
+simt_conformance(gfx906 _fma_ ${products} --expect-warning "portable path")
