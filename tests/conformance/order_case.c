@@ -3,7 +3,6 @@
 #include "client/check/random.h"
 #include "proto/ir/tensor.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,15 +12,7 @@ const ck_type order_key_types[] = {CK_U8,        CK_I8,   CK_U16, CK_I16,  CK_U3
 
 static uint64_t draw(const op_array *keys, uint64_t index)
 {
-    static uint64_t seed;
-    static bool is_set;
-    if (!is_set) {
-        const char *given = getenv("CKD_TEST_SEED");
-        seed = given ? strtoull(given, NULL, 0) : 1;
-        printf("keys are drawn with CKD_TEST_SEED=%" PRIu64 "\n", seed);
-        is_set = true;
-    }
-    return random_at(random_at(seed, keys->count + keys->type), index);
+    return random_at(random_at(suite_seed(), keys->count + keys->type), index);
 }
 
 static void put(const op_array *keys, size_t index, uint64_t bits)

@@ -13,13 +13,8 @@ const ck_type scan_types[] = {CK_F16,       CK_BF16,      CK_F32,  CK_F64, CK_E4
 
 int64_t drawn_below(int64_t bound)
 {
-    static uint64_t seed, draws;
-    if (draws == 0) {
-        const char *given = getenv("CKD_TEST_SEED");
-        seed = given ? strtoull(given, NULL, 10) : 1;
-        printf("CKD_TEST_SEED=%" PRIu64 "\n", seed);
-    }
-    return (int64_t)(random_at(random_at(seed, 0), draws++) % (uint64_t)bound);
+    static uint64_t draws;
+    return (int64_t)(random_at(random_at(suite_seed(), 0), draws++) % (uint64_t)bound);
 }
 
 static void store_small(const op_array *array, size_t index, int64_t fifth)

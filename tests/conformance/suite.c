@@ -3,6 +3,7 @@
 #include "proto/clock.h"
 
 #include <err.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -38,6 +39,19 @@ void *suite_allocate(size_t bytes)
     if (!memory)
         errx(1, "%s: no memory for %zu bytes", suite.case_name, bytes);
     return memory;
+}
+
+uint64_t suite_seed(void)
+{
+    static uint64_t seed;
+    static bool is_set;
+    if (!is_set) {
+        const char *given = getenv("CKD_TEST_SEED");
+        seed = given ? strtoull(given, NULL, 0) : 1;
+        printf("CKD_TEST_SEED=%" PRIu64 "\n", seed);
+        is_set = true;
+    }
+    return seed;
 }
 
 void suite_reset(void)

@@ -62,6 +62,9 @@ void suite_finish(void);
 /* The same, for one job, and before it returns. */
 void suite_on_each_kernel(void (*attempt)(void *context), void *context);
 
+/* $CKD_TEST_SEED, or 1. The first call prints it. */
+uint64_t suite_seed(void);
+
 /* Forgets the failures and the open jobs of the previous test. */
 void suite_reset(void);
 
