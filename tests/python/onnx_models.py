@@ -1,6 +1,8 @@
 """Real models as ONNX files: fetched from the hub, or exported by either of PyTorch's exporters.
 
 Run as a script with a folder and names such as bert.dynamo, it prepares those files there.
+With a third part, as in bert.dynamo.random, a model has two layers of random weights, and needs no
+network.
 """
 
 import sys
@@ -19,6 +21,17 @@ TRANSFORMERS = {
     "vit": ("AutoModelForImageClassification", "google/vit-base-patch16-224"),
     "gpt2": ("AutoModelForCausalLM", "openai-community/gpt2"),
     "smollm2": ("AutoModelForCausalLM", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+}
+MINILM = {"hidden_size": 384, "intermediate_size": 1536}
+SMOLLM2 = {"hidden_size": 576, "intermediate_size": 1536, "num_attention_heads": 9}
+CONFIGS = {
+    "minilm": ("bert", MINILM),
+    "reranker": ("bert", MINILM | {"num_labels": 1}),
+    "bert": ("bert", {}),
+    "resnet": ("resnet", {"depths": [2, 2, 2, 2]}),
+    "vit": ("vit", {}),
+    "gpt2": ("gpt2", {}),
+    "smollm2": ("llama", SMOLLM2 | {"num_key_value_heads": 3}),
 }
 IMAGES = ["resnet", "vit", "mobilenet", "detector"]
 DECODERS = ["gpt2", "smollm2"]
@@ -53,7 +66,7 @@ def settled(model, images):
         model.train()(images)
 
 
-def network(model, example):
+def network(model, example, is_random):
     """A module, and the function that applies it to the inputs."""
     import torch
 
@@ -62,7 +75,12 @@ def network(model, example):
         import transformers
 
         kind, repository = TRANSFORMERS[model]
-        module = getattr(transformers, kind).from_pretrained(repository, dtype=torch.float32)
+        if is_random:
+            family, sizes = CONFIGS[model]
+            config = transformers.AutoConfig.for_model(family, num_hidden_layers=2, **sizes)
+            module = getattr(transformers, kind).from_config(config)
+        else:
+            module = getattr(transformers, kind).from_pretrained(repository, dtype=torch.float32)
         options = {"use_cache": False} if model in DECODERS else {}
         return module, lambda *given: module(**dict(zip(example, given, strict=True)), **options)[0]
 
@@ -91,9 +109,9 @@ def network(model, example):
 def export(name, path):
     import torch
 
-    model, exporter = name.split(".")
+    model, exporter, *random = name.split(".")
     example = {key: torch.from_numpy(value) for key, value in inputs(name).items()}
-    module, apply = network(model, example)
+    module, apply = network(model, example, bool(random))
 
     class Applied(torch.nn.Module):
         def __init__(self):
@@ -119,7 +137,7 @@ def export(name, path):
 
 
 def prepare(folder, name):
-    model, source = name.split(".")
+    model, source, *_ = name.split(".")
     if source == "hub":
         from huggingface_hub import hf_hub_download
 

@@ -38,7 +38,8 @@ ROWS = "(float[n, m] x) => (float y) { s = Shape(x) n = Gather(s, zero) m = Gath
 IMAGE = "(float[n, 2, h, w] x) => (float y) { "
 FLAT = "all = Shape(c) t = ReduceProd(all) y = Reshape(c, t) }"
 DYNAMIC = {
-    "a reshape's rest": ROWS + "k = Unsqueeze(m, p0) t = Concat<axis=0>(m1, k, p1) y = Reshape(x, t) }",
+    "a reshape's rest": ROWS + "k = Unsqueeze(m, p0) "
+    "t = Concat<axis=0>(m1, k, p1) y = Reshape(x, t) }",
     "a size as a number": ROWS + "f = Cast<to=1>(m) r = Sqrt(f) y = Div(x, r) }",
     "a shape as a tensor": ROWS + "d = Mul(s, m3) e = Add(d, n) y = Cast<to=1>(e) }",
     "sizes compared in a run": ROWS + "e = Less(n, m) z = Neg(x) y = Where(e, x, z) }",
@@ -59,12 +60,13 @@ DYNAMIC = {
     "indices that repeat": ROWS + "a = Range(zero, n, one) b = Unsqueeze(a, p1) "
     "i = Expand(b, s) y = Gather(x, i) }",
     "a branch on the rank": ROWS + "r = Size(s) e = Equal(r, two) y = If(e) "
-    "<then_branch = a () => (float u) { u = Neg(x) }, else_branch = b () => (float v) { v = Abs(x) }> }",
-    "a strided convolution": IMAGE + "c = Conv<strides=[2, 3], pads=[1, 2, 1, 1]>(x, filters) " + FLAT,
+    "<then_branch = a () => (float u) { u = Neg(x) }, "
+    "else_branch = b () => (float v) { v = Abs(x) }> }",
+    "strides": IMAGE + "c = Conv<strides=[2, 3], pads=[1, 2, 1, 1]>(x, filters) " + FLAT,
     "a depthwise convolution": IMAGE + "c = Conv<group=2, pads=[1, 1, 1, 1]>(x, planes) " + FLAT,
     "a transposed convolution": IMAGE + "c = ConvTranspose<strides=[2, 2]>(x, filters) " + FLAT,
-    "a partial window": IMAGE + "c = MaxPool<kernel_shape=[2, 2], strides=[2, 2], pads=[1, 0, 1, 1],"
-    " ceil_mode=1>(x) " + FLAT,
+    "a partial window": IMAGE + "c = MaxPool<kernel_shape=[2, 2], strides=[2, 2], "
+    "pads=[1, 0, 1, 1], ceil_mode=1>(x) " + FLAT,
     "a scale": IMAGE + 'c = Resize(x, "", scales) ' + FLAT,
 }  # fmt: skip
 WEIGHTS = {

@@ -1,9 +1,9 @@
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
 
-add_library(ckd_cpu STATIC compute.c convert.c copy.c cpu.c epilogue.c gemm.c matrix.c)
+add_library(ckd_cpu STATIC activation.c compute.c convert.c copy.c cpu.c epilogue.c gemm.c matrix.c)
 # The ops of include/ckclient/ops: rows.h
 target_sources(ckd_cpu PRIVATE ../loops.c ../rows.c gather.c map.c rows.c values.c)
-set_source_files_properties(values.c PROPERTIES COMPILE_OPTIONS -fno-math-errno)
+set_source_files_properties(activation.c attention.c values.c PROPERTIES COMPILE_OPTIONS -fno-math-errno)
 # image.h
 target_sources(ckd_cpu PRIVATE conv.c pixel.c pool.c resize.c)
 # attention.h

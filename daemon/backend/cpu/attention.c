@@ -1,5 +1,6 @@
 /* Attention in blocks: two products by BLAS, around a running softmax. */
 #include "daemon/backend/cpu/heads.h"
+#include "daemon/backend/cpu/vector_math.h"
 #include "proto/error.h"
 
 #include <cblas.h>
@@ -61,26 +62,36 @@ static void mask_scores(const attending *self, float *scores, int64_t query, row
     const line mask =
         masked ? heads_row(input(self, CK_ATTENTION_MASK), self->batch, self->head, query)
                : (line){0};
-    for (int64_t i = 0, key = keys.first; i < keys.count; i++, key++) {
-        double bias = masked ? heads_element(mask, key) : 0;
-        if (mask.type == CK_BOOL)
-            bias = bias != 0 ? 0 : -INFINITY;
-        const bool hidden = key < seen.first || key >= seen.first + seen.count || bias == -INFINITY;
-        scores[i] = hidden ? -INFINITY : scores[i] + (float)bias;
+    if (masked) {
+        float bias[KEYS];
+        convert_to_floats(
+            bias, (line){mask.array, mask.type, mask.first + keys.first * mask.stride, mask.stride},
+            keys.count);
+        for (int64_t i = 0; mask.type == CK_BOOL && i < keys.count; i++)
+            bias[i] = bias[i] != 0 ? 0 : -INFINITY;
+        for (int64_t i = 0; i < keys.count; i++)
+            scores[i] = bias[i] == -INFINITY ? -INFINITY : scores[i] + bias[i];
     }
+    for (int64_t i = 0; i < clamped(seen.first - keys.first, 0, keys.count); i++)
+        scores[i] = -INFINITY;
+    for (int64_t i = clamped(seen.first + seen.count - keys.first, 0, keys.count); i < keys.count;
+         i++)
+        scores[i] = -INFINITY;
 }
 
 /* Turns a row of scores into weights, and brings its earlier sums to their scale. */
-static void weigh(attending *self, int row, int count)
+WIDEST_VECTORS static void weigh(attending *self, int row, int count)
 {
     float *scores = self->scores[row], highest = self->highest[row];
     for (int i = 0; i < count; i++)
         highest = scores[i] > highest ? scores[i] : highest;
     const float level = highest == -INFINITY ? 0 : highest;
     const float decay = expf(self->highest[row] - level);
+    for (int i = 0; i < count; i++)
+        scores[i] = expf(scores[i] - level);
     float total = 0;
     for (int i = 0; i < count; i++)
-        total += scores[i] = expf(scores[i] - level);
+        total += scores[i];
     for (int i = 0; i < self->value_dim; i++)
         self->sums[row][i] *= decay;
     self->total[row] = self->total[row] * decay + total;

@@ -1,7 +1,9 @@
 /* Convolution as GEMMs: a slab of pixels at a time has its windows laid out as rows. */
+#include "daemon/backend/cpu/activation.h"
 #include "daemon/backend/cpu/pixel.h"
 #include "proto/error.h"
 #include "proto/ir/rules.h"
+#include "proto/spread.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -147,6 +149,87 @@ static ck_status convolve_slab(const convolution *it, int64_t group, const view 
                     err);
 }
 
+static void add_tap(float *sums, line from, const float *weights, int64_t count)
+{
+    float tap[PIXEL_RUN];
+    convert_to_floats(tap, from, count);
+    for (int64_t i = 0; i < count; i++)
+        sums[i] += tap[i] * weights[i];
+}
+
+/* Some channels of one pixel of a depthwise convolution. Its bank is [taps, channels], in fp32. */
+static void filter_channels(const convolution *it, pixel place, int64_t first, int64_t count)
+{
+    static const float zero;
+    const int64_t *shape = it->filters.shape;
+    const float *weights = (const float *)it->bank + first;
+    float sums[PIXEL_RUN] = {0};
+    pixel from = {place.n};
+    for (int64_t d = 0; d < shape[2]; d++) {
+        from.at[0] = source_of(it, 0, place.at[0], d);
+        for (int64_t h = 0; h < shape[3]; h++) {
+            from.at[1] = source_of(it, 1, place.at[1], h);
+            for (int64_t w = 0; w < shape[4]; w++, weights += shape[0]) {
+                from.at[2] = source_of(it, 2, place.at[2], w);
+                const bool is_padding = (from.at[0] | from.at[1] | from.at[2]) < 0;
+                add_tap(sums,
+                        is_padding ? (line){(void *)&zero, CK_F32}
+                                   : pixel_channels(&it->x, from, first),
+                        weights, count);
+            }
+        }
+    }
+    double values[PIXEL_RUN];
+    const float *bias = weights; /* the bank's last row */
+    for (int64_t i = 0; i < count; i++)
+        values[i] = (double)sums[i] + bias[i];
+    activation_apply((ck_activation)it->work->op->with.conv.activation, values, count);
+    convert_from_doubles(pixel_channels(&it->result, place, first), values, count);
+}
+
+static void filter_pixels(void *context, share part)
+{
+    const convolution *it = context;
+    const int64_t channels = it->filters.shape[0];
+    for (uint64_t index = part.first; index < part.end; index++)
+        for (int64_t first = 0; first < channels; first += PIXEL_RUN)
+            filter_channels(it, pixel_of(&it->result, (int64_t)index), first,
+                            MIN(channels - first, PIXEL_RUN));
+}
+
+/* A GEMM for each channel would be all overhead. */
+static bool is_depthwise(const convolution *it)
+{
+    const operand *operands = it->work->operands;
+    return it->filters.shape[1] == 1 && it->filters.shape[5] == 1 && it->x.type != CK_I8 &&
+           !operands[CK_CONV_RESIDUAL].count && !operands[CK_CONV_SCALE].count;
+}
+
+static ck_status convolve_depthwise(convolution *it, ck_error *err)
+{
+    const view *w = &it->filters, bias = row_of(&it->work->operands[CK_CONV_BIAS], 0, w->shape[0]);
+    const int64_t channels = w->shape[0];
+    float *bank = calloc((size_t)(it->k + 1), (size_t)channels * sizeof *bank);
+    if (!bank)
+        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a convolution's filters");
+    for (int64_t tap = 0; tap < it->k; tap++) {
+        const int64_t at = tap / w->shape[4] / w->shape[3] * w->strides[2] +
+                           tap / w->shape[4] % w->shape[3] * w->strides[3] +
+                           tap % w->shape[4] * w->strides[4];
+        convert_to_floats(bank + tap * channels,
+                          (line){cpu_pointer(w->address), w->type, at, w->strides[0]}, channels);
+    }
+    if (bias.type)
+        convert_to_floats(bank + it->k * channels,
+                          (line){cpu_pointer(bias.address), bias.type, 0, bias.strides[1]},
+                          channels);
+    it->bank = (char *)bank;
+    spread_loop(filter_pixels, it, (uint64_t)image_pixels(&it->result),
+                (uint64_t)(channels * it->k));
+    free(bank);
+    return CK_OK;
+}
+
 ck_status cpu_conv(const step *work, ck_error *err)
 {
     if (view_is_empty(work->result.parts))
@@ -157,6 +240,8 @@ ck_status cpu_conv(const step *work, ck_error *err)
         it.sweeps[axis] = image_sweep(work, axis);
     it.k = (int64_t)tensor_elements(IMAGE_RANK - 1, it.filters.shape + 2);
     it.size = (int64_t)ck_type_size(it.x.type);
+    if (is_depthwise(&it))
+        return convolve_depthwise(&it, err);
     const int64_t pixels = image_pixels(&it.result), row_bytes = MAX(it.k * it.size, 1);
     const int64_t rows = MIN(MAX(SLAB_BYTES / row_bytes, 1), MIN(pixels, SLAB_ROWS));
     const size_t bytes = (size_t)((rows + it.filters.shape[1]) * row_bytes);

@@ -1,29 +1,9 @@
 #include "daemon/backend/cpu/epilogue.h"
 
+#include "daemon/backend/cpu/activation.h"
 #include "daemon/backend/cpu/ops.h"
 
 #include <math.h>
-
-static double activate(ck_activation activation, double x)
-{
-    switch (activation) {
-    case CK_IDENTITY:
-        break;
-    case CK_RELU:
-        return x < 0 ? 0 : x; /* NaN stays NaN */
-    case CK_GELU:
-        return 0.5 * x * erfc(-x * M_SQRT1_2);
-    case CK_GELU_TANH:
-        return 0.5 * x * (1 + tanh(M_2_SQRTPI * M_SQRT1_2 * (x + 0.044715 * x * x * x)));
-    case CK_SILU:
-        return x / (1 + exp(-x));
-    case CK_SIGMOID:
-        return 1 / (1 + exp(-x));
-    case CK_TANH:
-        return tanh(x);
-    }
-    return x;
-}
 
 /* y = y + factor * x, or y * factor * x. For i32 that is modulo 2^32. */
 static void combine(double *y, ck_combine how, double factor, const double *x, int64_t count,
@@ -68,8 +48,7 @@ void epilogue_finish(const step *work, int64_t row, range columns, const double 
                              columns.first * from->strides[0], from->strides[0]};
         combine_line(y, CK_ADD, 1, values, count, result.type);
     }
-    for (int64_t i = 0; gemm->activation != CK_IDENTITY && i < count; i++)
-        y[i] = activate(gemm->activation, y[i]);
+    activation_apply(gemm->activation, y, count);
     for (int i = 0; i < CK_MAX_EXTRAS; i++) {
         const operand *extra = &work->operands[IR_GEMM_EXTRA + i];
         if (extra->count)
