@@ -66,6 +66,14 @@ void loops_simplify(loops *self)
     self->rank = merged + 1;
 }
 
+void loops_step_by(loops *self, uint32_t axis, int64_t count)
+{
+    loops_axis *along = &self->axes[axis];
+    along->length = howmany(along->length, count);
+    for (uint32_t i = 0; i < self->tensors; i++)
+        along->strides[i] *= count;
+}
+
 int64_t loops_elements(const loops *self)
 {
     int64_t elements = 1;

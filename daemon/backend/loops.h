@@ -29,6 +29,9 @@ void loops_add_counter(loops *self, uint32_t axis, int64_t first);
  * axis always remains. */
 void loops_simplify(loops *self);
 
+/* Makes an axis visit the first of each `count` elements. */
+void loops_step_by(loops *self, uint32_t axis, int64_t count);
+
 int64_t loops_elements(const loops *self);
 
 /* Every tensor's address at the element of this number. */

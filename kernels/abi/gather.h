@@ -23,9 +23,16 @@ typedef struct abi_gather {
 /* As ck_pad_mode. */
 enum { ABI_PAD_CONSTANT, ABI_PAD_REFLECT, ABI_PAD_EDGE, ABI_PAD_WRAP };
 
+/* A pad of *planes*: the result is dense, and its slowest axis is not padded. A thread makes one
+ * word in each of this many periods of a few planes, so that it works out their sources once. */
+#define ABI_PAD_PERIODS 32
+#define ABI_PAD_RANK 5 /* of its walk: up to three axes of a plane, then two for the planes */
+
 typedef struct abi_pad {
     int unit_bytes, mode;
     unsigned filling[ABI_CHUNK_BYTES / 4]; /* the constant, repeated */
+    unsigned result_period, x_period;      /* in bytes */
+    abi_address result_end;
     abi_walk walk;
     abi_signal signal;
 } abi_pad;

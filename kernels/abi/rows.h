@@ -27,6 +27,22 @@ typedef struct abi_rows {
     abi_signal signal;
 } abi_rows;
 
+/* ---- Rows that run across memory, with the same arguments. The walk goes from slab to slab. ----
+ */
+
+/* One more tensor counts columns. */
+enum { ABI_SLAB_COLUMN = ABI_ROWS_TENSORS };
+
+/* A part's own words. */
+enum {
+    ABI_SLAB_LENGTH,  /* of a column */
+    ABI_SLAB_GROUP,   /* columns in a row */
+    ABI_SLAB_COLUMNS, /* in a slab */
+    ABI_SLAB_ALL_COLUMNS,
+    ABI_SLAB_STEPS, /* each tensor's bytes down a column, or a weight's from column to column */
+    ABI_SLAB_WORDS = ABI_SLAB_STEPS + ABI_ROWS_TENSORS
+};
+
 /* ---- The centre and factor of any rows, which a map then applies ----
  *
  * A row is cut into pieces. If there are several, a second launch merges their summaries. */

@@ -19,5 +19,16 @@ CKD_PTX void cluster_await()
     asm volatile("barrier.cluster.wait;" ::: "memory");
 }
 #endif
+
+// Every thread calls it, so that once they have called cluster_await(), blocks may send these
+// bytes.
+CKD_INLINE void cluster_expect(unsigned barrier, unsigned bytes)
+{
+    if (arch::thread_index() == 0) {
+        mbarrier_init(barrier, 1);
+        mbarrier_arrive_expect(barrier, bytes);
+    }
+    cluster_announce();
+}
 } // namespace ptx
 #endif

@@ -33,14 +33,8 @@ template <int Waves, int Blocks> class row_team
     static CKD_INLINE void open()
     {
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-        if constexpr (Blocks > 1) {
-            const unsigned barrier = ptx::lds_address(slots() + Waves);
-            if (arch::thread_index() == 0) {
-                ptx::mbarrier_init(barrier, 1);
-                ptx::mbarrier_arrive_expect(barrier, Waves * ABI_CHUNK_BYTES);
-            }
-            ptx::cluster_announce();
-        }
+        if constexpr (Blocks > 1)
+            ptx::cluster_expect(ptx::lds_address(slots() + Waves), Waves * ABI_CHUNK_BYTES);
 #endif
     }
 

@@ -131,6 +131,10 @@ def _ops(elements):
     )
 
 
+def _permuted(order):
+    return lambda b, x: b.permute(x, order), lambda x: x.permute(order).contiguous()
+
+
 def _moves(elements):
     flat, heads = (max(elements // 8192, 2), 8192), (max(elements // (512 * 2048), 1), 512, 16, 128)
     images = max(elements // (64 * 56 * 56), 1), 64, 56, 56
@@ -138,6 +142,21 @@ def _moves(elements):
     on_device = picks.to(arena.DEVICE)
     for name, shape, ours, theirs in [
         ("transpose", flat, lambda b, x: x.T, lambda x: x.T.contiguous()),
+        (
+            "transpose",
+            (flat[0] // 128 * 128 or 2, 8192),
+            lambda b, x: x.T,
+            lambda x: x.T.contiguous(),
+        ),
+        *(
+            (name, shape, *_permuted(order))
+            for channels, side in ((3, 224), (64, 56), (2048, 7))
+            for count in [max(elements // (channels * side * side), 1)]
+            for name, shape, order in (
+                ("channels to last", (count, channels, side, side), (0, 2, 3, 1)),
+                ("channels to first", (count, side, side, channels), (0, 3, 1, 2)),
+            )
+        ),
         (
             "swap heads",
             heads,
@@ -155,6 +174,15 @@ def _moves(elements):
     ]:
         yield name, BF16, shape, ours, theirs, ["x"], {}
     yield (
+        "add a transpose",
+        BF16,
+        (8192, 8192) if elements > 1 << 26 else (256, 256),
+        lambda b, x, y: b.map(lambda a, c: a + c, x, y.T),
+        lambda x, y: x + y.T,
+        ["x", "y"],
+        {},
+    )
+    yield (
         "concat",
         BF16,
         flat,
@@ -166,7 +194,6 @@ def _moves(elements):
 
 
 def _strided_rows(elements):
-    """These are read twice."""
     shape = max(elements // (256 * 4096), 1), 64, 64, 256
     yield (
         "softmax down columns",
@@ -249,7 +276,7 @@ def cases(small):
     yield from _latencies(small)
     elements = 1 << 16 if small else 128_000_000  # of two bytes
     yield from (_beside_copy(BANDWIDTH, op, small) for op in _ops(elements))
-    yield from (_beside_copy("strided rows", op, small) for op in _strided_rows(elements))
+    yield from (_beside_copy(BANDWIDTH, op, small) for op in _strided_rows(elements))
     yield from (_beside_copy(MOVES, op, small) for op in _moves(elements))
 
 

@@ -1,6 +1,7 @@
 #include "daemon/backend/hip/copy.h"
 
 #include "daemon/backend/hip/family.h"
+#include "daemon/backend/hip/ops/transpose.h"
 #include "proto/error.h"
 
 #include <sys/param.h>
@@ -139,14 +140,20 @@ void copy_nothing(queue *launches, const kernel *code)
     add_part(launches, code, (abi_copy_part){0}, 1);
 }
 
+ck_status copy_views(stage *on, const view *from, const view *to, uint32_t count, ck_error *err)
+{
+    const kernel *tiled = transpose_kernel(on, from, to, count);
+    return tiled ? transpose_launch(on, tiled, from, to, count, err)
+                 : copy_launch(on->queue, on->copy, from, to, count, false, err);
+}
+
 static ck_status run(stage *on, const step *work, ck_error *err)
 {
     const operand *from = &work->operands[IR_COPY_FROM];
     view sources[BATCH_MAX_RUNS];
     for (uint32_t i = 0; i < work->result.count; i++)
         sources[i] = *stage_part(from, i);
-    return copy_launch(on->queue, on->copy, sources, work->result.parts, work->result.count, false,
-                       err);
+    return copy_views(on, sources, work->result.parts, work->result.count, err);
 }
 
 const op_runner copy_runner = {.run = run, .most_parts = BATCH_MAX_RUNS, .reaches_host = true};

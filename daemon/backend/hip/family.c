@@ -5,6 +5,7 @@
 extern const kernel_family conv_family, depthwise_family, stem_family, pool_family, resize_family;
 extern const op_runner conv_runner, pool_runner, resize_runner;
 extern const kernel_family map_family, rows_family, statistics_family, gather_family, pad_family;
+extern const kernel_family slab_family, transpose_family;
 extern const op_runner map_runner, rows_runner, gather_runner, pad_runner;
 extern const kernel_family sort_rows_family, sort_count_family, sort_sweep_family, top_k_family,
     nth_family, merge_family, search_family;
@@ -30,6 +31,8 @@ const kernel_family *family_of(int kind)
         [SPEC_STATISTICS] = &statistics_family,
         [SPEC_GATHER] = &gather_family,
         [SPEC_PAD] = &pad_family,
+        [SPEC_SLAB] = &slab_family,
+        [SPEC_TRANSPOSE] = &transpose_family,
         [SPEC_REDUCE] = &reduce_family,
         [SPEC_SCAN] = &scan_family,
         [SPEC_MARK] = &mark_family,

@@ -18,6 +18,8 @@ typedef enum spec_kind {
     SPEC_STATISTICS,
     SPEC_GATHER,
     SPEC_PAD,
+    SPEC_SLAB,
+    SPEC_TRANSPOSE,
 
     SPEC_CONV,
     SPEC_DEPTHWISE,

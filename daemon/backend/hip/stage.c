@@ -89,7 +89,7 @@ ck_status stage_launch(stage *on, const kernel *code, uint32_t blocks, const voi
 
 ck_status stage_copy(stage *on, const view *from, const view *to, ck_error *err)
 {
-    return copy_launch(on->queue, on->copy, from, to, 1, false, err);
+    return copy_views(on, from, to, 1, err);
 }
 
 ck_status stage_zero(stage *on, uint64_t address, uint64_t bytes, ck_error *err)
@@ -136,8 +136,7 @@ static bool must_move(const op_runner *runner, const step *work, unsigned index,
            tensor_elements(kept.rank, kept.shape) * ck_type_size(kept.type) > IN_PLACE_BYTES;
 }
 
-/* Scratch memory for a view, whose axes keep their order and whose broadcast ones stay so. */
-static ck_status mirror(stage *on, const view *outer, view *out, ck_error *err)
+ck_status stage_mirror(stage *on, const view *outer, view *out, ck_error *err)
 {
     *out = *outer;
     out->residence = RESIDES_DEVICE;
@@ -185,7 +184,7 @@ static ck_status run_moved(stage *on, const op_runner *runner, const step *work,
         for (uint32_t i = 0; i < given->count; i++) {
             views[index][i] = given->parts[i];
             if (must_move(runner, work, index, &given->parts[i]))
-                CK_TRY(mirror(on, &given->parts[i], &views[index][i], err));
+                CK_TRY(stage_mirror(on, &given->parts[i], &views[index][i], err));
         }
         step_tensor(&near, index)->parts = given->count ? views[index] : NULL;
     }

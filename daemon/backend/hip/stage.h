@@ -62,6 +62,9 @@ ck_status stage_scratch(stage *on, uint64_t bytes, uint64_t *address, ck_error *
 /* The same, as a dense view with the type and shape of `like`. */
 ck_status stage_scratch_like(stage *on, const view *like, view *out, ck_error *err);
 
+/* The same, but its axes keep their order in memory, and broadcast ones stay so. */
+ck_status stage_mirror(stage *on, const view *outer, view *out, ck_error *err);
+
 /* STAGE_COUNTERS words of 32 bits that are 0, as each step must leave them. */
 uint64_t stage_counters(const stage *on);
 

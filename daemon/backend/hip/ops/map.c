@@ -1,6 +1,7 @@
 /* Chooses a map's kernel, and launches it. */
 #include "daemon/backend/hip/ops/map.h"
 
+#include "daemon/backend/hip/ops/transpose.h"
 #include "daemon/backend/hip/ops/walk.h"
 #include "proto/error.h"
 #include "proto/ir/expression.h"
@@ -160,13 +161,34 @@ static bool is_large(const view *result)
     return tensor_elements(result->rank, result->shape) > MOST_REREAD;
 }
 
-/* A small operand is left in host memory, where a large result would read it over and over. */
+/* Whether an operand lies across the result, so that each of its elements would cost a sector. If
+ * so, `like` is a view of its type that lies as the result does. */
+static bool is_transposed(stage *on, const view *given, const view *result, view *like)
+{
+    *like = *result;
+    like->type = given->type;
+    like->residence = RESIDES_DEVICE;
+    bool is_whole = given->rank == result->rank;
+    for (uint32_t i = 0; is_whole && i < given->rank; i++)
+        is_whole =
+            given->shape[i] == result->shape[i] && (given->strides[i] || given->shape[i] == 1);
+    return is_whole && transpose_kernel(on, given, like, 1);
+}
+
+/* Copies operands that are transposed, and small ones in host memory, which a large result would
+ * read over and over. */
 static ck_status run_part(stage *on, const step *work, ck_error *err)
 {
     view near[IR_MAX_OPERANDS];
     step moved = *work;
     for (unsigned i = 0; i < IR_MAX_OPERANDS && is_large(work->result.parts); i++) {
         const view *far = work->operands[i].parts;
+        view like;
+        if (work->operands[i].count && is_transposed(on, far, work->result.parts, &like)) {
+            CK_TRY(stage_mirror(on, &like, &near[i], err));
+            CK_TRY(stage_copy(on, far, &near[i], err));
+            moved.operands[i].parts = &near[i];
+        }
         if (!work->operands[i].count || far->residence != RESIDES_HOST)
             continue;
         const view distinct = view_distinct(far);
@@ -179,12 +201,17 @@ static ck_status run_part(stage *on, const step *work, ck_error *err)
 
 static ck_status run(stage *on, const step *work, ck_error *err)
 {
-    for (uint32_t part = 0; part < work->result.count; part++)
-        for (unsigned i = 0; i < IR_MAX_OPERANDS; i++)
-            if (work->operands[i].count &&
-                stage_part(&work->operands[i], part)->residence == RESIDES_HOST &&
-                is_large(&work->result.parts[part]))
+    for (uint32_t part = 0; part < work->result.count; part++) {
+        const view *result = &work->result.parts[part];
+        for (unsigned i = 0; i < IR_MAX_OPERANDS && is_large(result); i++) {
+            const view *given =
+                work->operands[i].count ? stage_part(&work->operands[i], part) : NULL;
+            view like;
+            if (given &&
+                (given->residence == RESIDES_HOST || is_transposed(on, given, result, &like)))
                 return stage_each_part(on, work, run_part, err);
+        }
+    }
     return choose_and_launch(on, work, err);
 }
 

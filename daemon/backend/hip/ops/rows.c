@@ -12,20 +12,9 @@ _Static_assert((int)ABI_ROWS_RMS == ROWS_RMS && (int)ABI_ROWS_LAYER == ROWS_LAYE
                "the kernels number kinds and tensors as the host does");
 
 #define LEAST_TEAM 8
-#define LEAST_THREADS 128 /* of a block whose waves have rows of their own */
-#define MOST_CLUSTER 8
+#define LEAST_THREADS 128      /* of a block whose waves have rows of their own */
 #define MOST_VALUES 32         /* that a thread holds */
 #define FEW_ELEMENTS (1 << 21) /* which all fit in a GPU's registers at once */
-
-static bool is_softmax(int kind)
-{
-    return kind == ROWS_SOFTMAX || kind == ROWS_LOG_SOFTMAX;
-}
-
-static bool is_weight(uint32_t tensor)
-{
-    return tensor == ROWS_SCALE || tensor == ROWS_BIAS;
-}
 
 typedef struct row_shape {
     loops across;
@@ -36,7 +25,8 @@ typedef struct row_shape {
 /* False unless every tensor's row is contiguous. */
 static bool find_shape(const rows *problem, row_shape *out)
 {
-    const uint32_t count = is_softmax((int)problem->kind) ? ABI_ROWS_RESULT + 1 : ABI_ROWS_TENSORS;
+    const uint32_t count =
+        rows_is_softmax((int)problem->kind) ? ABI_ROWS_RESULT + 1 : ABI_ROWS_TENSORS;
     loops along;
     rows_loops(problem, true, count, &along);
     rows_loops(problem, false, count, &out->across);
@@ -49,7 +39,7 @@ static bool find_shape(const rows *problem, row_shape *out)
     bool holds = along.rank <= 1u + by_channel;
     for (uint32_t i = 0; holds && i < count; i++) {
         const int64_t size = (int64_t)ck_type_size(problem->tensors[i].type);
-        const bool stands = by_channel && is_weight(i);
+        const bool stands = by_channel && rows_is_weight(i);
         holds = (stands ? inner->strides[i] == 0 : loops_is_dense(&along, i, (size_t)size)) &&
                 (along.rank == 1 || outer->strides[i] == (stands ? size : size * inner->length));
     }
@@ -61,7 +51,7 @@ static bool is_aligned(const rows_detail *detail, const row_shape *shape)
 {
     bool aligned = shape->length % detail->width == 0 && shape->channel % detail->width == 0;
     for (uint32_t i = 0; i < shape->across.tensors; i++)
-        if (detail->types[i] && !(shape->channel && is_weight(i)))
+        if (detail->types[i] && !(shape->channel && rows_is_weight(i)))
             aligned &= loops_offset_bits(&shape->across, i, 0) %
                            MIN(detail->width * ck_type_size(detail->types[i]), ABI_CHUNK_BYTES) ==
                        0;
@@ -75,11 +65,11 @@ static bool is_in_phase(const rows_detail *detail, const loops *across)
     uint64_t bits = across->addresses[ROWS_X] ^ across->addresses[ROWS_RESULT];
     for (uint32_t i = 0; i < across->rank; i++)
         bits |= (uint64_t)(across->axes[i].strides[ROWS_X] ^ across->axes[i].strides[ROWS_RESULT]);
-    return is_softmax(detail->kind) && bits % ABI_CHUNK_BYTES == 0 &&
+    return rows_is_softmax(detail->kind) && bits % ABI_CHUNK_BYTES == 0 &&
            ck_type_size(detail->types[ROWS_X]) == ck_type_size(detail->types[ROWS_RESULT]);
 }
 
-static bool begin_detail(rows_detail *detail, const rows *problem)
+bool rows_begin_detail(rows_detail *detail, const rows *problem)
 {
     *detail = (rows_detail){.kind = (int)problem->kind, .activation = (int)problem->activation};
     size_t widest = 1;
@@ -87,7 +77,7 @@ static bool begin_detail(rows_detail *detail, const rows *problem)
         detail->types[i] = (int)problem->tensors[i].type;
         if (detail->types[i] == CK_F64)
             return false;
-        widest = is_weight(i) ? widest : MAX(widest, ck_type_size(problem->tensors[i].type));
+        widest = rows_is_weight(i) ? widest : MAX(widest, ck_type_size(problem->tensors[i].type));
     }
     detail->width = ABI_CHUNK_BYTES / (int)widest;
     return problem->kind != ROWS_GIVEN;
@@ -98,7 +88,7 @@ static bool begin_detail(rows_detail *detail, const rows *problem)
 static bool choose_team(const target *arch, int64_t packets, rows_detail *detail, int *cluster)
 {
     const int most = MOST_VALUES / MAX(detail->width, 2);
-    const int most_cluster = arch->hopper.tiles ? MOST_CLUSTER : 1;
+    const int most_cluster = arch->hopper.tiles ? ROWS_MOST_CLUSTER : 1;
     /* A block that has its processor to itself cannot load while it computes, so that comes last.
      */
     const struct {
@@ -106,7 +96,7 @@ static bool choose_team(const target *arch, int64_t packets, rows_detail *detail
     } limits[] = {{256, 1, detail->width == 1 ? 8 : 4},
                   {256, 1, most},
                   {512, most_cluster, most},
-                  {is_softmax(detail->kind) ? 1024 : 512, most_cluster, most}};
+                  {rows_is_softmax(detail->kind) ? 1024 : 512, most_cluster, most}};
     detail->team = LEAST_TEAM;
     *cluster = 1;
     for (size_t i = 0; i < CK_COUNTOF(limits); i++) {
@@ -126,7 +116,7 @@ static bool choose_team(const target *arch, int64_t packets, rows_detail *detail
 
 static kernel_spec complete(const target *arch, rows_detail detail, int cluster, bool has_few_rows)
 {
-    const bool is_norm = !is_softmax(detail.kind);
+    const bool is_norm = !rows_is_softmax(detail.kind);
     const bool spares_registers =
         is_norm && has_few_rows && detail.team <= 256 && detail.packets <= 4;
     detail.hurries = spares_registers || detail.by_channel;
@@ -153,7 +143,7 @@ bool rows_spec(const target *arch, const step *work, kernel_spec *out)
         rows problem;
         row_shape shape;
         rows_of(&problem, work, part);
-        if ((!elements && !begin_detail(&detail, &problem)) || !find_shape(&problem, &shape) ||
+        if ((!elements && !rows_begin_detail(&detail, &problem)) || !find_shape(&problem, &shape) ||
             (elements && detail.by_channel != (shape.channel > 0)))
             return false;
         const bool aligned = is_aligned(&detail, &shape);
@@ -214,11 +204,19 @@ ck_status rows_launch(stage *on, const kernel *code, const step *work, ck_error 
     return walk_finish(&launches, err);
 }
 
+static ck_status run_part(stage *on, const step *work, ck_error *err)
+{
+    kernel_spec spec;
+    const kernel *code =
+        slab_spec(on->target, on->processors, work, &spec) ? stage_specialised(on, &spec) : NULL;
+    return code ? slab_launch(on, code, work, err) : statistics_run(on, work, err);
+}
+
 static ck_status run(stage *on, const step *work, ck_error *err)
 {
     kernel_spec spec;
     const kernel *code = rows_spec(on->target, work, &spec) ? stage_specialised(on, &spec) : NULL;
-    return code ? rows_launch(on, code, work, err) : stage_each_part(on, work, statistics_run, err);
+    return code ? rows_launch(on, code, work, err) : stage_each_part(on, work, run_part, err);
 }
 
 static size_t list_general(const target *arch, const ir_op *op,

@@ -5,20 +5,40 @@
 #include "daemon/backend/rows.h"
 #include "kernels/abi/rows.h"
 
-/* The `detail` of a kernel that holds rows in registers. */
+#define ROWS_MOST_CLUSTER 8
+
+/* The `detail` of a kernel that holds rows in registers, or a slab in LDS. */
 typedef struct rows_detail {
     int kind, activation;
     int types[ABI_ROWS_TENSORS]; /* 0 where absent */
     int by_channel;              /* one scale and bias serve a stretch of the row */
     int rank;                    /* of the walk from row to row */
-    int team;                    /* threads of a block that share a row */
+    int team;                    /* threads of a block that share a row, or that span a slab */
     int packets, width;          /* that each thread holds, and the elements in one */
     int hurries; /* it spends registers to load the scale and bias early: best for few rows */
 } rows_detail;
 
+static inline bool rows_is_softmax(int kind)
+{
+    return kind == ROWS_SOFTMAX || kind == ROWS_LOG_SOFTMAX;
+}
+
+static inline bool rows_is_weight(uint32_t tensor)
+{
+    return tensor == ROWS_SCALE || tensor == ROWS_BIAS;
+}
+
+/* Sets the kind, the types and the greatest width. False if no such kernel takes them. */
+bool rows_begin_detail(rows_detail *detail, const rows *problem);
+
 /* False if the rows are too long, or do not lie along contiguous memory. */
 bool rows_spec(const target *arch, const step *work, kernel_spec *out);
 ck_status rows_launch(stage *on, const kernel *code, const step *work, ck_error *err);
+
+/* For a step of one part. False unless its rows lie side by side in memory. */
+bool slab_spec(const target *arch, uint32_t processors, const step *work, kernel_spec *out);
+kernel_spec slab_complete(const target *arch, rows_detail detail, int cluster);
+ck_status slab_launch(stage *on, const kernel *code, const step *work, ck_error *err);
 
 static inline rows_detail rows_detail_of(const kernel_spec *spec)
 {

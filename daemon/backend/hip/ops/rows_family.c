@@ -1,4 +1,4 @@
-/* The names, source and checks of the kernels that hold rows in registers. */
+/* The names, source and checks of the kernels that hold rows in registers, or slabs in LDS. */
 #include "daemon/backend/hip/ops/rows.h"
 #include "proto/error.h"
 #include "proto/ir/expression.h"
@@ -11,6 +11,7 @@ static void name(const kernel_spec *spec, FILE *out)
     static const char *const kinds[] = {"softmax", "log_softmax", "layer_norm", "rms_norm"};
     static const char *const tensors[] = {"", "to_", "residual_", "scale_", "bias_", "sum_"};
     const rows_detail detail = rows_detail_of(spec);
+    fputs(spec->kind == SPEC_SLAB ? "strided_" : "", out);
     fputs(detail.by_channel ? "group_norm" : kinds[detail.kind], out);
     for (int i = 0; i < ABI_ROWS_TENSORS; i++)
         if (detail.types[i])
@@ -25,6 +26,7 @@ static void configure(const kernel_spec *spec, FILE *out)
 {
     const rows_detail detail = rows_detail_of(spec);
     source_constant(out, "threads", spec->threads);
+    source_constant(out, "lds_bytes", spec->lds_bytes);
     source_constant(out, "cluster", MAX(spec->cluster, 1));
     source_constant(out, "kind", detail.kind);
     source_constant(out, "activation", detail.activation);
@@ -48,9 +50,10 @@ typedef struct example {
     step work;
 } example;
 
-/* Of `count` rows of two channels each. Without a trial, the tensors have no memory. */
+/* Of `count` rows of two channels each, which for a slab lie side by side. Without a trial, the
+ * tensors have no memory. */
 static void make_example(example *self, trial *data, const rows_detail *like, int64_t count,
-                         int64_t channel)
+                         int64_t channel, bool is_slab)
 {
     *self = (example){.op = {.kind = CK_OP_NORM, .type = like->types[ROWS_RESULT]},
                       .work.op = &self->op};
@@ -72,13 +75,15 @@ static void make_example(example *self, trial *data, const rows_detail *like, in
     for (int i = 0; i < ABI_ROWS_TENSORS; i++) {
         if (!like->types[i])
             continue;
-        const bool is_weight = i == ROWS_SCALE || i == ROWS_BIAS;
-        const int64_t whole[] = {is_weight ? 1 : count, 2 * channel};
+        const bool is_weight = rows_is_weight((uint32_t)i);
+        const int64_t whole[] = {is_weight && !is_slab ? 1 : count,
+                                 is_weight && is_slab ? 1 : 2 * channel};
         const int64_t split[] = {whole[0], 2, is_weight ? 1 : channel};
         view *tensor = &self->tensors[i];
         if (data)
-            *tensor = trial_tensor(data, like->types[i], like->by_channel ? 3 : 2,
-                                   like->by_channel ? split : whole, NULL);
+            *tensor =
+                trial_tensor(data, like->types[i], like->by_channel ? 3 : 2,
+                             like->by_channel ? split : whole, is_slab ? (uint8_t[]){1, 0} : NULL);
         else
             *tensor = (view){.type = like->types[i],
                              .rank = 2,
@@ -105,15 +110,38 @@ static size_t samples(const target *arch, kernel_spec out[FAMILY_MAX_SAMPLES])
     size_t count = 0;
     for (size_t i = 0; i < CK_COUNTOF(spread); i++) {
         example made;
-        make_example(&made, NULL, &spread[i].like, spread[i].count, spread[i].length / 2);
+        make_example(&made, NULL, &spread[i].like, spread[i].count, spread[i].length / 2, false);
         count += rows_spec(arch, &made.work, &out[count]);
     }
     return count;
 }
 
+static size_t slab_samples(const target *arch, kernel_spec out[FAMILY_MAX_SAMPLES])
+{
+    static const rows_detail spread[] = {
+        {ROWS_SOFTMAX, CK_IDENTITY, {CK_F16, CK_F16}, .team = 32, .width = 8},
+        {ROWS_LOG_SOFTMAX, CK_IDENTITY, {CK_BF16, CK_F32}, .team = 256, .width = 1},
+        {ROWS_LAYER, CK_SILU, {CK_F16, CK_F16, 0, CK_F32, CK_F32}, .team = 8, .width = 8},
+        {ROWS_LAYER,
+         CK_GELU,
+         {CK_BF16, CK_BF16, CK_BF16, CK_BF16, CK_BF16, CK_BF16},
+         .team = 4,
+         .width = 8},
+    };
+    for (size_t i = 0; i < CK_COUNTOF(spread); i++) {
+        rows_detail detail = spread[i];
+        const bool is_tall = detail.kind == ROWS_LAYER && arch->hopper.tiles;
+        detail.rank = 2;
+        detail.packets = is_tall ? 16 : 8;
+        out[i] = slab_complete(arch, detail, is_tall ? ROWS_MOST_CLUSTER : 1);
+    }
+    return CK_COUNTOF(spread);
+}
+
 static ck_status run_example(stage *on, const step *work, ck_error *err)
 {
-    return rows_launch(on, stage_specialised(on, ((const example *)work->op)->spec), work, err);
+    const kernel *code = stage_specialised(on, ((const example *)work->op)->spec);
+    return (code->spec.kind == SPEC_SLAB ? slab_launch : rows_launch)(on, code, work, err);
 }
 
 static ck_status check(trial *data, const kernel *code, ck_error *err)
@@ -121,8 +149,12 @@ static ck_status check(trial *data, const kernel *code, ck_error *err)
     const rows_detail detail = rows_detail_of(&code->spec);
     const int64_t packets = (int64_t)MAX(code->spec.cluster, 1) * detail.team * detail.packets;
     example made;
-    make_example(&made, data, &detail, code->spec.threads / detail.team + 1,
-                 (packets / 2 - 1) * detail.width);
+    const int64_t teams = code->spec.threads / detail.team;
+    if (code->spec.kind == SPEC_SLAB)
+        make_example(&made, data, &detail, (detail.team + INT64_C(1)) * detail.width,
+                     teams * (MAX(code->spec.cluster, 1) + 4) / 2 + 1, true);
+    else
+        make_example(&made, data, &detail, teams + 1, (packets / 2 - 1) * detail.width, false);
     made.spec = &code->spec;
     const ck_type type = made.op.type;
     return trial_compare(data, &made.work, run_example,
@@ -140,4 +172,13 @@ const kernel_family rows_family = {
     .configure = configure,
     .check = check,
     .samples = samples,
+};
+
+const kernel_family slab_family = {
+    .header = "slab",
+    FAMILY_ARGUMENTS(abi_rows),
+    .name = name,
+    .configure = configure,
+    .check = check,
+    .samples = slab_samples,
 };
