@@ -204,11 +204,11 @@ static ck_status run(stage *on, const step *work, ck_error *err)
     for (uint32_t part = 0; part < work->result.count; part++) {
         const view *result = &work->result.parts[part];
         for (unsigned i = 0; i < IR_MAX_OPERANDS && is_large(result); i++) {
-            const view *given =
-                work->operands[i].count ? stage_part(&work->operands[i], part) : NULL;
+            if (!work->operands[i].count)
+                continue;
+            const view *given = stage_part(&work->operands[i], part);
             view like;
-            if (given &&
-                (given->residence == RESIDES_HOST || is_transposed(on, given, result, &like)))
+            if (given->residence == RESIDES_HOST || is_transposed(on, given, result, &like))
                 return stage_each_part(on, work, run_part, err);
         }
     }
