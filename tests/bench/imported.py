@@ -67,12 +67,14 @@ def against_the_builder(ck, folder):
             best_times(runs, 3)
             await_compiler(ck)
             times = best_times(runs, 20 if ON_GPU else 1)
+            steps = [len(each.explain().steps) for each in runs]
             yield (
                 f"{name}, batch {batch}",
                 {
                     "imported_us": times[0],
                     "built_us": times[1],
                     "speed": times[1] / times[0],
+                    "extra_steps": steps[0] - steps[1],
                     "difference": abs(ours - built).max() / abs(built).max(),
                 },
             )

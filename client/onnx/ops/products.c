@@ -107,7 +107,7 @@ static void einsum(onnx_importer *self, const onnx_operator *row)
     char *text = onnx_allocate(self, equation->s.len + 2, 1), *end = text;
     bool lacks_comma = !operands[1];
     for (size_t i = 0; i <= equation->s.len; i++) {
-        const char next = i < equation->s.len ? (char)equation->s.data[i] : '\0';
+        const char next = (char)(i < equation->s.len ? equation->s.data[i] : 0);
         if (lacks_comma && (next == '-' || !next))
             *end++ = ',', lacks_comma = false;
         if (next != ' ')
