@@ -11,7 +11,6 @@ import json
 import os
 import runpy
 import shutil
-import tempfile
 import time
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from nets.crew import Crew, Worker
 
 import ckclient
 
+EXAMPLE = Path(__file__).resolve().parent / "../../docs/examples/generate.py"
 ON_GPU = shutil.which("nvidia-smi") is not None
 PROCESSES = 16 if ON_GPU else 3
 PROMPT, STEPS = (512, 32) if ON_GPU else (8, 4)  # a stream then starts again from its prompt
@@ -71,11 +71,8 @@ def random_weights():
 class Decoder(Worker):
     """A request is one token, which the next request feeds back."""
 
-    def __init__(self, socket, example):
-        self.ck, self.example = ckclient.connect(socket), example
-
-    def open(self):
-        self.stream = self.example["Stream"](self.ck, self.ck.open("llama"))
+    def __init__(self, make_stream, ck, program):
+        self.stream = make_stream(ck, program)
         prompt = np.random.default_rng(os.getpid()).integers(CONFIG["vocab_size"], size=PROMPT)
         self.first = next(self.stream.generate(prompt))
         self.positions = itertools.cycle(range(PROMPT, PROMPT + STEPS))
@@ -130,11 +127,11 @@ def main():
     parser.add_argument("--seconds", type=float, default=1 if ON_GPU else 0.2, help="of each load")
     parser.add_argument("--peak", type=float, metavar="GB/S", help="by default, that of a copy")
     parser.add_argument("--explain", action="store_true", help="also time each step of a token")
+    parser.add_argument("--example", type=Path, default=EXAMPLE, help="a copy of generate.py")
     parser.add_argument("--json", type=Path, metavar="FILE")
     parser.add_argument("ckd_options", nargs="*", help="after --")
     options = parser.parse_args()
-    here = Path(__file__).parent
-    example = runpy.run_path(str(here.parents[1] / "docs/examples/generate.py"))
+    example = runpy.run_path(str(options.example))
     figures, start = {}, time.monotonic()
 
     def report(name, figure):
@@ -148,27 +145,25 @@ def main():
 
     build = Path(ckclient.__file__).parents[2]
     with (
-        tempfile.TemporaryDirectory() as state,
-        private_daemon(build, ["--state-dir", state, *options.ckd_options]) as socket,
-        Crew(PROCESSES, Decoder, socket, example) as crew,
+        private_daemon(build, options.ckd_options) as socket,
         ckclient.connect(socket) as ck,
     ):
         weights = random_weights()
         program = example["build"](ck, CONFIG, weights, PROMPT + STEPS)
-        program.publish("llama")
         # A step reads every weight once, the embeddings as the head, and the prompt's cache.
         layers, heads, _, dim = program.shapes["cache"]
         read = sum(each.nbytes for each in weights.values()) + layers * heads * PROMPT * dim * 2
         report("GB a token", read / 1e9)
-        crew.ask("open")
         report("GB/s at most", options.peak or copy_bandwidth(ck) / 1e9)
-        report("one", measure(ck, crew, 1, options.seconds))
-        rate = figures["one"]["tokens a second"]
-        report("share of bandwidth", rate * read / 1e9 / figures["GB/s at most"])
-        report("many", measure(ck, crew, PROCESSES, options.seconds))
-        report("many over one", figures["many"]["tokens a second"] / rate)
-        if options.explain:
-            print(crew.ask("explain", count=1)[0])
+        with Crew(PROCESSES, Decoder, example["Stream"], ck, program) as crew:
+            crew.collect()
+            report("one", measure(ck, crew, 1, options.seconds))
+            rate = figures["one"]["tokens a second"]
+            report("share of bandwidth", rate * read / 1e9 / figures["GB/s at most"])
+            report("many", measure(ck, crew, PROCESSES, options.seconds))
+            report("many over one", figures["many"]["tokens a second"] / rate)
+            if options.explain:
+                print(crew.ask("explain", count=1)[0])
 
 
 if __name__ == "__main__":
