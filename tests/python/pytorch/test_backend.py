@@ -113,13 +113,19 @@ def test_writes_that_pytorch_cannot_see(ck, expose):
 def test_weights_mapped_from_a_checkpoint_are_watched_without_being_read(ck, tmp_path):
     model, x = nn.Linear(1024, 512), torch.ones(1, 1024)
     safetensors.torch.save_file(model.state_dict(), tmp_path / "weights")
-    loaded = safetensors.torch.load_file(tmp_path / "weights")
-    model.load_state_dict(loaded, assign=True)
+    model.load_state_dict(safetensors.torch.load_file(tmp_path / "weights"), assign=True)
     fast = compiled(model, ck)  # a warning would fail the test
     fast(x)
-    loaded["weight"].data.mul_(2)
+    model.weight.data.mul_(2)
     same(fast(x), model(x))
-    assert torch.equal(model.weight, loaded["weight"])
+
+    model.load_state_dict(safetensors.torch.load_file(tmp_path / "weights"), assign=True)
+    alias = model.state_dict()["weight"]
+    with our_warnings():
+        fast(x)
+        alias.mul_(3)
+        same(fast(x), model(x))
+    assert torch.equal(model.weight, alias)
 
 
 def test_modules_that_share_a_graph_keep_their_own_weights_until_freed(own_daemon):

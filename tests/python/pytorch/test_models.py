@@ -14,6 +14,8 @@ import torchvision
 import transformers
 from compiling import compiled, device, programs_built, quiet, runs, same
 from support import eventually
+from torchvision.models import detection
+from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
 import ckclient
 import ckclient.torch
@@ -121,6 +123,37 @@ def test_mobilenet(ck):
         got = compiled(model.eval(), ck, fullgraph=True)(x)
     assert got.std(0).mean() > 1e-3
     same(got, model(x))
+
+
+@torch.no_grad()
+def test_a_feature_pyramid_detector_up_to_its_boxes(ck):
+    torch.manual_seed(0)
+    stages = [torchvision.ops.Conv2dNormActivation(n, 8, stride=2).eval() for n in (3, 8, 8)]
+    pyramid = torchvision.ops.FeaturePyramidNetwork([8, 8], 8, extra_blocks=LastLevelMaxPool())
+    head, coder = (
+        detection.retinanet.RetinaNetHead(8, 1, 3),
+        detection._utils.BoxCoder((1, 1, 2, 2)),
+    )
+    anchors = torch.rand(8 * 5 + 4 * 3 + 2 * 2, 4) + torch.tensor([0, 0, 9, 9])
+
+    def detect(image):
+        fine = stages[1](stages[0](image))
+        found = head(list(pyramid({"fine": fine, "coarse": stages[2](fine)}).values()))
+        boxes = coder.decode_single(found["bbox_regression"][0], anchors)
+        return found["cls_logits"].sigmoid(), boxes
+
+    image = torch.randn(1, 3, 32, 20)
+    with runs(ck, 1):
+        same(compiled(detect, ck, fullgraph=True)(image), detect(image))
+
+
+@torch.no_grad()
+def test_pytorch_s_own_transformer(ck):
+    layer = torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
+    x, padding = torch.randn(2, 5, 16), torch.arange(5) >= torch.tensor([[5], [3]])
+    with runs(ck, 1):
+        got = compiled(layer, ck, fullgraph=True)(x, src_key_padding_mask=padding)
+    same(got, layer(x, src_key_padding_mask=padding))
 
 
 @torch.no_grad()

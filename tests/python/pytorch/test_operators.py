@@ -188,6 +188,16 @@ def test_operators(ck, function, make):
         same(got, function(*inputs))
 
 
+def test_slices_are_clipped_to_each_length(ck):
+    def ends(x):
+        return x[5:] + 1, x[-5:] + 1, x[:5] + 1, x[2:-3] + 1
+
+    fast = compiled(ends, ck, dynamic=True)
+    for length in 9, 5, 3, 7:
+        x = real(length)
+        same(fast(x), ends(x))
+
+
 def test_images_of_varying_size(ck):
     conv = torch.nn.Conv2d(2, 3, 3, 2, 1)
 

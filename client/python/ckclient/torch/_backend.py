@@ -18,15 +18,17 @@ from ._partition import Partition, listed
 from ._settings import Settings
 from ._translation import symbols_of, traced
 
-_announced: set[str] = set()
+_announced: set[tuple[object, str]] = set()
 
 
 def _announce(operators: set[str], settings: Settings) -> None:
     names = ", ".join(sorted(operators))
     if operators and not settings.fallback:
         raise Error(f"ckd cannot run {names}", "CK_ERR_UNSUPPORTED")
-    if not operators <= _announced:  # PyTorch compiles a model again for other shapes
-        _announced.update(operators)
+    code = torch._guards.TracingContext.get().traced_code[0]
+    news = {(code, each) for each in operators} - _announced
+    if news:  # PyTorch compiles the same code again for other shapes
+        _announced.update(news)
         warnings.warn(f"ckd leaves these operators to PyTorch, on the CPU: {names}", stacklevel=1)
 
 

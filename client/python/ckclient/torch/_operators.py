@@ -25,6 +25,7 @@ from ._translation import (
     SYMBOLIC,
     Translation,
     aten,
+    expression,
     require,
     symbols_of,
     traced,
@@ -63,6 +64,17 @@ def name_of(node: Node) -> str:
     return str(getattr(node.target, "overloadpacket", None) or node.target.__name__)
 
 
+def _check_result(made: Any, trial: Translation) -> None:
+    """Some ops broadcast less freely than PyTorch's."""
+    first = made[0] if isinstance(made, tuple | list) else made
+    shape = trial.result.shape
+    is_alike = (first.dtype, first.ndim) == (trial.dtype, len(shape)) and all(
+        not isinstance(ours, int) or expression(theirs) == ours
+        for ours, theirs in zip(first.shape, shape, strict=True)
+    )
+    require(is_alike, "ckd's result would have another type or shape")
+
+
 def refusal(node: Node, client: Client) -> str | None:
     """Why ckd cannot compute a node, by trying it alone."""
     operands = [each for each in node.all_input_nodes if not is_number(each)]
@@ -75,6 +87,7 @@ def refusal(node: Node, client: Client) -> str | None:
         for each in operands:
             trial.add_input(each, each.name)
         trial.add(node)
+        _check_result(trial.values[node], trial)
         for user in node.users:
             if user.target is operator.getitem:
                 trial.add(user)

@@ -60,7 +60,7 @@ def _survey(weights: Sequence[torch.Tensor]) -> Contents:
             if files is None and not storage.resizable():
                 files = _privately_mapped_files()
             _mark(weight, files or [])
-            address = _address(weight)
+            storage, address = weight.untyped_storage(), _address(weight)
             digest = hashlib.sha256(peek_bytes(weight)).digest()
             _digests[storage] = address, digest
             unwatched += 0 if _is_marked(weight) else storage.nbytes()
@@ -82,14 +82,27 @@ def _privately_mapped_files() -> list[range]:
     return [range(int(start, 16), int(end, 16)) for start, end in spans]
 
 
+def _has_aliases(storage: torch.UntypedStorage) -> bool:
+    return bool(torch._C._storage_Use_Count(storage._cdata) > 2)  # the weight's, and this object's
+
+
+def _move_into_own_memory(weight: torch.Tensor) -> None:
+    storage = weight.untyped_storage()
+    if hasattr(storage, "_swap_data_ptr_"):  # PyTorch 2.11 cannot take the aliases along
+        storage._swap_data_ptr_(storage.clone())
+    elif not _has_aliases(storage):
+        with torch.inference_mode(weight.is_inference()):
+            layout = weight.storage_offset(), weight.shape, weight.stride()
+            weight.data = torch.empty(0, dtype=weight.dtype).set_(storage.clone(), *layout)
+
+
 def _mark(weight: torch.Tensor, files: list[range]) -> None:
     global _epoch
+    if any(_address(weight) in each for each in files):  # a checkpoint's pages take no mark
+        _move_into_own_memory(weight)
     storage = weight.untyped_storage()
-    if not storage.resizable():  # it came from elsewhere, or NumPy has seen it
-        if any(_address(weight) in each for each in files):
-            storage._swap_data_ptr_(storage.clone())  # a checkpoint's pages take no mark
-        elif torch._C._storage_Use_Count(storage._cdata) > 2:  # the weight's, and this one
-            return
+    if not storage.resizable() and _has_aliases(storage):  # NumPy has seen it, and may still
+        return
     _epoch += 1
     with contextlib.suppress(RuntimeError):  # PyTorch did not allocate it, or it is shared
         torch._lazy_clone(weight.detach())
