@@ -87,7 +87,7 @@ onnx_value *onnx_function(onnx_importer *self, ck_function function, onnx_value 
 
 onnx_value *onnx_binary(onnx_importer *self, ck_function function, onnx_value *a, onnx_value *b)
 {
-    return onnx_function(self, function, (onnx_value *[]){a, b});
+    return onnx_function(self, function, (onnx_value *[]){a, b, b});
 }
 
 onnx_value *onnx_where(onnx_importer *self, onnx_value *condition, onnx_value *a, onnx_value *b)
