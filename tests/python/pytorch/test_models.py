@@ -148,15 +148,6 @@ def test_a_feature_pyramid_detector_up_to_its_boxes(ck):
 
 
 @torch.no_grad()
-def test_pytorch_s_own_transformer(ck):
-    layer = torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
-    x, padding = torch.randn(2, 5, 16), torch.arange(5) >= torch.tensor([[5], [3]])
-    with runs(ck, 1):
-        got = compiled(layer, ck, fullgraph=True)(x, src_key_padding_mask=padding)
-    same(got, layer(x, src_key_padding_mask=padding))
-
-
-@torch.no_grad()
 def test_a_published_encoder_takes_any_batch(ck):
     model = load(*MINILM)
     axes = {0: torch.export.Dim("batch", max=64), 1: torch.export.Dim("length", max=512)}

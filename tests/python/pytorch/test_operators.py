@@ -198,6 +198,25 @@ def test_slices_are_clipped_to_each_length(ck):
         same(fast(x), ends(x))
 
 
+@torch.no_grad()
+def test_pytorch_s_own_transformer_layers(ck):
+    after = torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
+    before = torch.nn.TransformerEncoderLayer(16, 2, 32, 0, "gelu", 1e-3, True, True).eval()
+    attend = after.self_attn
+    for parameter in (*after.parameters(), *before.parameters()):
+        parameter.normal_(0, 0.3)
+
+    def layers(x, padding, causal):
+        encoded = after(x), after(x, src_key_padding_mask=padding), before(x, causal, padding)
+        return encoded, attend(x, x, x, padding), attend(x, x, x, need_weights=False)[0]
+
+    padding = torch.arange(5) >= torch.tensor([[5], [3]])
+    inputs = real(2, 5, 16), padding, torch.ones(5, 5).triu(1).bool()
+    with runs(ck, 1):
+        got = compiled(layers, ck, fullgraph=True)(*inputs)
+    same(got, layers(*inputs))
+
+
 def test_images_of_varying_size(ck):
     conv = torch.nn.Conv2d(2, 3, 3, 2, 1)
 

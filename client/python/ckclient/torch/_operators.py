@@ -19,6 +19,7 @@ from .._client import Client
 from .._error import Error
 from . import _elementwise, _shapes  # noqa: F401  (they add rules)
 from ._layers import KEPT_WHOLE
+from ._transformer import SPELT_OUT
 from ._translation import (
     ANY_LENGTH,
     RULES,
@@ -39,7 +40,7 @@ _ASSERTIONS = (aten._assert_tensor_metadata.default, aten.sym_constrain_range_fo
 def decompositions() -> dict[Any, Any]:
     """Of the operators that have no rule."""
     more = [aten.linalg_vector_norm, aten.var_mean, aten.std, aten.native_batch_norm]
-    table = {**core_aten_decompositions(), **get_decompositions(more)}
+    table = {**core_aten_decompositions(), **get_decompositions(more), **SPELT_OUT}
     return {each: function for each, function in table.items() if each not in RULES}
 
 
