@@ -38,10 +38,11 @@ def build(ck, config, weights, context):
     """A program that appends `tokens` to the cache at `start`, and gives the likeliest `next`."""
     layers, heads = config["num_hidden_layers"], config["num_attention_heads"]
     kv_heads = config.get("num_key_value_heads", heads)
-    table, turns = weights["model.embed_tokens.weight"], angles(config, context)
+    turns = angles(config, context)
     dim = 2 * turns.shape[1]
 
     b = ck.builder()
+    table = b.constant(weights["model.embed_tokens.weight"])
     n = b.size("n", context)
     tokens, start = b.input("tokens", "int64", [n]), b.input("start", "int64", [1])
     # A run has at most 128 tensors, so one holds every layer's keys and values.
@@ -136,7 +137,7 @@ def main():
     parser.add_argument(
         "--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="or a folder"
     )
-    parser.add_argument("--dtype", default="bfloat16", choices=["bfloat16", "float16", "float32"])
+    parser.add_argument("--dtype", default="float32", choices=["bfloat16", "float16", "float32"])
     parser.add_argument("--context", type=int, default=1024, help="the most tokens in all")
     parser.add_argument("--tokens", type=int, default=100, help="the most to generate")
     options = parser.parse_args()
