@@ -11,9 +11,9 @@
 #define ARBITER_PATIENCE 16
 #define ARBITER_MIN_PATIENCE_NS 1000000
 #define ARBITER_MAX_PATIENCE_NS 100000000
-#define ARBITER_MAX_SLICES 2        /* in flight */
-#define ARBITER_SLICE_LEAD_NS 30000 /* the second then follows only as the first is about to end   \
-                                     */
+#define ARBITER_MAX_SLICES 2 /* in flight */
+/* The second follows only as the first is about to end. */
+#define ARBITER_SLICE_LEAD_NS 30000
 
 /* It starts as all zeros. */
 typedef struct arbiter {

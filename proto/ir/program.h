@@ -67,7 +67,8 @@ ir_op ir_op_bound(const ir_op *op, const int64_t *sizes);
 ck_status ir_program_parse(const Wire__CreateProgram *message, ir_program **out, ck_error *err);
 void ir_program_free(ir_program *program);
 
-/* With the counts and flags of `counts`, zeroed arrays and no values yet. NULL if memory ran out. */
+/* With the counts and flags of `counts`, zeroed arrays and no values yet. NULL if memory ran out.
+ */
 ir_program *ir_program_allocate(const ir_program *counts);
 
 /* The description of a program whose ops are of known kinds, with a handle of 0. It points into

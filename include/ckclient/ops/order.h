@@ -61,7 +61,7 @@ typedef struct ck_nth_attributes {
  * `sorted` is a vector, or else has a row for each row of x, along their last axes. */
 typedef struct ck_search_attributes {
     ck_key_order order; /* that `sorted` is in */
-    int64_t right;  /* counts equal keys too */
+    int64_t right;      /* counts equal keys too */
 } ck_search_attributes;
 
 #endif
