@@ -66,4 +66,4 @@ def peek(tensor: torch.Tensor) -> Array:
     if not tensor.numel():
         return np.empty(tensor.shape, element)
     offset, *strides = (n * element.itemsize for n in (tensor.storage_offset(), *tensor.stride()))
-    return np.ndarray(tensor.shape, element, peek_bytes(tensor), offset, strides)
+    return np.ndarray(tensor.shape, element, memoryview(peek_bytes(tensor)), offset, strides)
