@@ -159,9 +159,19 @@ static ck_status take(pool *self, uint64_t bytes, uint64_t chunk_bytes, pool_blo
     pthread_mutex_lock(&self->lock);
     pool_block *block = take_free_block(self, bytes);
     if (!block) {
+        self->growing++;
         pthread_mutex_unlock(&self->lock); /* the backend may be slow */
-        CK_TRY(grow(self, bytes, chunk_bytes, &block, err));
+        const ck_status status = grow(self, bytes, chunk_bytes, &block, err);
         pthread_mutex_lock(&self->lock);
+        self->growing--;
+        pthread_cond_broadcast(&self->grown);
+        /* Another thread's chunk may have taken the rest of the cap, and have room to spare. */
+        while (!block && !(block = take_free_block(self, bytes)) && self->growing > 0)
+            pthread_cond_wait(&self->grown, &self->lock);
+        if (!block) {
+            pthread_mutex_unlock(&self->lock);
+            return status;
+        }
     }
     split(self, block, bytes);
     self->used += block->bytes;
@@ -224,6 +234,7 @@ void pool_init(pool *self, device *dev, reaper *releases, uint64_t cap)
                    .cap = MIN(cap, INT64_MAX), /* so that rounding a size up cannot wrap */
                    .idle_cap = MIN(MAX(cap / 8, POOL_CHUNK_BYTES), MAX_IDLE_BYTES),
                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .grown = PTHREAD_COND_INITIALIZER,
                    .trim = {.work = trim_to_idle_cap, .object = self}};
 }
 

@@ -32,6 +32,8 @@ typedef struct pool {
     pool_block *bins[POOL_BINS]; /* free blocks, by the logarithm of their size */
     pool_block *spare_records;
     uint64_t idle;
+    unsigned growing; /* threads that are asking the backend for a chunk */
+    pthread_cond_t grown;
     reaper_job trim;
     bool trim_posted;
 } pool;

@@ -161,7 +161,7 @@ static binding *vacant_binding(program *self)
         MIN(self->is_laid_out ? MAX_BINDINGS : MAX_BINDINGS / 16, MAX_BINDINGS_BYTES / bytes);
     binding *oldest = self->bindings;
     if (!oldest || HASH_COUNT(self->bindings) < most)
-        return malloc(bytes);
+        return calloc(1, bytes);
     HASH_DEL(self->bindings, oldest);
     return oldest;
 }
