@@ -172,11 +172,13 @@ template <class Config> CKD_INLINE void compiled_map(const abi_map &args, unsign
 
 template <class Config> CKD_INLINE void map(const abi_map &args)
 {
-    tile::run_block<Config::threads>(args.signal, [&](unsigned block) {
-        if constexpr (Config::rank == 0)
-            interpret_map<Config::threads>(args, block);
-        else
-            compiled_map<Config>(args, block);
-    });
+    // If the interpreter stayed a call, AMD's compiler would copy the arguments to scratch memory.
+    tile::run_block<Config::threads>(
+        args.signal, [&](unsigned block) __attribute__((always_inline)) {
+            if constexpr (Config::rank == 0)
+                interpret_map<Config::threads>(args, block);
+            else
+                compiled_map<Config>(args, block);
+        });
 }
 } // namespace ops
