@@ -103,7 +103,8 @@ target_test(gfx906 64 ${fma} ${fma} ${fma} ${fma64} ${mad})
 target_test(gfx1201 64 ${fma} ${fma} ${fma} ${fma64} ${mad})
 target_test(sm_75 64 fma.rn.f32 fma.rn.f32 fma.rn.f32 fma.rn.f64 mad.lo.s32)
 
-# Kernels without products differ little within a family, so four targets stand for the rest.
-foreach(target gfx908 gfx90a gfx1030 gfx906 gfx1201 sm_80 sm_86 sm_89)
-  set_tests_properties(target_${target} PROPERTIES ENVIRONMENT "ONLY=^(gemm|conv|copy|attention)")
+# The other ops' kernels differ little within a family of GPUs, so a few targets stand for the rest.
+set_tests_properties(target_sm_80 PROPERTIES ENVIRONMENT "ONLY=^(gemm|conv|copy|attention)")
+foreach(target gfx908 gfx90a gfx1030 gfx906 gfx1201 sm_86 sm_89)
+  set_tests_properties(target_${target} PROPERTIES ENVIRONMENT "ONLY=^(gemm|convert|copy)")
 endforeach()

@@ -107,7 +107,7 @@ ck_status copy_launch(queue *launches, const kernel *code, const view *from, con
                               axes.axes[0].length};
         joins &= launches->held == code && args->part_count < ABI_MAX_PARTS;
         while (joins && part.shape < args->shape_count &&
-               // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zeros
+               // NOLINTNEXTLINE(*-memory-comparison,cert-exp42-c,cert-flp37-c): padded with zeros
                memcmp(&args->shapes[part.shape], &shape, sizeof shape) != 0)
             part.shape++;
         if (!joins || part.shape == ABI_MAX_SHAPES) {

@@ -78,6 +78,9 @@ kernel_spec attention_waves(const target *chip, ck_type type, const abi_attentio
         spec.tile.stages--;
     spec.lds_bytes = waves_lds_bytes(&spec);
     spec.tile.resident = MIN(spec.tile.resident, chip->lds_bytes / spec.lds_bytes);
+    /* Without wgmma, three blocks leave too few registers for a mask with every row. */
+    if (!chip->hopper.tiles && spec.detail[ATTENTION_MASKS_EACH_ROW])
+        spec.tile.resident = MIN(spec.tile.resident, 2);
     return spec;
 }
 
