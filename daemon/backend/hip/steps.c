@@ -87,7 +87,7 @@ static recording *record(const batch_stage *outer, routine *steps, rehearsed *kn
                        queue_flush(launches, NULL) == CK_OK;
     recording_end(launches);
     known->kernel = self.stage.kernel;
-    if (whole && !(self.makeshift && !known->current))
+    if (whole && !self.makeshift)
         return made;
     recording_free(made);
     return NULL;
@@ -107,7 +107,8 @@ static ck_status review(batch_stage *self, routine *steps, rehearsed *known, ck_
         return CK_OK;
     CK_TRY(queue_flush(self->stage.queue, err));
     recording *fresh = record(self, steps, known, REVIEW_EVERY);
-    if (fresh && recording_equals(fresh, known->current)) {
+    /* A kernel that is still on its way is no reason to give up the ones that it has. */
+    if (fresh ? recording_equals(fresh, known->current) : library_pending(self->hip->library) > 0) {
         recording_free(fresh);
         return CK_OK;
     }
