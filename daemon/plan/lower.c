@@ -3,7 +3,6 @@
 #include "daemon/fail.h"
 #include "daemon/plan/nest.h"
 #include "proto/ir/einsum.h"
-#include "proto/ir/tensor.h"
 
 /* Axis 1 is the last. A view has size 1 on the axes that it lacks. */
 static int64_t size_from_end(const view *self, uint32_t axis)
@@ -15,11 +14,6 @@ static int64_t size_from_end(const view *self, uint32_t axis)
 static int64_t stride_from_end(const view *self, uint32_t axis)
 {
     return size_from_end(self, axis) > 1 ? self->strides[self->rank - axis] : 0;
-}
-
-static bool is_empty(const view *self)
-{
-    return tensor_elements(self->rank, self->shape) == 0;
 }
 
 /* The last two axes, broadcast to this shape. */
@@ -129,7 +123,7 @@ static ck_status lower_batch(draft *plan, const step *given, ck_error *err)
         bool rows = folds;
         for (uint32_t i = 0; i < loops.count; i++) {
             const unsigned position = loops.tensors[i].position;
-            if ((place > 2 || has_rows(position)) && !is_empty(view_at(given, position)))
+            if ((place > 2 || has_rows(position)) && !view_is_empty(view_at(given, position)))
                 axis.strides[i] = stride_from_end(view_at(given, position), place);
             rows &= has_rows(position) || axis.strides[i] == 0;
         }
@@ -150,7 +144,7 @@ static nest_axis take_label(ir_labels *labels, uint8_t label, const view *const 
             if (views[term]->shape[i] == 1)
                 continue;
             axis.size = views[term]->shape[i];
-            axis.strides[term] += is_empty(views[term]) ? 0 : views[term]->strides[i];
+            axis.strides[term] += view_is_empty(views[term]) ? 0 : views[term]->strides[i];
         }
     }
     return axis;
@@ -191,7 +185,7 @@ static ck_status lower_einsum(draft *plan, const step *given, ck_error *err)
                           {terms[i].rows, terms[i].columns}};
 
     /* The result has elements, so an operand is empty only if the sum is. */
-    const bool sums_nothing = is_empty(views[NEST_A]) || is_empty(views[NEST_B]);
+    const bool sums_nothing = view_is_empty(views[NEST_A]) || view_is_empty(views[NEST_B]);
     for (unsigned term = IR_EINSUM_A; term <= IR_EINSUM_B; term++) {
         for (uint32_t i = 0; i < labels.ranks[term]; i++) {
             if (labels.of[term][i] == 0)
@@ -216,7 +210,7 @@ ck_status lower_step(draft *plan, step *given, ck_error *err)
         CK_TRY(drop_scales(plan, given, err));
     if (kind == IR_GEMM && result->rank == 2)
         return lower_matrices(plan, given, err);
-    if (is_empty(result))
+    if (view_is_empty(result))
         return draft_add_copy(plan, result, result, err); /* a batch needs a step */
     return kind == IR_GEMM ? lower_batch(plan, given, err) : lower_einsum(plan, given, err);
 }

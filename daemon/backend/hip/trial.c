@@ -10,18 +10,14 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
-static bool is_unsigned(ck_type type)
-{
-    return type == CK_U8 || type == CK_U16 || type == CK_U32 || type == CK_U64 || type == CK_BOOL;
-}
-
 uint64_t trial_fill(trial *data, ck_type type, size_t count)
 {
     const uint64_t start = data->used;
+    const bool has_no_sign = number_is_unsigned(type) || type == CK_BOOL;
     data->used += roundup(count * ck_type_bits(type) / 8, 256);
     for (size_t i = 0; i < count && data->used <= TRIAL_BYTES; i++) {
         const double drawn = (double)(XXH3_64bits_withSeed(&i, sizeof i, start) % 5) - 2;
-        number_store(data->image + start, type, i, is_unsigned(type) ? fabs(drawn) : drawn);
+        number_store(data->image + start, type, i, has_no_sign ? fabs(drawn) : drawn);
     }
     return start;
 }
