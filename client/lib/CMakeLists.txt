@@ -1,8 +1,5 @@
-add_library(ckd_client OBJECT address.c arena.c buffer.c builder.c call.c channel.c client.c handshake.c
-                              info.c object.c poller.c program.c single.c ticket.c
-                              grouped.c transfer.c xgemm.c)
-target_sources(ckd_client PRIVATE answer.c policy.c map.c problem.c source.c tune.c published.c
-                                  signature.c explain.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(ckd_client OBJECT ${sources})
 target_link_libraries(ckd_client PUBLIC ckd_proto Threads::Threads)
 
 add_library(ckclient SHARED)
