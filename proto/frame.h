@@ -4,7 +4,7 @@
 #include <ckclient.h>
 #include <protobuf-c/protobuf-c.h>
 
-#define WIRE_VERSION 2
+#define WIRE_VERSION 3
 #define FRAME_MAX_BYTES (4u << 20)
 #define FRAME_MAX_FDS 2
 
