@@ -1,3 +1,7 @@
+if(NOT "$ENV{CKD_TEST_HIP_PREFIX}" STREQUAL "")
+  set(CKD_TEST_HIP_PREFIX $ENV{CKD_TEST_HIP_PREFIX} CACHE PATH "hipRTC 6 or later, for tests" FORCE)
+endif()
+
 # ---- The driver modules, on their real runtimes ----
 
 ckd_test_program(test_module test_module.c ${CMAKE_DL_LIBS})
@@ -16,6 +20,10 @@ endfunction()
 
 if(TARGET ckd-amd)
   module_test(module_amd amd HIP)
+  add_test(NAME module_amd_releases COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-rocm.sh
+           $<TARGET_FILE:test_module> $<TARGET_FILE:ckd-amd> $<TARGET_FILE:ckd-amd-compile>
+           "${CKD_TEST_HIP_PREFIX}")
+  set_tests_properties(module_amd_releases PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)
 else()
   skipped_test(module_amd "the AMD module is not built")
 endif()
@@ -51,20 +59,11 @@ add_executable(write_kernels write_kernels.c)
 target_link_libraries(write_kernels PRIVATE ckd_hip)
 set_target_properties(write_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-if(NOT "$ENV{CKD_TEST_HIP_PREFIX}" STREQUAL "")
-  set(CKD_TEST_HIP_PREFIX $ENV{CKD_TEST_HIP_PREFIX} CACHE PATH "hipRTC 6 or later, for tests" FORCE)
-endif()
 if(CKD_TEST_HIP_PREFIX AND TARGET ckd-amd)
-  # The headers may be of another release: compile.c's calls are the same in all of them.
-  set(libraries ${CKD_TEST_HIP_PREFIX}/lib)
-  ckd_add_compiler(hiprtc-compile
-    INCLUDES ${HipRuntime_INCLUDE_DIR}
-    SOURCES ${PROJECT_SOURCE_DIR}/daemon/backend/hip/driver/amd/compiler.c
-    LIBRARIES ${libraries}/libhiprtc.so ${libraries}/libamdhip64.so)
-  target_compile_definitions(hiprtc-compile PRIVATE __HIP_PLATFORM_AMD__)
-  set_target_properties(hiprtc-compile PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  set(gfx_compiler $<TARGET_FILE:hiprtc-compile>)
+  set(gfx_compiler ${PROJECT_BINARY_DIR}/tests/hiprtc-compile)
+  file(GENERATE OUTPUT ${gfx_compiler} CONTENT
+       "#!/bin/sh\nROCM_PATH='${CKD_TEST_HIP_PREFIX}' exec '$<TARGET_FILE:ckd-amd-compile>' \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 else()
   set(gfx_compiler ${CMAKE_CURRENT_SOURCE_DIR}/clang-compile.sh)
 endif()

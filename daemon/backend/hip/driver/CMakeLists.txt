@@ -22,13 +22,18 @@ endfunction()
 
 ckd_optional_platform(CKD_AMD HipRuntime 5.0 amd)
 if(amd)
-  ckd_add_platform(amd INSTALL
-    MODULE_SOURCES amd/platform.c MODULE_LIBRARIES HipRuntime::hip
-    COMPILER_SOURCES amd/compiler.c COMPILER_LIBRARIES HipRuntime::hip)
+  add_library(ckd_rocm STATIC amd/rocm.c)
+  target_link_libraries(ckd_rocm PUBLIC HipRuntime::headers PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  get_target_property(folder HipRuntime::headers PRIVATE_FOLDER)
+  target_compile_definitions(ckd_rocm PRIVATE CKD_ROCM_FOLDER="${folder}")
+  ckd_add_platform(amd INSTALL INCLUDES amd
+    MODULE_SOURCES amd/platform.c MODULE_LIBRARIES ckd_rocm
+    COMPILER_SOURCES amd/compiler.c COMPILER_LIBRARIES ckd_rocm)
 endif()
 
 ckd_optional_platform(CKD_NVIDIA CudaDriver 12.0 nvidia)
 if(nvidia)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME nvidia)
   ckd_add_platform(nvidia INSTALL INCLUDES nvidia
     MODULE_SOURCES nvidia/platform.c nvidia/runtime.c MODULE_LIBRARIES CudaDriver::cuda
     COMPILER_SOURCES nvidia/compiler.c COMPILER_LIBRARIES CudaDriver::nvrtc)
