@@ -46,7 +46,7 @@ ck_status program_find(ck_client *client, ck_program id, program **out, ck_error
 
 ck_status program_wrap(ir_program *ir, program **out, ck_error *err)
 {
-    program *self = malloc(sizeof *self + ir_value_count(ir) * sizeof(ir_shape));
+    program *self = malloc(sizeof *self + ir->value_count * sizeof(ir_shape));
     buffer **constants = calloc(ir->constant_count + 1, sizeof(buffer *));
     if (!self || !constants) {
         free(self);

@@ -78,7 +78,7 @@ ck_status signature_of(const ir_program *ir, const char *reference, ck_signature
 {
     writer self = {ir};
     CK_TRY(ir_symbolic_sizes(ir, self.symbols, err));
-    ir_shape *shapes = malloc(ir_value_count(ir) * sizeof *shapes);
+    ir_shape *shapes = malloc(ir->value_count * sizeof *shapes);
     if (!shapes)
         return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a program's shapes");
     uint64_t cost;
