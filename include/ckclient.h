@@ -45,7 +45,9 @@ typedef enum ck_status {
     CK_ERR_SYSTEM = 15,       /* a system call failed */
     CK_ERR_DEADLINE = 16,     /* the run's deadline passed before it could start */
     CK_ERR_CANCELLED = 17,    /* the run was cancelled before it started */
-    CK_ERR_NOT_FOUND = 18     /* no program is published under that name */
+    CK_ERR_NOT_FOUND = 18,    /* no program is published under that name */
+    CK_ERR_RESTARTED = 19,    /* the daemon died with the run or request, which was not repeated */
+    CK_ERR_QUARANTINED = 20   /* the program has made a GPU fault, and is refused */
 } ck_status;
 
 #define CK_MESSAGE_SIZE 508

@@ -35,9 +35,11 @@ ck_status error_of_system(const char *doing, ck_error *err)
                              : cause == EMFILE || cause == ENFILE ? CK_ERR_LIMIT
                                                                   : CK_ERR_SYSTEM;
     return ck_fail(err, status, "cannot %s: %s%s", doing, strerror(cause),
-                   cause == EMFILE ? " (each constant buffer holds a descriptor: raise ulimit -n, "
-                                     "or put several tensors in one buffer)"
-                                   : "");
+                   cause == EMFILE
+                       ? " (each constant buffer, and each shared one above 8 MiB, holds "
+                         "a descriptor: raise ulimit -n, or put several tensors in one "
+                         "buffer)"
+                       : "");
 }
 
 const char *ck_status_name(ck_status status)
@@ -63,6 +65,8 @@ const char *ck_status_name(ck_status status)
         NAMED(CK_ERR_DEADLINE),
         NAMED(CK_ERR_CANCELLED),
         NAMED(CK_ERR_NOT_FOUND),
+        NAMED(CK_ERR_RESTARTED),
+        NAMED(CK_ERR_QUARANTINED),
     };
 #undef NAMED
     return (size_t)status < CK_COUNTOF(names) ? names[status] : "an unknown status";

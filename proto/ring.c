@@ -4,10 +4,10 @@
 
 #include <inttypes.h>
 
-#define ENTRY_WORDS 5u  /* before its tensors */
-#define TENSOR_WORDS 4u /* before its shape */
+#define ALONE (UINT64_C(1) << 32)
 
-_Static_assert(ENTRY_WORDS + RING_MAX_TENSORS * (TENSOR_WORDS + 2 * CK_MAX_RANK) <= RING_WORDS,
+_Static_assert(RING_ENTRY_WORDS + RING_MAX_TENSORS * (RING_TENSOR_WORDS + 2 * CK_MAX_RANK) <=
+                   RING_WORDS,
                "the largest entry must fit an empty ring");
 
 static void put(ring *shared, uint64_t *at, uint64_t word)
@@ -20,18 +20,23 @@ static uint64_t take(ring *shared, uint64_t *at)
     return atomic_load_explicit(&shared->words[(*at)++ % RING_WORDS], memory_order_relaxed);
 }
 
+uint64_t ring_entry_words(const ring_entry *entry)
+{
+    uint64_t words = RING_ENTRY_WORDS;
+    for (uint32_t i = 0; i < entry->count; i++)
+        words += RING_TENSOR_WORDS + 2 * entry->tensors[i].rank;
+    return words;
+}
+
 bool ring_push(ring *shared, const ring_entry *entry)
 {
-    uint64_t words = ENTRY_WORDS;
-    for (uint32_t i = 0; i < entry->count; i++)
-        words += TENSOR_WORDS + 2 * entry->tensors[i].rank;
-
+    const uint64_t words = ring_entry_words(entry);
     uint64_t at = atomic_load_explicit(&shared->tail, memory_order_relaxed);
     /* Pairs with the release in ring_pop(): the daemon has done with the words before its head. */
     if (at + words - atomic_load_explicit(&shared->head, memory_order_acquire) > RING_WORDS)
         return false;
 
-    put(shared, &at, entry->count);
+    put(shared, &at, (entry->alone ? ALONE : 0) | entry->count);
     put(shared, &at, entry->program);
     put(shared, &at, entry->failure_seen);
     put(shared, &at, (uint64_t)entry->priority);
@@ -51,7 +56,7 @@ bool ring_push(ring *shared, const ring_entry *entry)
     return true;
 }
 
-ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err)
+ck_status ring_read(ring *shared, uint64_t *head, ring_entry *out, ck_error *err)
 {
     /* Pairs with the release in ring_push(). */
     const uint64_t written = atomic_load_explicit(&shared->tail, memory_order_acquire) - *head;
@@ -62,12 +67,13 @@ ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err)
 
     /* Reading past the tail stays inside the ring, so one check at the end is enough. */
     uint64_t at = *head;
-    const uint64_t count = take(shared, &at);
+    const uint64_t first = take(shared, &at), count = first & ~ALONE;
     if (count > RING_MAX_TENSORS)
         return ck_fail(err, CK_ERR_PROTOCOL,
                        "a ring entry has %" PRIu64 " tensors; the limit is %d", count,
                        RING_MAX_TENSORS);
     out->count = (uint32_t)count;
+    out->alone = first & ALONE;
     out->program = take(shared, &at);
     out->failure_seen = take(shared, &at);
     out->priority = (int64_t)take(shared, &at);
@@ -99,7 +105,13 @@ ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err)
                        at - *head, written);
 
     *head = at;
-    atomic_store_explicit(&shared->head, at, memory_order_release);
+    return CK_OK;
+}
+
+ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err)
+{
+    CK_TRY(ring_read(shared, head, out, err));
+    atomic_store_explicit(&shared->head, *head, memory_order_release);
     return CK_OK;
 }
 

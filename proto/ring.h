@@ -52,9 +52,12 @@ static inline ck_status ring_completion_status(uint64_t word)
 /* In place of a ck_priority: the run goes in the background, with each of its steps timed. */
 #define RING_PRIORITY_TIMED 16
 
-/* An entry is five words (count, program, failure_seen, priority, deadline_ns), then for each
- * tensor its buffer, its offset, type << 32 | rank, created_after, its shape and its strides.
- * Entries wrap around the ring's end. */
+/* An entry is five words (alone << 32 | count, program, failure_seen, priority, deadline_ns), then
+ * for each tensor its buffer, its offset, type << 32 | rank, created_after, its shape and its
+ * strides. Entries wrap around the ring's end. */
+#define RING_ENTRY_WORDS 5u  /* before its tensors */
+#define RING_TENSOR_WORDS 4u /* before its shape */
+
 typedef struct ring_entry {
     uint64_t program;
     ck_ticket failure_seen; /* the latest failed run that the client's user has been told of */
@@ -65,7 +68,10 @@ typedef struct ring_entry {
     ck_ticket *created_after;
     int64_t priority;     /* a ck_priority */
     uint64_t deadline_ns; /* on CLOCK_MONOTONIC; 0 for none */
+    bool alone;           /* an earlier daemon died with this run: it must share no batch */
 } ring_entry;
+
+uint64_t ring_entry_words(const ring_entry *entry);
 
 /* Appends and publishes an entry, or returns false if it does not fit yet. Requires a count and
  * ranks within their limits, and one writer at a time. */
@@ -75,6 +81,9 @@ bool ring_push(ring *shared, const ring_entry *entry);
  * daemon's private position, which must differ from the tail; out->tensors has room for
  * RING_MAX_TENSORS. Only the framing is checked: after a failure the ring is beyond use. */
 ck_status ring_pop(ring *shared, uint64_t *head, ring_entry *out, ck_error *err);
+
+/* The same, without handing the entry's words back to the writer. */
+ck_status ring_read(ring *shared, uint64_t *head, ring_entry *out, ck_error *err);
 
 /* Refuses what is not a ck_priority. */
 ck_status ring_check_priority(int64_t priority, ck_error *err);
