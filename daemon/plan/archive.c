@@ -1,7 +1,6 @@
 #include "daemon/plan/archive.h"
 
 #include "daemon/fail.h"
-#include "proto/ir/symbol.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -116,8 +115,7 @@ static ck_status choose_style(run *const *runs, uint32_t count, int64_t *sizes, 
     /* A class is only a hash. */
     for (uint32_t part = 1; part < count; part++)
         for (uint32_t i = 0; i < code->ir->size_count; i++)
-            if (!code->ir->sizes[i].function && runs[part]->sizes[i] != sizes[i] &&
-                !(i < IR_SYMBOLS && flexible >> i & 1u))
+            if (runs[part]->sizes[i] != sizes[i] && binding_is_rigid(code->ir, flexible, i))
                 return ck_fail(err, CK_ERR_INVALID, "the runs' sizes cannot share a batch");
     return binding_symbols(code->ir, flexible, sizes, err);
 }

@@ -118,7 +118,7 @@ static ck_status classify_laid_out(program *self, binding *bound, ck_error *err)
     CK_TRY(find_flexible(self, bound, err));
     uint64_t hash = bound->flexible;
     for (unsigned i = 0; i < ir->size_count; i++)
-        if (!ir->sizes[i].function && !(i < IR_SYMBOLS && bound->flexible >> i & 1u))
+        if (binding_is_rigid(ir, bound->flexible, i))
             hash = XXH3_64bits_withSeed(&bound->sizes[i], sizeof *bound->sizes, hash);
     bound->row_class = (int64_t)(hash >> 1);
     return CK_OK;

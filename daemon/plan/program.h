@@ -5,6 +5,7 @@
 #include "daemon/plan/arena.h"
 #include "daemon/plan/placement.h"
 #include "proto/ir/program.h"
+#include "proto/ir/symbol.h"
 
 #include <sys/types.h>
 #include <uthash.h>
@@ -93,6 +94,12 @@ void program_release(program *self);
 /* Finds or infers the shapes for these sizes. *out is valid until the next call. */
 ck_status program_bind(program *self, const int64_t *sizes, const binding **out, ck_error *err);
 void program_forget_bindings(program *self);
+
+/* Whether the runs of one batch must agree on this size. */
+static inline bool binding_is_rigid(const ir_program *ir, uint32_t flexible, uint32_t size)
+{
+    return !ir->sizes[size].function && !(size < IR_SYMBOLS && flexible >> size & 1u);
+}
 
 /* Turns the `flexible` sizes into symbols, and those that follow from them. */
 ck_status binding_symbols(const ir_program *ir, uint32_t flexible, int64_t *sizes, ck_error *err);

@@ -64,7 +64,7 @@ ck_status transfer_load(graph *g, const void *const *buffers, ck_error *err)
     CK_TRY(ir_symbolic_sizes(original, g->symbols, err));
     g->inputs = calloc(original->input_count + 1, sizeof *g->inputs);
     g->outputs = calloc(original->output_count + 1, sizeof *g->outputs);
-    edge **values = calloc(ir_value_count(original), sizeof *values);
+    edge **values = calloc(original->value_count, sizeof *values);
     const bool loaded =
         g->inputs && g->outputs && values && load_leaves(g, buffers, values) && load_ops(g, values);
     free(values);
