@@ -1,9 +1,8 @@
 #include "daemon/limits.h"
 
+#include "daemon/amount.h"
 #include "proto/error.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -20,10 +19,8 @@
 #define TI (UINT64_C(1) << 40)
 #define LINUX_DEFAULT_MAPPINGS 65530 /* for a service that cannot see /proc/sys */
 
-static const char suffixes[] = "KMGT";
-
 const limit_info limit_table[LIMIT_COUNT] = {
-    [LIMIT_USER_CONNECTIONS] = {"user-connections", "connections", LIMIT_OF_NOTHING, 8 * KI,
+    [LIMIT_USER_CONNECTIONS] = {"user-connections", "connections", LIMIT_OF_NOTHING, 4 * KI,
                                 "A user's clients."},
     [LIMIT_USER_DESCRIPTORS] = {"user-descriptors", "descriptors", LIMIT_OF_DESCRIPTORS,
                                 PERCENT(50),
@@ -32,14 +29,16 @@ const limit_info limit_table[LIMIT_COUNT] = {
     [LIMIT_USER_MAPPINGS] = {"user-mappings", "mappings", LIMIT_OF_MAPPINGS, PERCENT(50),
                              "Mappings that the daemon keeps for a user: one for each client and "
                              "each arena of shared memory."},
-    [LIMIT_USER_HANDLES] = {"user-handles", "handles", LIMIT_OF_NOTHING, MI,
-                            "Buffers and programs that a user's clients hold."},
-    [LIMIT_USER_OPS] =
-        {"user-ops", "ops", LIMIT_OF_NOTHING, MI,
-         "Ops and constants in all of a user's programs. Equal programs count once."},
+    [LIMIT_USER_WORKERS] =
+        {"user-workers", "threads", LIMIT_OF_NOTHING, 32,
+         "A user's requests, other than runs, that are served at once. More wait their turn."},
+    [LIMIT_USER_OVERHEAD] =
+        {"user-overhead", "bytes", LIMIT_OF_HOST_MEMORY, PERCENT(25),
+         "The daemon's own memory for a user's requests, handles, programs and plans."},
     [LIMIT_USER_DEVICE] = {"user-device", "bytes", LIMIT_OF_POOL, PERCENT(90),
-                           "A user's device buffers, on each device."},
-    [LIMIT_USER_CONSTANT] = {"user-constant", "bytes", LIMIT_OF_HOST_MEMORY, PERCENT(75),
+                           "A user's device buffers, and the blocks that its programs keep for "
+                           "intermediate results, on each device."},
+    [LIMIT_USER_CONSTANT] = {"user-constant", "bytes", LIMIT_OF_HOST_MEMORY, PERCENT(90),
                              "A user's constants, and the packed copies that programs make of "
                              "them. Equal ones count once for each device."},
     [LIMIT_USER_PINNED] = {"user-pinned", "bytes", LIMIT_OF_HOST_MEMORY, PERCENT(50),
@@ -56,7 +55,7 @@ const limit_info limit_table[LIMIT_COUNT] = {
     [LIMIT_TOTAL_PINNED] = {"total-pinned", "bytes", LIMIT_OF_HOST_MEMORY, PERCENT(75),
                             "Shared memory of all users."},
     [LIMIT_GPU_RUN_COST] = {"gpu-run-cost", "operations", LIMIT_OF_NOTHING, 64 * TI,
-                            "The cost of one run on a GPU."},
+                            "The cost of one run on a GPU. It can only be lowered."},
     [LIMIT_CPU_RUN_COST] = {"cpu-run-cost", "operations", LIMIT_OF_NOTHING, 2 * TI,
                             "The cost of one run on the cpu backend."},
     [LIMIT_PENDING_COMPILES] = {"pending-compiles", "kernels", LIMIT_OF_NOTHING, 256,
@@ -72,16 +71,8 @@ static uint64_t read_setting(const char *text, bool may_be_percent)
 {
     if (strcmp(text, "none") == 0)
         return LIMIT_NONE;
-    char *rest = NULL;
-    errno = 0;
-    const uint64_t number = strtoull(text, &rest, 10);
-    if (!isdigit((unsigned char)*text) || errno != 0 || number == 0)
-        return 0;
-    if (strcmp(rest, "%") == 0)
-        return may_be_percent && number <= 100 ? PERCENT(number) : 0;
-    const char *suffix = *rest ? strchr(suffixes, toupper((unsigned char)*rest)) : NULL;
-    const unsigned shift = suffix ? 10 * (unsigned)(suffix - suffixes + 1) : 0;
-    return rest[suffix ? 1 : 0] || number > LIMIT_NONE >> shift ? 0 : number << shift;
+    const uint64_t percent = may_be_percent ? amount_read_percent(text) : 0;
+    return percent ? PERCENT(percent) : amount_read(text);
 }
 
 ck_status limits_parse(limit_settings *settings, const char *name, const char *text, ck_error *err)
@@ -115,6 +106,7 @@ uint64_t limit_setting(limit_id id)
 
 limit_text limit_format(uint64_t setting)
 {
+    static const char suffixes[] = "KMGT";
     limit_text out = {"none"};
     if (setting & IS_PERCENT) {
         snprintf(out.text, sizeof out.text, "%" PRIu64 "%%", setting & ~IS_PERCENT);

@@ -9,8 +9,8 @@ typedef enum limit_id {
     LIMIT_USER_CONNECTIONS,
     LIMIT_USER_DESCRIPTORS,
     LIMIT_USER_MAPPINGS,
-    LIMIT_USER_HANDLES,
-    LIMIT_USER_OPS,
+    LIMIT_USER_WORKERS,
+    LIMIT_USER_OVERHEAD,
     LIMIT_USER_DEVICE,
     LIMIT_USER_CONSTANT,
     LIMIT_USER_PINNED,
@@ -50,7 +50,7 @@ typedef struct limit_settings {
     uint64_t of[LIMIT_COUNT];
 } limit_settings;
 
-/* Reads a value such as 4096, 20G, 75% or none. K, M, G and T are powers of 1024. */
+/* Reads an amount, a percentage or "none". */
 ck_status limits_parse(limit_settings *settings, const char *name, const char *text, ck_error *err);
 
 /* Puts all of them in force. What is already held past a lowered limit stays. */

@@ -5,7 +5,6 @@
 #include "proto/memfd.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -109,35 +108,14 @@ void buffer_charge_spare(buffer *self)
     self->home->shared_bytes += self->charged;
 }
 
-static bool charge_shared(memory *home, uint64_t bytes)
-{
-    uint64_t held = home->shared_bytes;
-    do {
-        if (held + bytes > home->shared_cap) /* no wrap: a file's size has 63 bits */
-            return false;
-    } while (!atomic_compare_exchange_weak(&home->shared_bytes, &held, held + bytes));
-    return true;
-}
-
 ck_status buffer_create_shared(memory *home, int fd, uint64_t bytes, buffer **out, ck_error *err)
 {
     if (bytes == 0)
         return ck_fail(err, CK_ERR_INVALID, "a shared buffer cannot have 0 bytes");
     CK_TRY(memfd_check(fd, F_SEAL_SHRINK, bytes, err));
-    if (!charge_shared(home, bytes)) {
-        memory_settle(home);
-        if (!charge_shared(home, bytes))
-            return ck_fail(err, CK_ERR_LIMIT,
-                           "no room for %" PRIu64 " bytes of shared memory: %" PRIu64
-                           " are in use, and the limit is %" PRIu64,
-                           bytes, (uint64_t)home->shared_bytes, home->shared_cap);
-    }
-    const ck_status status = buffer_map_spare(home, fd, bytes, out, err);
-    if (status == CK_OK)
-        (*out)->charged = bytes;
-    else
-        home->shared_bytes -= bytes;
-    return status;
+    CK_TRY(buffer_map_spare(home, fd, bytes, out, err));
+    buffer_charge_spare(*out);
+    return CK_OK;
 }
 
 ck_status buffer_share_again(const buffer *source, memory *home, buffer **out, ck_error *err)

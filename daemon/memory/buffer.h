@@ -31,7 +31,7 @@ typedef struct buffer {
 /* It reads as zeros. */
 ck_status buffer_create_device(memory *home, uint64_t bytes, buffer **out, ck_error *err);
 
-/* Checks a client's memfd, counts it against the limit and maps it. `fd` stays the caller's. */
+/* Checks a client's memfd, and maps it. `fd` stays the caller's. */
 ck_status buffer_create_shared(memory *home, int fd, uint64_t bytes, buffer **out, ck_error *err);
 
 /* The same in two steps, for a memfd of the daemon's that is mapped before it has a client. */

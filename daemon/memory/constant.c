@@ -113,8 +113,9 @@ static constant *find_match(const constant *newcomer)
 
 static ck_status charge_user(constant *self, quota_account *account, ck_error *err)
 {
-    return memory_charge(self->base.home, account, QUOTA_USER_PAYS, QUOTA_CONSTANT,
-                         self->base.bytes, &self->base.charge, err);
+    const quota_claim stored = {{[QUOTA_CONSTANT] = self->base.bytes, [QUOTA_DESCRIPTORS] = 1},
+                                .payers = QUOTA_USER_PAYS};
+    return memory_charge(self->base.home, account, &stored, &self->base.charge, err);
 }
 
 /* A user pays before anything is read, unless it may turn out to cost nothing. */

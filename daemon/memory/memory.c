@@ -15,10 +15,7 @@ static bool make_room(void *self, uint64_t bytes)
 
 ck_status memory_open(memory *self, device *dev, uint64_t pool_cap, ck_error *err)
 {
-    /* Shared buffers are pinned, so the host must keep some memory that they cannot take. */
-    const uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
     *self = (memory){.dev = dev,
-                     .shared_cap = host_bytes / 4 * 3,
                      .constants_lock = PTHREAD_MUTEX_INITIALIZER,
                      .constant_settled = PTHREAD_COND_INITIALIZER,
                      .residents_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -57,11 +54,11 @@ ck_status memory_allocate(memory *self, uint64_t bytes, pool_block **out, ck_err
     return pool_allocate(&self->pool, bytes, out, err);
 }
 
-ck_status memory_charge(memory *self, quota_account *account, quota_payers payers, quota_kind kind,
-                        uint64_t bytes, quota_charge **out, ck_error *err)
+ck_status memory_charge(memory *self, quota_account *account, const quota_claim *wanted,
+                        quota_charge **out, ck_error *err)
 {
-    if (quota_take(account, payers, kind, bytes, out, NULL) == CK_OK)
+    if (quota_take(account, wanted, out, NULL) == CK_OK)
         return CK_OK;
     memory_settle(self);
-    return quota_take(account, payers, kind, bytes, out, err);
+    return quota_take(account, wanted, out, err);
 }

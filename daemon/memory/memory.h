@@ -9,7 +9,6 @@ typedef struct memory {
     reaper reaper;
     reaper porter; /* brings constants to the device for runs that wait for them */
     pool pool;
-    uint64_t shared_cap;
     _Atomic uint64_t shared_bytes, constant_bytes, constant_saved; /* as in ck_device_info */
     /* Stored by the device's thread. A launch that fails is taken back off the first. */
     _Atomic uint64_t batches_begun, batches_retired;
@@ -38,5 +37,5 @@ void memory_settle(memory *self);
 ck_status memory_allocate(memory *self, uint64_t bytes, pool_block **out, ck_error *err);
 
 /* As quota_take(), but it settles before it fails. */
-ck_status memory_charge(memory *self, quota_account *account, quota_payers payers, quota_kind kind,
-                        uint64_t bytes, quota_charge **out, ck_error *err);
+ck_status memory_charge(memory *self, quota_account *account, const quota_claim *wanted,
+                        quota_charge **out, ck_error *err);

@@ -189,10 +189,15 @@ ck_status pool_check_size(const pool *self, uint64_t bytes, ck_error *err)
     return CK_OK;
 }
 
+uint64_t pool_rounded(uint64_t bytes)
+{
+    return roundup(MAX(bytes, 1), POOL_ALIGNMENT);
+}
+
 ck_status pool_allocate(pool *self, uint64_t bytes, pool_block **out, ck_error *err)
 {
     CK_TRY(pool_check_size(self, bytes, err));
-    bytes = (MAX(bytes, 1) + POOL_ALIGNMENT - 1) / POOL_ALIGNMENT * POOL_ALIGNMENT;
+    bytes = pool_rounded(bytes);
     do {
         if (take(self, bytes, MAX(bytes, POOL_CHUNK_BYTES), out, NULL) == CK_OK)
             return CK_OK;

@@ -6,9 +6,8 @@
 #include "daemon/memory/reaper.h"
 
 #define POOL_ALIGNMENT 256
-#define POOL_CHUNK_BYTES                                                                           \
-    (UINT64_C(64) << 20) /* unless a block needs more, or the cap is nearer                        \
-                          */
+/* Unless a block needs more, or the cap is nearer. */
+#define POOL_CHUNK_BYTES (UINT64_C(64) << 20)
 #define POOL_BINS 64
 
 typedef struct pool_block {
@@ -52,3 +51,6 @@ void pool_free(pool *self, pool_block *block);
 
 /* Refuses a size that even an empty pool could not hold. */
 ck_status pool_check_size(const pool *self, uint64_t bytes, ck_error *err);
+
+/* The size of the block for a size that has passed that check. */
+uint64_t pool_rounded(uint64_t bytes);

@@ -36,7 +36,7 @@ static ck_status check(const ir_program *ir, const ck_tensor *result, ck_error *
     uint64_t cost = 0;
     CK_TRY(ir_infer(ir, no_sizes, shapes, &cost, err));
     CK_TRY(ir_check_outputs(ir, shapes, result, err));
-    return run_check_cost(cost, err);
+    return run_check_cost(LIMIT_GPU_RUN_COST, cost, err);
 }
 
 static ck_status build(problem *self, const Wire__CreateProgram *message, ck_error *err)

@@ -4,6 +4,7 @@
 #include "proto/ir/tensor.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 #define SMALL_RUN_TENSORS 8
@@ -153,13 +154,25 @@ static ck_status check_overlaps(run *self, ck_error *err)
     return CK_OK;
 }
 
-ck_status run_check_cost(uint64_t cost, ck_error *err)
+ck_status run_check_cost(limit_id most, uint64_t cost, ck_error *err)
 {
-    if (cost > RUN_MAX_COST)
-        return ck_fail(err, CK_ERR_LIMIT,
-                       "the run costs %" PRIu64 " operations, and the limit is %" PRIu64, cost,
-                       RUN_MAX_COST);
-    return CK_OK;
+    const uint64_t limit = MIN(limit_get(most), RUN_MAX_COST);
+    if (cost <= limit)
+        return CK_OK;
+    error_set(err, CK_ERR_LIMIT, "the run costs %" PRIu64, cost);
+    return limit_refuse(most, limit, err);
+}
+
+static ck_status check_limits(const program *code, const binding *bound,
+                              const quota_account *account, ck_error *err)
+{
+    const memory *home = code->table->home;
+    CK_TRY(run_check_cost(home->dev->processors ? LIMIT_GPU_RUN_COST : LIMIT_CPU_RUN_COST,
+                          bound->cost, err));
+    /* One op has no intermediate results. */
+    return code->ir->op_count > 1
+               ? quota_check_scratch(account, &home->pool, bound->scratch_bytes, err)
+               : CK_OK;
 }
 
 ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, ck_error *err)
@@ -176,7 +189,7 @@ ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, c
     CK_TRY(ir_bind_sizes(ir, entry->tensors, entry->count, self->sizes, err));
     CK_TRY(program_bind(self->program, self->sizes, &bound, err));
     CK_TRY(ir_check_outputs(ir, bound->shapes, entry->tensors + self->first_output, err));
-    CK_TRY(run_check_cost(bound->cost, err));
+    CK_TRY(check_limits(self->program, bound, handles->account, err));
     self->cost = bound->cost;
     self->scratch_bytes = bound->scratch_bytes;
     self->row_class = bound->row_class;

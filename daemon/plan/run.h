@@ -1,14 +1,15 @@
 /* One submission: a program, and tensors that have been checked against it. */
 #pragma once
 
+#include "daemon/limits.h"
 #include "daemon/plan/handles.h"
 #include "proto/ring.h"
 
-/* Multiply-adds and elements written: a GEMM of 41000 cubed. Zero strides let a tiny buffer ask for
- * any amount of work. */
+/* No limit goes higher, so that sums and products of costs and sizes cannot overflow. */
 #define RUN_MAX_COST (UINT64_C(1) << 46)
 
-ck_status run_check_cost(uint64_t cost, ck_error *err);
+/* Zero strides let a tiny buffer ask for any amount of work. */
+ck_status run_check_cost(limit_id most, uint64_t cost, ck_error *err);
 
 /* Bytes of one buffer, from a tensor's first element to its last. */
 typedef struct span {

@@ -116,8 +116,6 @@ static ck_status read_entry(client *self, run_cache *cache, ck_error *err)
                                 ring_completion(job->ticket, CK_OK)};
     /* A refused run still queues, so that it poisons later runs only. */
     job->status = run_check(job, &entry, &self->handles, err);
-    if (job->status == CK_OK)
-        job->status = quota_check_scratch(self->peer->account, job->scratch_bytes, err);
     if (job->status != CK_OK)
         write_message(self, job->ticket, err);
     backlog_add(self, job);

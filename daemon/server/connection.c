@@ -237,6 +237,12 @@ static void advance(connection *self)
     self->events = events;
 }
 
+static ck_status open_account(peer *link, quota_book *book, ck_error *err)
+{
+    CK_TRY(quota_open(book, link->user, link->pid, &link->account, err));
+    return quota_connect(link->account, err);
+}
+
 ck_status connection_open(uv_loop_t *loop, int socket, service_list *services, connection **list,
                           ck_error *err)
 {
@@ -253,6 +259,10 @@ ck_status connection_open(uv_loop_t *loop, int socket, service_list *services, c
     self->caller = (caller){.services = services, .peer = link};
     self->list = list;
     DL_APPEND(*list, self);
-    advance(self); /* its Hello has usually arrived already */
+    ck_error refusal;
+    if (open_account(link, &services->quotas, &refusal) == CK_OK)
+        advance(self); /* its Hello has usually arrived already */
+    else
+        drop(self, &refusal);
     return CK_OK;
 }

@@ -121,12 +121,15 @@ static ck_status parse_size(const char *option, const char *text, uint64_t *out,
     return CK_OK;
 }
 
-static ck_status parse_quota(const char *option, const char *text, uint64_t *limits, ck_error *err)
+static ck_status parse_quota(const char *option, const char *text, limit_settings *limits,
+                             ck_error *err)
 {
-    for (quota_kind kind = 0; kind < QUOTA_KINDS; kind++) {
-        const size_t length = strlen(quota_kind_names[kind]);
-        if (strncmp(text, quota_kind_names[kind], length) == 0 && text[length] == '=')
-            return parse_size(option, text + length + 1, &limits[kind], err);
+    const char *value = strchr(text, '=');
+    char name[64];
+    if (value) {
+        snprintf(name, sizeof name, "%s-%.*s", option[2] == 'u' ? "user" : "client",
+                 (int)(value - text), text);
+        return limits_parse(limits, name, value + 1, err);
     }
     return ck_fail(err, CK_ERR_INVALID, "%s is '%s', not device=SIZE, constant=SIZE or pinned=SIZE",
                    option, text);
@@ -165,9 +168,9 @@ static ck_status apply(options *out, int option, const char *word, ck_error *err
     case 'p':
         return parse_size("--pool-cap", optarg, &out->pool_cap, err);
     case 'U':
-        return parse_quota("--user-quota", optarg, out->quotas.bytes[QUOTA_USER], err);
+        return parse_quota("--user-quota", optarg, &out->limits, err);
     case 'C':
-        return parse_quota("--client-quota", optarg, out->quotas.bytes[QUOTA_CLIENT], err);
+        return parse_quota("--client-quota", optarg, &out->limits, err);
     case 't':
         return parse_tune_after(optarg, &out->tune_after_ns, err);
     case 'h':

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/backend/backend.h"
-#include "daemon/memory/quota.h"
+#include "daemon/limits.h"
 
 #include <limits.h>
 
@@ -20,7 +20,7 @@ typedef struct options {
     size_t device_count;
     uint64_t pool_cap;      /* 0 for the default */
     uint64_t tune_after_ns; /* or TUNING_NEVER */
-    quota_limits quotas;
+    limit_settings limits;
 } options;
 
 extern const char options_help[];

@@ -42,8 +42,6 @@ ck_status request_admit(request *self, caller *from, ck_error *err)
                        "the client speaks protocol version %u, but ckd " CKD_VERSION
                        " speaks version %d",
                        hello->version, WIRE_VERSION);
-    CK_TRY(quota_open(&from->services->quotas, from->peer->user, from->peer->pid,
-                      &from->peer->account, err));
     from->standing.is_pinned = hello->device != CK_ANY_DEVICE;
     CK_TRY(services_choose(from->services, hello->device, &from->service, err));
     from->service->clients++;
@@ -71,6 +69,11 @@ bool request_is_slow(const request *self)
     }
 }
 
+static quota_claim shared_claim(uint64_t bytes)
+{
+    return (quota_claim){{[QUOTA_PINNED] = bytes, [QUOTA_MAPPINGS] = 1}};
+}
+
 static ck_status welcome(request *self, caller *from, ck_error *err)
 {
     session *start = self->spare;
@@ -87,8 +90,9 @@ static ck_status welcome(request *self, caller *from, ck_error *err)
     const uint64_t handle = self->message->hello->first_buffer;
     buffer *arena = start->arena;
     start->arena = NULL;
-    const bool gives = handle != 0 && quota_take(from->peer->account, QUOTA_BOTH_PAY, QUOTA_PINNED,
-                                                 arena->bytes, &arena->charge, NULL) == CK_OK;
+    const quota_claim claim = shared_claim(arena->bytes);
+    const bool gives =
+        handle != 0 && quota_take(from->peer->account, &claim, &arena->charge, NULL) == CK_OK;
     if (!gives) {
         buffer_release(arena);
     } else {
@@ -108,20 +112,22 @@ static ck_status make_buffer(const caller *from, const Wire__CreateBuffer *wante
     memory *home = &from->service->memory;
     quota_account *account = from->peer->account;
     const uint64_t bytes = wanted->bytes;
+    quota_claim claim;
     switch (wanted->kind) {
     case WIRE__CREATE_BUFFER__KIND__SHARED:
-        CK_TRY(
-            memory_charge(home, account, QUOTA_BOTH_PAY, QUOTA_PINNED, bytes, &out->charge, err));
+        claim = shared_claim(bytes);
+        CK_TRY(memory_charge(home, account, &claim, &out->charge, err));
         CK_TRY(buffer_create_shared(home, *fd, bytes, &out->buffer, err));
         break;
     case WIRE__CREATE_BUFFER__KIND__DEVICE:
-        CK_TRY(
-            memory_charge(home, account, QUOTA_BOTH_PAY, QUOTA_DEVICE, bytes, &out->charge, err));
+        CK_TRY(pool_check_size(&home->pool, bytes, err));
+        claim = (quota_claim){{[QUOTA_DEVICE] = pool_rounded(bytes)}, &home->pool};
+        CK_TRY(memory_charge(home, account, &claim, &out->charge, err));
         CK_TRY(buffer_create_device(home, bytes, &out->buffer, err));
         break;
     case WIRE__CREATE_BUFFER__KIND__CONSTANT:
-        CK_TRY(memory_charge(home, account, QUOTA_CLIENT_PAYS, QUOTA_CONSTANT, bytes, &out->charge,
-                             err));
+        claim = (quota_claim){{[QUOTA_CONSTANT] = bytes}, .payers = QUOTA_CLIENT_PAYS};
+        CK_TRY(memory_charge(home, account, &claim, &out->charge, err));
         return constant_create_for(home, from->peer->user, account, fd, bytes, &out->buffer, err);
     default:
         return ck_fail(err, CK_ERR_INVALID, "unknown buffer kind %d", (int)wanted->kind);

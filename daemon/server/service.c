@@ -58,7 +58,8 @@ ck_status services_open(service_list *list, const device_list *devices, const op
 {
     ck_status status = CK_OK;
     list->count = 0;
-    quota_book_init(&list->quotas, &chosen->quotas);
+    limits_apply(&chosen->limits);
+    quota_book_init(&list->quotas);
     store_open(&list->store, chosen->state_dir, chosen->publish_quota, &list->quotas);
     for (size_t i = 0; i < devices->count; i++) {
         device *dev = devices->devices[i];

@@ -151,15 +151,12 @@ static void only_the_client_over_a_quota_fails(void **state)
         EXPECT_OK(connect_client(&third, &last_error));
 
         EXPECT_OK(create(client, kinds[i], 32 * MIB, 1, &held));
-        snprintf(says, sizeof says,
-                 "process %d of user %u would pass the client quota of 41943040 bytes of %s memory",
-                 getpid(), getuid(), kinds[i]);
+        snprintf(says, sizeof says, "limit client-%s of 41943040 bytes: process %d of user %u",
+                 kinds[i], getpid(), getuid());
         EXPECT(create(client, kinds[i], 32 * MIB, 2, &other), CK_ERR_LIMIT, says);
         EXPECT_OK(create(second, kinds[i], 32 * MIB, 2, &other));
-        EXPECT(create(third, kinds[i], 32 * MIB, 3, &other), CK_ERR_LIMIT,
-               "user quota of 73400320");
-        EXPECT(create(third, kinds[i], 33 * MIB, 3, &other), CK_ERR_LIMIT,
-               "user quota of 73400320");
+        EXPECT(create(third, kinds[i], 32 * MIB, 3, &other), CK_ERR_LIMIT, "of 73400320 bytes");
+        EXPECT(create(third, kinds[i], 33 * MIB, 3, &other), CK_ERR_LIMIT, "of 73400320 bytes");
         if (strcmp(kinds[i], "constant") == 0) {
             EXPECT_OK(create(third, kinds[i], 32 * MIB, 2, &other)); /* it merges */
             EXPECT_OK(ck_buffer_free(third, other, &last_error));
@@ -178,7 +175,7 @@ static void a_program_keeps_its_constants_charged(void **state)
     weight first, second;
     EXPECT_OK(weight_create(&first, 1, &last_error));
     weight_make_program(&first);
-    EXPECT(weight_create(&second, 2, &last_error), CK_ERR_LIMIT, "3840 are held");
+    EXPECT(weight_create(&second, 2, &last_error), CK_ERR_LIMIT, "it holds 3840");
     EXPECT_OK(multiply(&first, 1, &last_error));
     EXPECT_OK(ck_program_free(client, first.program, &last_error));
     EXPECT_OK(weight_create(&second, 2, &last_error));
@@ -196,7 +193,7 @@ static void *multiply_often(void *w)
 static void constants_take_turns_on_a_small_device(void **state)
 {
     (void)state;
-    restart(OPTIONS("--pool-cap", "12K"));
+    restart(OPTIONS("--pool-cap", "12K", "--user-quota", "device=none"));
     weight weights[6];
     pthread_t threads[CK_COUNTOF(weights)];
     for (size_t i = 0; i < CK_COUNTOF(weights); i++)

@@ -47,7 +47,7 @@ static void options_are_checked(void **state)
         {{"--pool-cap", "3Gb"}, 2, "'3Gb', not a size"},
         {{"--pool-cap", "16777216T"}, 2, "not a size"},
         {{"--user-quota", "8G"}, 2, "--user-quota is '8G', not device=SIZE"},
-        {{"--client-quota", "pinned=0"}, 2, "--client-quota is '0', not a size"},
+        {{"--client-quota", "pinned=0"}, 2, "client-pinned is '0'"},
         {{"--socket", "/dev/null/ckd.sock"}, 1, "(--socket chooses another path): Not a directory"},
         {{"--socket", ""}, 1, "1 to 107 bytes"},
     };

@@ -243,7 +243,7 @@ static void a_tiny_buffer_cannot_ask_for_endless_work(void **state)
     raw_expect(&client, "program", raw_create_program(&client, message), CK_OK, "");
     ck_tensor tensors[] = {{RAW_DATA, 0, CK_F32, 2, {1, depth}, {0, 0}}, ROWS(1, 1)};
     raw_expect(&client, "run", raw_wait(&client, raw_submit(&client, RAW_FREE_HANDLE, tensors, 2)),
-               CK_ERR_LIMIT, "the limit is 70368744177664");
+               CK_ERR_LIMIT, "limit cpu-run-cost of 2199023255552");
     raw_close(&client);
 }
 
