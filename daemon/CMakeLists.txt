@@ -16,6 +16,10 @@ target_link_libraries(ckd_core PUBLIC ckd_proto ckd_bundle ckd_limits ckd_log Th
                       PRIVATE ckd_cpu PkgConfig::XXHASH)
 
 file(GLOB server CONFIGURE_DEPENDS server/*.c)
-add_executable(ckd ${server})
-target_link_libraries(ckd PRIVATE ckd_core ckd_backend PkgConfig::LIBUV PkgConfig::SYSTEMD)
+list(FILTER server EXCLUDE REGEX "/main\\.c$")
+add_library(ckd_server STATIC ${server})
+target_link_libraries(ckd_server PUBLIC ckd_core ckd_backend PkgConfig::LIBUV PkgConfig::SYSTEMD)
+
+add_executable(ckd server/main.c)
+target_link_libraries(ckd PRIVATE ckd_server)
 install(TARGETS ckd)
