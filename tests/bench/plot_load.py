@@ -10,9 +10,14 @@ from matplotlib.ticker import StrMethodFormatter
 SIDES = {"ckd": ("ckd", "#0072b2"), "MPS": ("PyTorch under MPS", "#d55e00")}
 
 
+def save(figure, destination):
+    """Text stays text, and the same figures give the same bytes."""
+    with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": "ckd"}):
+        figure.savefig(destination, format="svg", metadata={"Date": None, "Creator": None})
+
+
 def main(source, destination):
     figures = json.loads(Path(source).read_text())
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "ckd"})
     figure, axes = plt.subplots(figsize=(7, 3.6), layout="constrained")
     for side, (label, colour) in SIDES.items():
         prefix = f"bert, {side}, offered "
@@ -25,7 +30,7 @@ def main(source, destination):
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.grid(alpha=0.3)
     axes.legend()
-    figure.savefig(destination, metadata={"Date": None, "Creator": None})
+    save(figure, destination)
 
 
 if __name__ == "__main__":
