@@ -1,5 +1,6 @@
 #include "daemon/sched/estimate.h"
 
+#include "daemon/plan/shape_view.h"
 #include "proto/ir/rules.h"
 
 #include <sys/param.h>
@@ -19,11 +20,7 @@ void estimate_shapes(const step *work, step_shapes *out)
         const operand *tensor = step_tensor(&copy, i);
         if (i < IR_MAX_OPERANDS)
             out->operands[i] = tensor->count ? &out->tensors[i] : NULL;
-        out->tensors[i] = (ir_shape){0};
-        if (tensor->count) {
-            out->tensors[i] = (ir_shape){tensor->parts->type, tensor->parts->rank};
-            memcpy(out->tensors[i].dims, tensor->parts->shape, sizeof tensor->parts->shape);
-        }
+        out->tensors[i] = tensor->count ? shape_of_view(tensor->parts) : (ir_shape){0};
     }
 }
 
