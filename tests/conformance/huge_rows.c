@@ -70,7 +70,7 @@ static void attempt(void *context)
     inspect(x, 0, 64);
 }
 
-void test_huge_rows(void)
+void test_rows_huge(void)
 {
     suite_begin("%" PRId64 " rows of %d", ROWS, LENGTH);
     ck_tensor tensors[] = {create(CK_DEVICE, CK_F16, ROWS, LENGTH),

@@ -32,7 +32,7 @@
 static const ck_op gate = {CK_OP_MAP,
                            NODES(OPERAND(0), FN(SILU, 0), OPERAND(1), FN(MULTIPLY, 1, 2))};
 
-void test_map_answers(void)
+void test_rows_map_answers(void)
 {
     const op_case cases[] = {
         {"floats truncate and saturate",
@@ -113,7 +113,7 @@ static void try_functions(ck_type type, const ck_function *functions, int count)
     op_case_run(&each);
 }
 
-void test_map_functions(void)
+void test_rows_map_functions(void)
 {
     enum { FLOATS = 1, INTEGERS = 2 };
     static const struct {
@@ -144,7 +144,7 @@ void test_map_functions(void)
     }
 }
 
-void test_map_casts(void)
+void test_rows_map_casts(void)
 {
     /* Each type is cast to the next, so each is read once and written once. */
     static const ck_type chain[] = {CK_F32,       CK_E4M3, CK_I16,       CK_BF16, CK_U64, CK_F16,
@@ -156,7 +156,7 @@ void test_map_casts(void)
                                {{chain[i], SHAPE(CK_COUNTOF(awkward)), .fill = fill_awkward}}});
 }
 
-void test_map_layouts(void)
+void test_rows_map_layouts(void)
 {
 #define NEAR .ulps = 4, .absolute = 1e-6
     const op_case cases[] = {

@@ -29,7 +29,7 @@ static void judge_from_operands(const op_outcome *outcome)
     }
 }
 
-void test_merge(void)
+void test_order_merge(void)
 {
     const op_case cases[] = {
         {"ties and NaNs",
@@ -80,7 +80,7 @@ void test_merge(void)
     }
 }
 
-void test_search(void)
+void test_order_search(void)
 {
     const op_tensor sorted = {CK_F32, SHAPE(6), VALUES(-INFINITY, -0.0, 0.0, 2, NAN, -NAN)},
                     sought = {CK_F32, SHAPE(5), VALUES(0.0, -NAN, INFINITY, -INFINITY, 1)};

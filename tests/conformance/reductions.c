@@ -64,7 +64,7 @@ static void reduce_known(void)
     op_cases_run(cases, CK_COUNTOF(cases));
 }
 
-void test_reduce(void)
+void test_prim_reduce(void)
 {
     reduce_known();
     around_boundaries(reduce_list);
@@ -95,7 +95,7 @@ void test_reduce(void)
     }
 }
 
-void test_reduce_batches(void)
+void test_prim_reduce_batches(void)
 {
     op_case pooling[5], vocabulary[3];
     for (size_t i = 0; i < CK_COUNTOF(pooling); i++)
@@ -119,7 +119,7 @@ static void fill_rising(const op_array *array)
                      number_load(array->data, array->type, i - 1) + (double)drawn_below(60));
 }
 
-void test_segments(void)
+void test_prim_segments(void)
 {
     const op_tensor x = {CK_F32, SHAPE(5), VALUES(1, 2, 4, 16, 8)};
     const op_case cases[] = {
@@ -176,7 +176,7 @@ static double near_tenths(int64_t row, int64_t column)
     return row == 1 ? edge : nextafterf(edge, row ? INFINITY : -INFINITY);
 }
 
-void test_histogram(void)
+void test_prim_histogram(void)
 {
     const op_tensor x = {CK_F32, SHAPE(9), VALUES(-0.0, 0.5, 1, 3, 3.5, -1, NAN, INFINITY, 2.5)};
     const op_case cases[] = {

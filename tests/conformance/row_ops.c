@@ -28,7 +28,7 @@
 FORMULA(mostly_masked, column % 700 == 699 ? row : -INFINITY)
 FORMULA(far_from_zero, 4096 + (row + column) % 3)
 
-void test_softmax(void)
+void test_rows_softmax(void)
 {
     const op_case cases[] = {
         {"known answers",
@@ -134,7 +134,7 @@ void test_softmax(void)
                                    SOFTMAX_NEAR});
 }
 
-void test_norms(void)
+void test_rows_norms(void)
 {
     const op_case cases[] = {
         {"known answers",
@@ -258,7 +258,7 @@ void test_norms(void)
     op_cases_run(cases, CK_COUNTOF(cases));
 }
 
-void test_gather(void)
+void test_rows_gather(void)
 {
     const op_case cases[] = {
         {"known answers",
@@ -311,7 +311,7 @@ void test_gather(void)
     op_cases_run_together(ragged, CK_COUNTOF(ragged));
 }
 
-void test_pad(void)
+void test_rows_pad(void)
 {
 #define THREE                                                                                      \
     {                                                                                              \

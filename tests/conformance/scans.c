@@ -19,7 +19,7 @@ static void scan_list(int64_t length, const char *name)
                            {x, {0}, {CK_I32, SHAPE(length), .fill = fill_runs}}});
 }
 
-void test_scan(void)
+void test_prim_scan(void)
 {
     const op_tensor x = {CK_F32, SHAPE(5), VALUES(1, 2, 4, 16, 8)};
     const op_case cases[] = {
@@ -100,7 +100,7 @@ static double ragged(int64_t row, int64_t column)
     return sin((double)(row + column));
 }
 
-void test_repeatable_sums(void)
+void test_prim_repeatable_sums(void)
 {
     const int64_t length = suite.scale == SCALE_LARGE ? 9000001 : 40001;
     for (int i = 0; i < (suite.scale == SCALE_SMALL ? 2 : 5); i++) {
@@ -123,7 +123,7 @@ static void select_list(int64_t length, const char *name)
     op_case_run(&(op_case){name, BY_KEY(CK_FOLD_SUM), {x, keys}});
 }
 
-void test_select(void)
+void test_prim_select(void)
 {
     const op_tensor x = {CK_F32, SHAPE(5), VALUES(1, 2, 4, 16, 8)},
                     flags = {CK_BOOL, SHAPE(5), VALUES(0, 1, 0, 0, 1)};

@@ -35,7 +35,7 @@ static void judge_high_halves(const op_outcome *outcome)
     }
 }
 
-void test_sort_known_answers(void)
+void test_order_sort_known_answers(void)
 {
     const op_tensor awkward = {CK_F32, SHAPE(8),
                                VALUES(0.0, NAN, -INFINITY, -0.0, 1, -NAN, INFINITY, 0.0)};
@@ -69,7 +69,7 @@ void test_sort_known_answers(void)
     order_cases_run(cases, CK_COUNTOF(cases));
 }
 
-void test_sort_types(void)
+void test_order_sort_types(void)
 {
     static const int64_t lengths[] = {200, 600, 4200};
     for (const ck_type *type = order_key_types; *type; type++) {
@@ -85,7 +85,7 @@ void test_sort_types(void)
 }
 
 /* Around the sizes of a lane's items, a wave's, a block's, and each tile of the sweeps. */
-void test_sort_sizes(void)
+void test_order_sort_sizes(void)
 {
     static const struct {
         int64_t edge, rows;
@@ -123,7 +123,7 @@ void test_sort_sizes(void)
     }
 }
 
-void test_sort_forms(void)
+void test_order_sort_forms(void)
 {
     const op_case cases[] = {
         {"no rows", SORT(BOTH), {KEYS(CK_F32, 0, 9)}},
@@ -179,7 +179,7 @@ void test_sort_forms(void)
 
 FORMULA(growing_gaps, (column * column) >> 3)
 
-void test_sort_segments(void)
+void test_order_sort_segments(void)
 {
     const op_tensor many = {CK_I32, SHAPE(300), .values = growing_gaps},
                     wild = {CK_I32, SHAPE(37), .low = -100, .high = 900};

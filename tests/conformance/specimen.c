@@ -1,6 +1,7 @@
 #include "tests/conformance/specimen.h"
 
 #include "client/check/random.h"
+#include "proto/ir/tensor.h"
 #include "proto/number.h"
 
 #include <inttypes.h>
@@ -30,10 +31,7 @@ double formula_noise(int64_t row, int64_t column)
 
 static size_t element_count(const ck_tensor *tensor)
 {
-    size_t count = 1;
-    for (uint32_t axis = 0; axis < tensor->rank; axis++)
-        count *= (size_t)tensor->shape[axis];
-    return count;
+    return tensor_elements(tensor->rank, tensor->shape);
 }
 
 static size_t element_span(const ck_tensor *tensor)

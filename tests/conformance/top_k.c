@@ -14,7 +14,7 @@ FORMULA(masked, column % 3001 == row ? column : -INFINITY)
 /* All the largest keys belong to a few threads. */
 FORMULA(in_few_threads, column % 512 < 20 ? 1000 + column % 97 : column % 89)
 
-void test_top_k(void)
+void test_order_top_k(void)
 {
     const op_tensor awkward = {CK_F32, SHAPE(7), VALUES(3, NAN, -0.0, 5, 3, 0.0, -INFINITY)};
     const op_case cases[] = {
@@ -78,7 +78,7 @@ void test_top_k(void)
     }
 }
 
-void test_top_k_together(void)
+void test_order_top_k_together(void)
 {
     static const int64_t rows[] = {1, 2, 0, 1, 1, 9}, lengths[] = {9000, 1500, 70, 10, 17000, 40};
     op_case cases[CK_COUNTOF(rows)];
@@ -90,7 +90,7 @@ void test_top_k_together(void)
     op_cases_run_together(cases, CK_COUNTOF(cases));
 }
 
-void test_nth(void)
+void test_order_nth(void)
 {
     const op_tensor few = {CK_I32, SHAPE(5), VALUES(4, -2, 4, 9, 0)};
     const op_case cases[] = {
