@@ -1,7 +1,7 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 add_executable(ckd-bench deepbench.c duel.c first_call.c gemm.c main.c mps.c report.c round_trip.c
-                         samples.c shapes.c sharing.c start_up.c summary.c team.c)
+                         samples.c shapes.c sharing.c start_up.c subject.c summary.c team.c)
 target_link_libraries(ckd-bench PRIVATE ckd_proto ckd_test_support PkgConfig::JANSSON m)
 
 # A program that the harness starts.

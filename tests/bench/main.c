@@ -3,17 +3,15 @@
 #include "tests/bench/bench.h"
 #include "tests/bench/report.h"
 #include "tests/bench/shapes.h"
-#include "tests/bench/team.h"
-#include "tests/support/daemon.h"
+#include "tests/bench/subject.h"
 
 #include <err.h>
 #include <getopt.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-enum { START_TIMEOUT_S = 120, STOP_TIMEOUT_S = 20, MAX_SIDE = 1 << 24, MAX_DAEMON_ARGS = 48 };
+enum { MAX_SIDE = 1 << 24 };
 
 /* What a benchmark needs of the harness. */
 enum {
@@ -48,14 +46,6 @@ static struct benchmark {
 static bench run = {.format = &formats[FORMAT_F16]};
 static const char *json_path;
 static const char *const *daemon_args;
-static test_daemon ckd;
-
-/* How the harness starts the daemon. */
-typedef struct setup {
-    bool tuning, own_cache;
-} setup;
-
-static setup running;
 
 static _Noreturn void usage(FILE *to, int status)
 {
@@ -163,82 +153,8 @@ static void parse_options(int argc, char **argv)
     for (size_t i = 0; !named && i < CK_COUNTOF(benchmarks); i++)
         benchmarks[i].chosen = true;
     daemon_args = (const char *const *)argv + optind;
-    if (argc - optind > MAX_DAEMON_ARGS)
-        errx(2, "more than %d arguments for ckd", MAX_DAEMON_ARGS);
-}
-
-static void kill_daemon(int signal)
-{
-    (void)signal;
-    if (ckd.pid > 0)
-        kill(ckd.pid, SIGKILL);
-}
-
-static void stop_workers(const char *benchmark)
-{
-    if (!team_stop_all())
-        report_failure(benchmark, "a worker did not exit cleanly");
-}
-
-static void stop_daemon(bool show_log)
-{
-    stop_workers("workers");
-    alarm(STOP_TIMEOUT_S);
-    const bool clean = !ckd.pid || test_daemon_stop(&ckd) == 0;
-    alarm(0);
-    if (!clean)
-        report_failure("ckd", "it did not exit cleanly");
-    if (!clean || show_log)
-        fprintf(stderr, "ckd's log:\n%s", test_daemon_log(&ckd));
-}
-
-/* The harness's arguments come last, and so prevail. */
-static bool launch_daemon(setup wanted)
-{
-    const char *args[MAX_DAEMON_ARGS + 4] = {NULL};
-    size_t count = 0;
-    for (; daemon_args[count]; count++)
-        args[count] = daemon_args[count];
-    if (!wanted.tuning)
-        args[count++] = "--tune-after=never";
-    char cache[sizeof ckd.folder + sizeof "/cache"];
-    snprintf(cache, sizeof cache, "%s/cache", ckd.folder);
-    if (wanted.own_cache) {
-        args[count++] = "--cache-dir";
-        args[count++] = cache;
-    }
-    running = wanted;
-    return test_daemon_launch(&ckd, args, NULL, -1);
-}
-
-/* Starts the daemon, and learns its device from a first small run. */
-static ck_status start_daemon(setup wanted, ck_error *error)
-{
-    alarm(START_TIMEOUT_S);
-    const bool ready = launch_daemon(wanted);
-    alarm(0);
-    if (!ready)
-        return ck_fail(error, CK_ERR_CONNECT, "ckd did not start (status %d)", ckd.exit_status);
-
-    team *scout = NULL;
-    const problem job = {64, 64, 64, CK_F16, .residency = ALL_ON_HOST};
-    CK_TRY(team_start(CKD_WORKER, 1, job, NULL, &scout, error));
-    const side_status *found = &scout->status;
-    report_machine(json_pack("{s:s, s:s, s:s, s:s, s:s?, s:i, s:b}", "device", found->device,
-                             "backend", found->backend, "target", found->target, "driver",
-                             found->driver, "warning", found->warning, "cores",
-                             (int)sysconf(_SC_NPROCESSORS_ONLN), "small", run.small));
-    if (*found->warning)
-        warnx("ckd warns: %s", found->warning);
-
-    char *peer = test_program_path(CUBLAS_WORKER);
-    const bool nvidia = strncmp(found->target, "sm_", 3) == 0;
-    run.has_cublas = nvidia && access(peer, X_OK) == 0;
-    if (!run.has_cublas)
-        warnx("no peers: %s", nvidia ? "the build found no cuBLASLt" : "they need an NVIDIA GPU");
-    free(peer);
-    team_stop_all();
-    return CK_OK;
+    if (argc - optind > SUBJECT_MAX_ARGS)
+        errx(2, "more than %d arguments for ckd", SUBJECT_MAX_ARGS);
 }
 
 static bool is_tuned(unsigned needs)
@@ -258,28 +174,27 @@ static bool is_tuned(unsigned needs)
 static void run_benchmark(const struct benchmark *benchmark)
 {
     const unsigned needs = benchmark->needs;
-    const setup wanted = {is_tuned(needs), needs & OWN_CACHE};
+    const subject_setup wanted = {is_tuned(needs), needs & OWN_CACHE};
     const uint64_t start = clock_ns();
-    if (wanted.tuning != running.tuning || wanted.own_cache != running.own_cache)
-        stop_daemon(false);
+    subject_stop_unless(wanted);
     if (!(needs & DUEL))
-        stop_workers("workers");
+        subject_stop_workers("workers");
     report_benchmark(benchmark->name);
     report_fact("tuning", json_boolean(wanted.tuning));
 
     ck_error error = {0};
-    ck_status status = ckd.pid ? CK_OK : start_daemon(wanted, &error);
+    ck_status status = subject_start(&run, wanted, &error);
     if (status == CK_OK)
         status = benchmark->run(&run, &error);
     if (!(needs & DUEL))
-        stop_workers(benchmark->name);
+        subject_stop_workers(benchmark->name);
     const double seconds = (double)(clock_ns() - start) / 1e9;
     report_fact("seconds", json_real(seconds));
     fprintf(stderr, "%s: %s after %.1f s\n", benchmark->name,
             status == CK_OK ? "done" : error.message, seconds);
     if (status != CK_OK) {
         report_failure(benchmark->name, error.message);
-        stop_daemon(true); /* the next benchmark gets a fresh one */
+        subject_stop(true); /* the next benchmark gets a fresh one */
     }
     report_save(json_path); /* in case the run is cut short */
 }
@@ -287,17 +202,12 @@ static void run_benchmark(const struct benchmark *benchmark)
 int main(int argc, char **argv)
 {
     parse_options(argc, argv);
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = kill_daemon, .sa_flags = SA_RESTART},
-              NULL);
-    test_daemon_init(&ckd);
-    setenv("CKD_SOCKET", ckd.socket, 1);
-    run.folder = ckd.folder;
+    run.folder = subject_open(daemon_args);
 
     for (size_t i = 0; i < CK_COUNTOF(benchmarks); i++)
         if (benchmarks[i].chosen)
             run_benchmark(&benchmarks[i]);
 
-    stop_daemon(false);
-    test_daemon_cleanup(&ckd);
+    subject_close();
     return report_finish(json_path) ? 0 : 1;
 }
