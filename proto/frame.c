@@ -7,10 +7,13 @@
 #include <poll.h>
 #include <stdalign.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define PREFIX_BYTES 4u
+#define LINUX_MAX_FDS 253   /* in one message; the kernel closes those that find no room */
+#define SKIPPED_BYTES 4096u /* in one read */
 
 /* Room for the largest valid program, and far less than protobuf-c can make of a hostile frame. */
 #define ARENA_MAX_BYTES (32u << 20)
@@ -18,7 +21,7 @@
 
 typedef union fd_control {
     struct cmsghdr header;
-    char bytes[CMSG_SPACE(FRAME_MAX_FDS * sizeof(int))];
+    char bytes[CMSG_SPACE(LINUX_MAX_FDS * sizeof(int))];
 } fd_control;
 
 /* One chunk of a list, newest first. */
@@ -46,8 +49,9 @@ static ssize_t send_some(int socket, const uint8_t *bytes, size_t count, const i
 {
     struct iovec data = {(void *)bytes, count};
     struct msghdr header = {.msg_iov = &data, .msg_iovlen = 1};
-    fd_control control = {.bytes = {0}};
+    fd_control control;
     if (fd_count) {
+        memset(&control, 0, sizeof control);
         control.header.cmsg_level = SOL_SOCKET;
         control.header.cmsg_type = SCM_RIGHTS;
         control.header.cmsg_len = CMSG_LEN(fd_count * sizeof *fds);
@@ -132,7 +136,8 @@ ck_status frame_write(frame_writer *writer, int socket, const ProtobufCMessage *
     return status;
 }
 
-static ck_status keep_descriptors(frame_reader *reader, struct msghdr *header, ck_error *err)
+static ck_status keep_descriptors(frame_reader *reader, struct msghdr *header, frame_vet *vet,
+                                  void *owner, ck_error *err)
 {
     bool dropped = header->msg_flags & MSG_CTRUNC;
     const struct cmsghdr *part = CMSG_FIRSTHDR(header);
@@ -141,9 +146,9 @@ static ck_status keep_descriptors(frame_reader *reader, struct msghdr *header, c
             int fd;
             memcpy(&fd, (const char *)part + at, sizeof fd);
             if (reader->fd_count < FRAME_MAX_FDS) {
-                reader->fds[reader->fd_count++] = fd;
+                reader->fds[reader->fd_count++] = vet(owner, fd, true);
             } else {
-                close(fd);
+                vet(owner, fd, false);
                 dropped = true;
             }
         }
@@ -169,14 +174,36 @@ static ck_status begin_body(frame_reader *reader, ck_error *err)
     return CK_OK;
 }
 
+static int keep_any(void *owner, int fd, bool has_room)
+{
+    (void)owner;
+    if (!has_room)
+        close(fd);
+    return has_room ? fd : -1;
+}
+
 ck_status frame_read(frame_reader *reader, int socket, bool *whole, ck_error *err)
+{
+    return frame_read_vetted(reader, socket, keep_any, NULL, whole, err);
+}
+
+static struct iovec next_bytes(frame_reader *reader, uint8_t skipped[SKIPPED_BYTES])
+{
+    const uint32_t left = PREFIX_BYTES + reader->length - reader->received;
+    if (reader->received < PREFIX_BYTES)
+        return (struct iovec){reader->prefix + reader->received, left};
+    if (!reader->body)
+        return (struct iovec){skipped, MIN(left, SKIPPED_BYTES)};
+    return (struct iovec){reader->body + (reader->received - PREFIX_BYTES), left};
+}
+
+ck_status frame_read_vetted(frame_reader *reader, int socket, frame_vet *vet, void *owner,
+                            bool *whole, ck_error *err)
 {
     *whole = false;
     while (reader->received < PREFIX_BYTES + reader->length) {
-        struct iovec data = {reader->received < PREFIX_BYTES
-                                 ? reader->prefix + reader->received
-                                 : reader->body + (reader->received - PREFIX_BYTES),
-                             PREFIX_BYTES + reader->length - reader->received};
+        uint8_t skipped[SKIPPED_BYTES];
+        struct iovec data = next_bytes(reader, skipped);
         fd_control control;
         struct msghdr header = {.msg_iov = &data,
                                 .msg_iovlen = 1,
@@ -187,7 +214,7 @@ ck_status frame_read(frame_reader *reader, int socket, bool *whole, ck_error *er
             continue;
         if (count < 0)
             return errno == EAGAIN ? CK_OK : socket_failure("recvmsg", err);
-        CK_TRY(keep_descriptors(reader, &header, err));
+        CK_TRY(keep_descriptors(reader, &header, vet, owner, err));
         if (count == 0)
             return ck_fail(err, CK_ERR_DISCONNECTED, "the peer closed the connection");
         reader->received += (uint32_t)count;
@@ -246,15 +273,27 @@ ck_status frame_unpack(frame_reader *reader, const ProtobufCMessageDescriptor *t
                    reader->length, type->short_name);
 }
 
-void frame_reset(frame_reader *reader)
+size_t frame_footprint(const frame_reader *reader)
 {
-    for (size_t i = 0; i < reader->fd_count; i++)
-        if (reader->fds[i] >= 0)
-            close(reader->fds[i]);
+    return reader->length + (reader->arena ? reader->arena->total : 0);
+}
+
+void frame_skip(frame_reader *reader)
+{
     for (struct frame_arena *chunk = reader->arena, *older; chunk; chunk = older) {
         older = chunk->older;
         free(chunk);
     }
     free(reader->body);
+    reader->arena = NULL;
+    reader->body = NULL;
+}
+
+void frame_reset(frame_reader *reader)
+{
+    for (size_t i = 0; i < reader->fd_count; i++)
+        if (reader->fds[i] >= 0)
+            close(reader->fds[i]);
+    frame_skip(reader);
     *reader = (frame_reader){0};
 }

@@ -41,6 +41,18 @@ typedef struct frame_reader {
  * end of the stream is CK_ERR_DISCONNECTED. */
 ck_status frame_read(frame_reader *reader, int socket, bool *whole, ck_error *err);
 
+/* The same for a reader that must not close what it is sent. `vet` is given each descriptor, and
+ * returns it to be kept, or else takes it and returns -1, as it must if there is no room. */
+typedef int frame_vet(void *owner, int fd, bool has_room);
+ck_status frame_read_vetted(frame_reader *reader, int socket, frame_vet *vet, void *owner,
+                            bool *whole, ck_error *err);
+
+/* The memory that the frame and its message take. */
+size_t frame_footprint(const frame_reader *reader);
+
+/* Frees that memory. The rest of the frame is read and dropped, and it cannot be unpacked. */
+void frame_skip(frame_reader *reader);
+
 /* Unpacks the whole frame into capped memory. *out lives until frame_reset(). */
 ck_status frame_unpack(frame_reader *reader, const ProtobufCMessageDescriptor *type,
                        ProtobufCMessage **out, ck_error *err);

@@ -85,6 +85,11 @@ static ck_status check_size(int fd, uint64_t bytes, ck_error *err)
     return CK_OK;
 }
 
+bool memfd_has_seals(int fd)
+{
+    return fcntl(fd, F_GET_SEALS) >= 0;
+}
+
 ck_status memfd_check(int fd, int seals, uint64_t bytes, ck_error *err)
 {
     static const struct {

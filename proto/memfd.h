@@ -14,6 +14,9 @@ ck_status memfd_start_constant(int *out, ck_error *err);
 ck_status memfd_write(int fd, uint64_t offset, const void *data, uint64_t bytes, ck_error *err);
 ck_status memfd_seal_constant(int fd, uint64_t bytes, ck_error *err);
 
+/* Whether it is a file in memory, as a memfd is. It never waits. */
+bool memfd_has_seals(int fd);
+
 /* Checks that a client's descriptor is a memfd with these F_SEAL_ flags and at least this size. */
 ck_status memfd_check(int fd, int seals, uint64_t bytes, ck_error *err);
 

@@ -62,6 +62,13 @@ ck_status quota_take(quota_account *self, const quota_claim *wanted, quota_charg
 quota_charge *quota_retain(quota_charge *self);
 void quota_release(quota_charge *self);
 
+/* For the daemon's own memory. */
+static inline ck_status quota_take_overhead(quota_account *self, uint64_t bytes, quota_charge **out,
+                                            ck_error *err)
+{
+    return quota_take(self, &(quota_claim){{[QUOTA_OVERHEAD] = bytes}}, out, err);
+}
+
 /* Valid while the charge is. */
 quota_account *quota_payer(const quota_charge *self);
 

@@ -10,12 +10,15 @@
 #define MAX_PACKINGS 96          /* of a layout */
 #define KEPT_TASKS 32768         /* which lowers both for a long program */
 #define PINNED_BYTES (64u << 10) /* of tensors on the device: not worth gathering */
+#define PLAN_BYTES (96u << 10)   /* roughly, of a layout or a packing */
+#define PLAN_BYTES_PER_VALUE 1024u
 #define FEW_OPS 3
 #define STREAK 2 /* batches of the very same sizes, after which those get a layout of their own */
 
 typedef struct kept_packing {
     struct kept_packing *prev, *next;
     packing packing;
+    quota_charge *charge;
 } kept_packing;
 
 /* Or, with no key, only packings that a layout has dropped. */
@@ -23,6 +26,7 @@ typedef struct kept_layout {
     struct kept_layout *prev, *next;
     const void *planner;
     layout layout;
+    quota_charge *charge;
     kept_packing *packings;
     uint32_t packing_count;
     uint64_t retired_by; /* the batch that may be the last to use it */
@@ -33,14 +37,20 @@ typedef struct kept_layout {
 
 enum { TENSOR_WORDS = 2 + CK_MAX_RANK, KEY_WORDS = IR_MAX_SIZES + RING_MAX_TENSORS * TENSOR_WORDS };
 
+static void free_packing(kept_packing *self)
+{
+    packing_destroy(&self->packing);
+    quota_release(self->charge);
+    free(self);
+}
+
 static void destroy(void *object)
 {
     kept_layout *self = object;
     kept_packing *each, *next;
-    DL_FOREACH_SAFE (self->packings, each, next) {
-        packing_destroy(&each->packing);
-        free(each);
-    }
+    DL_FOREACH_SAFE (self->packings, each, next)
+        free_packing(each);
+    quota_release(self->charge);
     layout_destroy(&self->layout);
     free(self);
 }
@@ -71,9 +81,14 @@ static void sweep(program *code)
     }
 }
 
-static uint32_t capacity(const program *code, uint32_t most)
+/* Whether a cache of `count` entries may have another. If not, a new entry takes the place of the
+ * oldest, and its charge. */
+static bool may_grow(const program *code, uint32_t count, uint32_t most, quota_charge **out)
 {
-    return MAX(MIN(most, KEPT_TASKS / (code->ir->op_count + 1)), 2);
+    const uint64_t bytes = PLAN_BYTES + (uint64_t)code->ir->value_count * PLAN_BYTES_PER_VALUE;
+    *out = NULL;
+    return count < MAX(MIN(most, KEPT_TASKS / (code->ir->op_count + 1)), 2) &&
+           program_charge_cache(code, bytes, out);
 }
 
 static bool wants_pinning(const run *job)
@@ -156,13 +171,14 @@ static ck_status find_layout(const void *planner, run *const *runs, uint32_t cou
     if (found) {
         DL_DELETE(code->layouts, found);
     } else {
-        if (oldest && alike >= capacity(code, MAX_LAYOUTS)) {
-            DL_DELETE(code->layouts, oldest);
-            retire(code, oldest);
-        }
         if (!(found = malloc(sizeof *found + words * sizeof *key)))
             return fail_no_host_memory(err);
         *found = (kept_layout){.planner = planner, .key_words = words};
+        if (!may_grow(code, alike, MAX_LAYOUTS, &found->charge) && oldest) {
+            found->charge = quota_retain(oldest->charge);
+            DL_DELETE(code->layouts, oldest);
+            retire(code, oldest);
+        }
         memcpy(found->key, key, words * sizeof *key);
         const ck_status status = layout_make(code, style, key, runs[0], &found->layout, err);
         if (status != CK_OK) {
@@ -175,14 +191,15 @@ static ck_status find_layout(const void *planner, run *const *runs, uint32_t cou
     return CK_OK;
 }
 
-static ck_status make_room(program *code, kept_layout *shelf, ck_error *err)
+static ck_status make_room(program *code, kept_layout *shelf, quota_charge **charge, ck_error *err)
 {
-    if (shelf->packing_count < capacity(code, MAX_PACKINGS))
+    if (may_grow(code, shelf->packing_count, MAX_PACKINGS, charge) || !shelf->packings)
         return CK_OK;
     kept_layout *dropped = calloc(1, sizeof *dropped);
     if (!dropped)
         return fail_no_host_memory(err);
     kept_packing *oldest = shelf->packings->prev;
+    *charge = quota_retain(oldest->charge);
     DL_DELETE(shelf->packings, oldest);
     shelf->packing_count--;
     DL_APPEND(dropped->packings, oldest);
@@ -193,22 +210,22 @@ static ck_status make_room(program *code, kept_layout *shelf, ck_error *err)
 static ck_status add_packing(program *code, kept_layout *shelf, const bucket *sizes, packing **out,
                              ck_error *err)
 {
-    CK_TRY(make_room(code, shelf, err));
-    kept_packing *added = malloc(sizeof *added);
+    kept_packing *added = calloc(1, sizeof *added);
     if (!added)
         return fail_no_host_memory(err);
-    arena_set *shared = &code->table->arena;
-    ck_status status = packing_make(&shelf->layout, sizes, &added->packing, err);
+    const arena_tenant tenant = {&code->table->arena, shelf->planner, quota_payer(code->charge)};
+    ck_status status = make_room(code, shelf, &added->charge, err);
+    if (status == CK_OK)
+        status = packing_make(&shelf->layout, sizes, &added->packing, err);
     bool keeps = false;
     if (status == CK_OK)
-        status = packing_keep(&added->packing, &shelf->layout, shared, shelf->planner, &keeps, err);
+        status = packing_keep(&added->packing, &shelf->layout, &tenant, &keeps, err);
     if (keeps && status == CK_OK) {
         DL_PREPEND(shelf->packings, added);
         shelf->packing_count++;
         *out = &added->packing;
     } else {
-        packing_destroy(&added->packing);
-        free(added);
+        free_packing(added);
     }
     return status;
 }

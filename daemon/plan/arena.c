@@ -18,12 +18,36 @@ uint64_t arena_limit(const arena_set *self)
     return self->pool->cap / SHARE_OF_POOL;
 }
 
-ck_status arena_acquire(arena_set *self, const void *planner, arena_use use, uint64_t bytes,
+static bool serves(const arena_block *block, const arena_tenant *tenant, arena_use use)
+{
+    return block->planner == tenant->planner && block->use == use &&
+           quota_same_user(quota_payer(block->charge), tenant->account);
+}
+
+static ck_status fill(arena_block *block, const arena_tenant *tenant, uint64_t bytes, ck_error *err)
+{
+    pool *from = tenant->set->pool;
+    const quota_claim claim = {{[QUOTA_DEVICE] = pool_rounded(bytes)}, from, QUOTA_USER_PAYS};
+    CK_TRY(quota_take(tenant->account, &claim, &block->charge, err));
+    const ck_status status = pool_allocate(from, bytes, &block->memory, err);
+    if (status != CK_OK)
+        quota_release(block->charge);
+    return status;
+}
+
+static void vacate(arena_set *self, const arena_block *block)
+{
+    pool_free(self->pool, block->memory);
+    quota_release(block->charge);
+}
+
+ck_status arena_acquire(const arena_tenant *tenant, arena_use use, uint64_t bytes,
                         arena_block **out, ck_error *err)
 {
+    arena_set *self = tenant->set;
     pthread_mutex_lock(&self->lock);
     arena_block *newest = self->blocks;
-    while (newest && (newest->planner != planner || newest->use != use))
+    while (newest && !serves(newest, tenant, use))
         newest = newest->next;
     const uint64_t before = newest ? newest->memory->bytes : 0;
     *out = newest && before >= bytes ? newest : NULL;
@@ -34,16 +58,15 @@ ck_status arena_acquire(arena_set *self, const void *planner, arena_use use, uin
         return CK_OK;
 
     /* Outgrown blocks stay while older plans use them. Doubling bounds their sum. */
-    pool_block *taken = NULL;
-    if (pool_allocate(self->pool, MAX(bytes, MIN(2 * before, arena_limit(self))), &taken, NULL) !=
-        CK_OK)
-        CK_TRY(pool_allocate(self->pool, bytes, &taken, err));
+    arena_block made = {NULL, tenant->planner, use, 1};
+    if (fill(&made, tenant, MAX(bytes, MIN(2 * before, arena_limit(self))), NULL) != CK_OK)
+        CK_TRY(fill(&made, tenant, bytes, err));
     *out = malloc(sizeof **out);
     if (!*out) {
-        pool_free(self->pool, taken);
+        vacate(self, &made);
         return fail_no_host_memory(err);
     }
-    **out = (arena_block){NULL, planner, use, 1, taken};
+    **out = made;
     pthread_mutex_lock(&self->lock);
     LL_PREPEND(self->blocks, *out);
     pthread_mutex_unlock(&self->lock);
@@ -60,7 +83,7 @@ void arena_release(arena_set *self, arena_block *block)
         LL_DELETE(self->blocks, block);
     pthread_mutex_unlock(&self->lock);
     if (is_last) {
-        pool_free(self->pool, block->memory);
+        vacate(self, block);
         free(block);
     }
 }

@@ -1,10 +1,10 @@
 /* Device memory at addresses that replayed launches can count on. A planner's batches run one after
- * another, so all of its programs share it. A block lasts while anything refers to it. */
+ * another, so all of one user's programs share it. A block lasts while anything refers to it. */
 #pragma once
 
-#include "daemon/memory/pool.h"
+#include "daemon/memory/quota.h"
 
-/* Each planner has one block for intermediate tensors, and another for the backend's scratch. */
+/* Each tenant has one block for intermediate tensors, and another for the backend's scratch. */
 typedef enum arena_use { ARENA_VALUES, ARENA_SCRATCH } arena_use;
 
 typedef struct arena_set {
@@ -13,12 +13,19 @@ typedef struct arena_set {
     struct arena_block *blocks;
 } arena_set;
 
+typedef struct arena_tenant {
+    arena_set *set;
+    const void *planner;
+    quota_account *account; /* borrowed; its user pays */
+} arena_tenant;
+
 typedef struct arena_block {
     struct arena_block *next;
     const void *planner;
     arena_use use;
     uint64_t references;
     pool_block *memory;
+    quota_charge *charge;
 } arena_block;
 
 void arena_init(arena_set *self, pool *from);
@@ -27,7 +34,7 @@ void arena_init(arena_set *self, pool *from);
 uint64_t arena_limit(const arena_set *self);
 
 /* Gives a reference to a block of at least `bytes`. */
-ck_status arena_acquire(arena_set *self, const void *planner, arena_use use, uint64_t bytes,
+ck_status arena_acquire(const arena_tenant *tenant, arena_use use, uint64_t bytes,
                         arena_block **out, ck_error *err);
 
 /* Any thread may call it, once no batch uses the reference. NULL is allowed. */

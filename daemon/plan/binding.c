@@ -152,6 +152,12 @@ static ck_status infer(program *self, binding *bound, ck_error *err)
     return CK_OK;
 }
 
+static void free_binding(binding *self)
+{
+    quota_release(self->charge);
+    free(self);
+}
+
 /* Takes the least recent binding out of a full cache, or else makes a new one. */
 static binding *vacant_binding(program *self)
 {
@@ -160,10 +166,18 @@ static binding *vacant_binding(program *self)
     const size_t most =
         MIN(self->is_laid_out ? MAX_BINDINGS : MAX_BINDINGS / 16, MAX_BINDINGS_BYTES / bytes);
     binding *oldest = self->bindings;
-    if (!oldest || HASH_COUNT(self->bindings) < most)
-        return calloc(1, bytes);
-    HASH_DEL(self->bindings, oldest);
-    return oldest;
+    quota_charge *charge = NULL;
+    if (oldest &&
+        (HASH_COUNT(self->bindings) >= most || !program_charge_cache(self, bytes, &charge))) {
+        HASH_DEL(self->bindings, oldest);
+        return oldest;
+    }
+    binding *added = calloc(1, bytes);
+    if (added)
+        added->charge = charge;
+    else
+        quota_release(charge);
+    return added;
 }
 
 ck_status program_bind(program *self, const int64_t *sizes, const binding **out, ck_error *err)
@@ -186,7 +200,7 @@ ck_status program_bind(program *self, const int64_t *sizes, const binding **out,
         memcpy(bound->sizes, sizes, sizes_bytes);
         const ck_status status = infer(self, bound, err);
         if (status != CK_OK) {
-            free(bound);
+            free_binding(bound);
             return status;
         }
     }
@@ -201,7 +215,7 @@ void program_forget_bindings(program *self)
     HASH_CLEAR(hh, self->bindings);
     for (binding *next; each; each = next) {
         next = each->hh.next;
-        free(each);
+        free_binding(each);
     }
     self->latest = NULL;
 }

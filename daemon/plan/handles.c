@@ -7,8 +7,11 @@
 
 #include <inttypes.h>
 
+#define HANDLE_BYTES 512 /* with its buffer's records */
+
 typedef struct handle {
     holding held;
+    quota_charge *overhead;
     UT_hash_handle hh;
 } handle;
 
@@ -50,6 +53,7 @@ static void drop(handle_table *table, handle *entry)
         table->device_buffers -= entry->held.buffer->residence == RESIDES_DEVICE;
     }
     holding_release(&entry->held);
+    quota_release(entry->overhead);
     free(entry);
 }
 
@@ -88,11 +92,15 @@ ck_status handles_add(handle_table *table, uint64_t id, buffer *a_buffer, progra
 ck_status handles_hold(handle_table *table, holding *added, ck_error *err)
 {
     handle *entry = malloc(sizeof *entry);
-    if (!entry) {
+    const ck_status status =
+        entry ? quota_take_overhead(table->account, HANDLE_BYTES, &entry->overhead, err)
+              : fail_no_host_memory(err);
+    if (status != CK_OK) {
+        free(entry);
         holding_release(added);
-        return fail_no_host_memory(err);
+        return status;
     }
-    *entry = (handle){.held = *added};
+    entry->held = *added;
     if (added->buffer) {
         constant_handle_added(added->buffer);
         table->device_buffers += added->buffer->residence == RESIDES_DEVICE;

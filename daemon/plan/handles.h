@@ -9,7 +9,7 @@ typedef struct handle_table {
     pthread_mutex_t lock;
     struct handle *live;
     _Atomic uint64_t device_buffers;
-    quota_account *account; /* borrowed; its user pays for what programs derive from constants */
+    quota_account *account; /* borrowed; it pays for handles and programs */
 } handle_table;
 
 /* A handle, and a reference to each thing that it keeps. */

@@ -10,6 +10,7 @@
 typedef struct mapping {
     const buffer *source;
     void *host;
+    quota_charge *charge;
     UT_hash_handle hh;
 } mapping;
 
@@ -20,6 +21,19 @@ typedef struct mappings {
     const void **of_constant;
     uint64_t bytes;
 } mappings;
+
+static ck_status map_one(const program *self, const buffer *source, mapping *out, ck_error *err)
+{
+    CK_TRY(quota_take(quota_payer(self->charge), &(quota_claim){{[QUOTA_MAPPINGS] = 1}},
+                      &out->charge, err));
+    out->source = source;
+    out->host = mmap(NULL, MAX(source->bytes, 1), PROT_READ, MAP_PRIVATE, constant_file(source), 0);
+    if (out->host != MAP_FAILED)
+        return CK_OK;
+    const ck_status status = fail_errno(err, "cannot map a constant");
+    quota_release(out->charge);
+    return status;
+}
 
 static ck_status map_constants(const program *self, mappings *all, ck_error *err)
 {
@@ -32,12 +46,9 @@ static ck_status map_constants(const program *self, mappings *all, ck_error *err
         mapping *found;
         HASH_FIND_PTR(all->by_source, &source, found);
         if (!found) {
-            void *host =
-                mmap(NULL, MAX(source->bytes, 1), PROT_READ, MAP_PRIVATE, constant_file(source), 0);
-            if (host == MAP_FAILED)
-                return fail_errno(err, "cannot map constant %u", i);
-            found = &all->room[all->count++];
-            *found = (mapping){source, host};
+            found = &all->room[all->count];
+            CK_TRY(map_one(self, source, found, err));
+            all->count++;
             HASH_ADD_PTR(all->by_source, source, found);
             all->bytes += source->bytes;
         }
@@ -53,8 +64,10 @@ static ck_status rewrite(const program *self, rewritten *out, ck_error *err)
     if (status == CK_OK)
         status = rewrite_program(self->ir, all.of_constant, all.bytes, out, err);
     HASH_CLEAR(hh, all.by_source);
-    for (uint32_t i = 0; i < all.count; i++)
+    for (uint32_t i = 0; i < all.count; i++) {
         munmap(all.room[i].host, MAX(all.room[i].source->bytes, 1));
+        quota_release(all.room[i].charge);
+    }
     free(all.room);
     free(all.of_constant);
     return status;

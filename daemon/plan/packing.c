@@ -160,13 +160,13 @@ ck_status packing_lower(const packing *self, const layout *plan, const task *fix
 static ck_status lend(routine *borrower, uint64_t bytes, uint64_t *address, ck_error *err)
 {
     packing *self = ((stretch *)borrower)->owner;
-    if (bytes > arena_limit(self->arena))
+    if (bytes > arena_limit(self->owner.set))
         return ck_fail(err, CK_ERR_LIMIT, "it is too much to keep");
     routine_loan *added = calloc(1, sizeof *added);
     if (!added)
         return fail_no_host_memory(err);
     LL_PREPEND(self->loans, added);
-    CK_TRY(arena_acquire(self->arena, self->planner, ARENA_SCRATCH, bytes, &added->block, err));
+    CK_TRY(arena_acquire(&self->owner, ARENA_SCRATCH, bytes, &added->block, err));
     *address = added->block->memory->address;
     return CK_OK;
 }
@@ -203,11 +203,11 @@ static ck_status make_routines(packing *self, const layout *plan, ck_error *err)
     return CK_OK;
 }
 
-ck_status packing_keep(packing *self, const layout *plan, arena_set *from, const void *planner,
-                       bool *is_kept, ck_error *err)
+ck_status packing_keep(packing *self, const layout *plan, const arena_tenant *owner, bool *is_kept,
+                       ck_error *err)
 {
-    self->arena = from;
-    self->planner = planner;
+    arena_set *from = owner->set;
+    self->owner = *owner;
     self->stretches = calloc(plan->task_count / 2 + 1, sizeof *self->stretches);
     if (!self->stretches)
         return fail_no_host_memory(err);
@@ -218,7 +218,9 @@ ck_status packing_keep(packing *self, const layout *plan, arena_set *from, const
         arena_release(from, self->values);
         self->values = NULL;
         if (room) {
-            CK_TRY(arena_acquire(from, planner, ARENA_VALUES, room, &self->values, err));
+            const ck_status status = arena_acquire(owner, ARENA_VALUES, room, &self->values, err);
+            if (status != CK_OK) /* past its limit, a user borrows for each batch */
+                return status == CK_ERR_LIMIT ? CK_OK : status;
             self->address = self->values->memory->address;
         }
         self->bytes = stored;
@@ -235,10 +237,10 @@ void packing_destroy(packing *self)
             self->stretches[i].routine.release(self->stretches[i].routine.prepared);
     routine_loan *each, *next;
     LL_FOREACH_SAFE (self->loans, each, next) {
-        arena_release(self->arena, each->block);
+        arena_release(self->owner.set, each->block);
         free(each);
     }
-    arena_release(self->arena, self->values);
+    arena_release(self->owner.set, self->values);
     draft_destroy(&self->steps);
     free(self->stretches);
     free(self->offsets);

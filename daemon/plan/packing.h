@@ -25,8 +25,7 @@ typedef struct packing {
     uint64_t address, bytes;
 
     /* The rest is for a packing that is kept. */
-    arena_set *arena;
-    const void *planner;
+    arena_tenant owner;
     arena_block *values;
     struct routine_loan *loans;
     draft steps;
@@ -40,8 +39,8 @@ ck_status packing_make(const layout *plan, const bucket *sizes, packing *out, ck
 
 /* Gives it an address in the arena, and turns each stretch into a routine. If it is too large
  * for the arena, it is not kept, and can only be destroyed. */
-ck_status packing_keep(packing *self, const layout *plan, arena_set *from, const void *planner,
-                       bool *is_kept, ck_error *err);
+ck_status packing_keep(packing *self, const layout *plan, const arena_tenant *owner, bool *is_kept,
+                       ck_error *err);
 
 /* Adds the steps of one fixed task. */
 ck_status packing_lower(const packing *self, const layout *plan, const task *fixed, draft *to,

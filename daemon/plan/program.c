@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+#define PROGRAM_BYTES (16u << 10)
+#define VALUE_BYTES (2u << 10) /* as described, as rewritten, and in its first plan */
+
 void program_table_init(program_table *table, memory *home)
 {
     *table = (program_table){
@@ -43,6 +46,7 @@ static void destroy(void *object)
     placement_destroy(&self->placement);
     release_description(self->ir, self->constants);
     release_description(self->original, self->original_constants);
+    quota_release(self->charge);
     free(self->key);
     free(self);
 }
@@ -51,6 +55,12 @@ void program_release(program *self)
 {
     if (self && atomic_fetch_sub(&self->references, 1) == 1)
         reaper_post(&self->table->home->reaper, &self->destroy);
+}
+
+bool program_charge_cache(const program *self, uint64_t bytes, quota_charge **out)
+{
+    const quota_claim claim = {{[QUOTA_OVERHEAD] = bytes}, .is_cache = true};
+    return quota_take(quota_payer(self->charge), &claim, out, NULL) == CK_OK;
 }
 
 static ck_status resolve_constants(program *self, handle_table *handles, ck_error *err)
@@ -115,6 +125,9 @@ static ck_status describe(program *self, uid_t user, handle_table *handles,
 
 static ck_status build(program *self, uid_t user, quota_account *account, ck_error *err)
 {
+    const uint64_t bytes =
+        PROGRAM_BYTES + self->key_bytes + (uint64_t)self->ir->value_count * VALUE_BYTES;
+    CK_TRY(quota_take_overhead(account, bytes, &self->charge, err));
     CK_TRY(program_improve(self, user, account, err));
     CK_TRY(program_analyse(self, err));
     CK_TRY(placement_create(self, err));

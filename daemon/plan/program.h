@@ -23,6 +23,7 @@ typedef struct program_table {
 /* What one choice of the named sizes gives. */
 typedef struct binding {
     UT_hash_handle hh;
+    quota_charge *charge;
     int64_t sizes[IR_MAX_SIZES];
     uint64_t cost;
     uint64_t scratch_bytes; /* roughly, that a run's intermediate tensors take at once */
@@ -64,6 +65,7 @@ typedef struct program {
 
     _Atomic uint64_t references;
     program_table *table;
+    quota_charge *charge; /* its payer also pays for its plans and arenas */
     uint8_t *key;
     size_t key_bytes;
     bool listed;
@@ -90,6 +92,9 @@ static inline program *program_retain(program *self)
 
 /* Never slow. NULL is allowed. */
 void program_release(program *self);
+
+/* Charges for one more entry in one of its caches. If not, the cache should reuse an entry. */
+bool program_charge_cache(const program *self, uint64_t bytes, quota_charge **out);
 
 /* Finds or infers the shapes for these sizes. *out is valid until the next call. */
 ck_status program_bind(program *self, const int64_t *sizes, const binding **out, ck_error *err);

@@ -9,10 +9,14 @@ ck_status recipe_create(handle_table *handles, const Wire__CreateProgram *messag
 {
     const size_t bytes = keeps_message ? wire__create_program__get_packed_size(message) : 0;
     const size_t list_bytes = message->n_constants * sizeof(holding);
+    quota_charge *charge;
+    CK_TRY(quota_take_overhead(handles->account, list_bytes + bytes, &charge, err));
     recipe *self = malloc(sizeof *self + list_bytes + bytes);
-    if (!self)
+    if (!self) {
+        quota_release(charge);
         return fail_no_host_memory(err);
-    *self = (recipe){.references = 1, .message_bytes = bytes};
+    }
+    *self = (recipe){.references = 1, .charge = charge, .message_bytes = bytes};
     if (keeps_message) {
         self->message = (uint8_t *)self->constants + list_bytes;
         wire__create_program__pack(message, self->message);
@@ -44,5 +48,6 @@ void recipe_release(recipe *self)
         return;
     for (size_t i = 0; i < self->count; i++)
         holding_release(&self->constants[i]);
+    quota_release(self->charge);
     free(self);
 }

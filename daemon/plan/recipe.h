@@ -6,6 +6,7 @@
 
 typedef struct recipe {
     _Atomic uint64_t references;
+    quota_charge *charge;
     uint8_t *message; /* packed; NULL unless it was asked for */
     size_t message_bytes;
     size_t count;

@@ -1,7 +1,10 @@
 #include "daemon/server/connection.h"
 
 #include "daemon/fail.h"
+#include "daemon/server/discard.h"
+#include "daemon/server/intake.h"
 #include "daemon/server/move.h"
+#include "daemon/server/turn.h"
 
 #include <utlist.h>
 
@@ -10,13 +13,12 @@
 struct connection {
     uv_poll_t poll;
     int events; /* that the poll is watching */
-    uv_work_t work;
+    turn turn;
     caller caller;
     bool welcomed;
 
     /* Reading goes on while a request is served, so that a Wake need not wait for an upload. */
-    frame_reader reader;
-    Wire__Request *waiting; /* the reader's message, which must wait its turn */
+    intake arriving; /* once it is whole, it may have to wait for the current one */
     request current;
     move move; /* which is served as a request would be */
     enum { IDLE, SERVING, REPLYING } state;
@@ -37,8 +39,7 @@ static void free_if_unused(connection *self)
         scheduler_notify(&who->service->scheduler, who->client, self->fate);
     if (who->service)
         who->service->clients--;
-    frame_reset(&self->reader);
-    frame_reset(&self->current.frame);
+    intake_reset(&self->arriving, who->peer);
     bundle_clear(&self->current.room);
     peer_release(who->peer);
     free(self);
@@ -57,6 +58,8 @@ static void end(connection *self, client_fate fate)
         return;
     self->fate = fate;
     self->caller.peer->is_gone = fate == CLIENT_LEAVES;
+    if (fate == CLIENT_LEAVES)
+        discard_unread(self->caller.peer->socket);
     DL_DELETE(*self->list, self);
     uv_close((uv_handle_t *)&self->poll, on_poll_closed);
 }
@@ -93,19 +96,18 @@ static ck_status send_reply(connection *self, ck_error *err)
     return CK_OK;
 }
 
-static void serve(uv_work_t *work)
+static void serve(void *owner)
 {
-    connection *self = work->data;
+    connection *self = owner;
     if (self->move.to)
         move_prepare(&self->move, &self->caller);
     else
         request_serve(&self->current, &self->caller);
 }
 
-static void on_served(uv_work_t *work, int status)
+static void on_served(void *owner)
 {
-    (void)status;
-    connection *self = work->data;
+    connection *self = owner;
     self->state = self->move.to ? IDLE : REPLYING;
     if (self->move.to)
         move_finish(&self->move, &self->caller, self->fate == CLIENT_STAYS);
@@ -139,7 +141,7 @@ void connection_move(connection *self, service *to)
 {
     self->move.to = to;
     self->state = SERVING;
-    uv_queue_work(self->poll.loop, &self->work, serve, on_served);
+    turn_queue(self->poll.loop, &self->turn);
 }
 
 static void wake_device(connection *self)
@@ -148,16 +150,17 @@ static void wake_device(connection *self)
     balancer_stir(&self->caller.services->balancer);
 }
 
-static ck_status start_request(connection *self, Wire__Request *message, ck_error *err)
+static ck_status start_request(connection *self, ck_error *err)
 {
     request *next = &self->current;
-    next->frame = self->reader;
-    next->message = message;
-    self->reader = (frame_reader){0};
+    next->message = self->arriving.message;
     CK_TRY(request_admit(next, &self->caller, err));
+    next->frame = self->arriving.frame;
+    next->charge = self->arriving.charge;
+    self->arriving = (intake){0};
     if (request_is_slow(next)) {
         self->state = SERVING;
-        uv_queue_work(self->poll.loop, &self->work, serve, on_served);
+        turn_queue(self->poll.loop, &self->turn);
         return CK_OK;
     }
     request_serve(next, &self->caller);
@@ -165,38 +168,40 @@ static ck_status start_request(connection *self, Wire__Request *message, ck_erro
     return send_reply(self, err);
 }
 
-/* What has no reply need not wait its turn. */
-static bool can_handle_waiting(const connection *self)
+static ck_status refuse_request(connection *self, ck_error *err)
 {
-    const Wire__Request__KindCase kind = self->waiting->kind_case;
-    return self->state == IDLE || (self->welcomed && (kind == WIRE__REQUEST__KIND_WAKE ||
-                                                      kind == WIRE__REQUEST__KIND_RELEASE));
+    request_refuse(&self->current, &self->arriving.refusal);
+    intake_reset(&self->arriving, self->caller.peer);
+    self->state = REPLYING;
+    return send_reply(self, err);
 }
 
-static ck_status handle_waiting(connection *self, ck_error *err)
+static bool has_no_reply(const Wire__Request *message)
 {
-    Wire__Request *message = self->waiting;
+    return message && (message->kind_case == WIRE__REQUEST__KIND_WAKE ||
+                       message->kind_case == WIRE__REQUEST__KIND_RELEASE);
+}
+
+static bool can_handle_arrival(const connection *self)
+{
+    return self->arriving.is_whole &&
+           (self->state == IDLE || (self->welcomed && has_no_reply(self->arriving.message)));
+}
+
+static ck_status handle_arrival(connection *self, ck_error *err)
+{
+    const Wire__Request *message = self->arriving.message;
     client *asking = self->caller.client;
-    self->waiting = NULL;
-    CK_TRY(request_check(&self->caller, message, self->reader.fd_count, err));
-    if (asking && message->kind_case == WIRE__REQUEST__KIND_WAKE)
+    if (!message)
+        return refuse_request(self, err);
+    CK_TRY(request_check(&self->caller, message, self->arriving.frame.fd_count, err));
+    if (!asking || !has_no_reply(message))
+        return start_request(self, err);
+    if (message->kind_case == WIRE__REQUEST__KIND_WAKE)
         wake_device(self);
-    else if (asking && message->kind_case == WIRE__REQUEST__KIND_RELEASE)
-        handles_release(&asking->handles, message->release->handle);
     else
-        return start_request(self, message, err);
-    frame_reset(&self->reader);
-    return CK_OK;
-}
-
-static ck_status read_message(connection *self, ck_error *err)
-{
-    bool whole = false;
-    CK_TRY(frame_read(&self->reader, self->caller.peer->socket, &whole, err));
-    ProtobufCMessage *message = NULL;
-    if (whole)
-        CK_TRY(frame_unpack(&self->reader, &wire__request__descriptor, &message, err));
-    self->waiting = (Wire__Request *)message;
+        handles_release(&asking->handles, message->release->handle);
+    intake_reset(&self->arriving, self->caller.peer);
     return CK_OK;
 }
 
@@ -205,11 +210,11 @@ static ck_status exchange(connection *self, ck_error *err)
     if (self->state == REPLYING)
         CK_TRY(send_reply(self, err));
     for (int frames = 0; frames < FRAMES_PER_TURN; frames++) {
-        if (!self->waiting)
-            CK_TRY(read_message(self, err));
-        if (!self->waiting || !can_handle_waiting(self))
+        if (!self->arriving.is_whole)
+            CK_TRY(intake_read(&self->arriving, self->caller.peer, err));
+        if (!can_handle_arrival(self))
             break;
-        CK_TRY(handle_waiting(self, err));
+        CK_TRY(handle_arrival(self, err));
     }
     return CK_OK;
 }
@@ -231,16 +236,10 @@ static void advance(connection *self)
         return;
     }
     const int events =
-        (self->waiting ? 0 : UV_READABLE) | (self->state == REPLYING ? UV_WRITABLE : 0);
+        (self->arriving.is_whole ? 0 : UV_READABLE) | (self->state == REPLYING ? UV_WRITABLE : 0);
     if (events != self->events)
         uv_poll_start(&self->poll, events, on_ready);
     self->events = events;
-}
-
-static ck_status open_account(peer *link, quota_book *book, ck_error *err)
-{
-    CK_TRY(quota_open(book, link->user, link->pid, &link->account, err));
-    return quota_connect(link->account, err);
 }
 
 ck_status connection_open(uv_loop_t *loop, int socket, service_list *services, connection **list,
@@ -255,12 +254,13 @@ ck_status connection_open(uv_loop_t *loop, int socket, service_list *services, c
         free(self);
         return ck_fail(err, CK_ERR_SYSTEM, "cannot watch its socket: %s", uv_strerror(code));
     }
-    self->poll.data = self->work.data = self;
+    self->poll.data = self;
+    self->turn = (turn){serve, on_served, self, link->user};
     self->caller = (caller){.services = services, .peer = link};
     self->list = list;
     DL_APPEND(*list, self);
     ck_error refusal;
-    if (open_account(link, &services->quotas, &refusal) == CK_OK)
+    if (intake_open(link, &services->quotas, &refusal) == CK_OK)
         advance(self); /* its Hello has usually arrived already */
     else
         drop(self, &refusal);

@@ -221,14 +221,28 @@ static ck_status perform(request *self, caller *from, ck_error *err)
     }
 }
 
-void request_serve(request *self, caller *from)
+static void start_reply(request *self)
 {
     wire__reply__init(&self->reply);
     self->reply_fd_count = 0;
+}
+
+void request_refuse(request *self, const ck_error *cause)
+{
+    start_reply(self);
+    self->err = *cause;
+    self->reply.status = cause->status;
+    self->reply.message = self->err.message;
+}
+
+void request_serve(request *self, caller *from)
+{
+    start_reply(self);
     self->reply.status = perform(self, from, &self->err);
     /* A reply of nothing but defaults would pack to an empty frame, which means a wake-up. */
     self->reply.message = self->reply.status == CK_OK ? (char *)"ok" : self->err.message;
     /* Here, because closing the last descriptor of a large memfd is slow too. */
     frame_reset(&self->frame);
+    quota_release(self->charge);
     self->message = NULL;
 }

@@ -16,6 +16,7 @@ typedef struct caller {
 /* It starts as all zeros. */
 typedef struct request {
     frame_reader frame;
+    quota_charge *charge;   /* for the frame */
     Wire__Request *message; /* in the frame */
     session *spare;         /* for a Hello */
 
@@ -46,3 +47,6 @@ bool request_is_slow(const request *self);
 
 /* Does the work and fills in the reply. A caller has one request served at a time. */
 void request_serve(request *self, caller *from);
+
+/* Fills in the reply to a request that could not even be read. */
+void request_refuse(request *self, const ck_error *cause);
