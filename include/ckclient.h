@@ -552,6 +552,7 @@ CK_API void ck_info_free(ck_info *info);
 }
 #endif
 
+#include "ckclient/activity.h"
 #include "ckclient/explaining.h"
 #include "ckclient/onnx.h"
 #include "ckclient/op.h"

@@ -26,3 +26,5 @@ target_link_libraries(ckd_proto PUBLIC PkgConfig::PROTOBUF_C)
 # Apart from the rest, because the client library starts no thread.
 add_library(ckd_spread STATIC spread.c)
 target_link_libraries(ckd_spread PRIVATE Threads::Threads)
+
+add_library(ckd_text STATIC text.c)

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
 cli_options cli;
 
 enum { OPTION_SOCKET = 0x100, OPTION_DEVICE, OPTION_JSON };
@@ -142,17 +144,31 @@ void cli_emit(json_t *value)
     json_decref(value);
 }
 
+/* Of the first character in UTF-8, or 0 if there is none. */
+static size_t character_bytes(const char *text)
+{
+    for (size_t length = 1; length <= strnlen(text, 4); length++) {
+        json_t *valid = json_stringn(text, length);
+        json_decref(valid);
+        if (valid)
+            return length;
+    }
+    return 0;
+}
+
 json_t *cli_string(const char *text)
 {
     json_t *string = json_string(text);
-    char *ascii = string ? NULL : strdup(text);
-    if (!ascii)
+    char *mended = string ? NULL : calloc(strlen(text) + 1, sizeof REPLACEMENT_CHARACTER);
+    if (!mended)
         return string;
-    for (char *each = ascii; *each; each++)
-        if (*each & 0x80)
-            *each = '?';
-    string = json_string(ascii);
-    free(ascii);
+    for (char *end = mended; *text;) {
+        const size_t length = character_bytes(text);
+        end = length ? mempcpy(end, text, length) : stpcpy(end, REPLACEMENT_CHARACTER);
+        text += length ? length : 1;
+    }
+    string = json_string(mended);
+    free(mended);
     return string;
 }
 
@@ -166,12 +182,8 @@ json_t *cli_numbers(const int64_t *values, uint32_t count)
 
 cli_safe_text cli_escaped(const char *text)
 {
-    cli_safe_text out = {""};
-    for (size_t used = 0; *text && used + 4 < sizeof out.text; text++) {
-        const unsigned char byte = (unsigned char)*text;
-        used +=
-            (size_t)sprintf(out.text + used, byte >= ' ' && byte <= '~' ? "%c" : "\\x%02x", byte);
-    }
+    cli_safe_text out;
+    out.columns = text_escape(text, out.text, sizeof out.text);
     return out;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/error.h"
+#include "proto/text.h"
 
 #include <argp.h>
 #include <jansson.h>
@@ -19,6 +20,7 @@ extern const struct argp cli_common_parser;
 extern const struct argp_child cli_common[];
 
 int status_command(int argc, char **argv);
+int top_command(int argc, char **argv);
 int gemm_command(int argc, char **argv);
 int conv_command(int argc, char **argv);
 int attention_command(int argc, char **argv);
@@ -56,15 +58,17 @@ int cli_fail(const ck_error *err);
 /* Prints `value` if JSON was asked for, and releases it. */
 void cli_emit(json_t *value);
 
-/* Makes a JSON string of any bytes, such as a path or a message that was cut short. */
+/* Makes a JSON string of any bytes, such as a path or a message that was cut short. Those that
+ * are not UTF-8 become U+FFFD. */
 json_t *cli_string(const char *text);
 
 json_t *cli_numbers(const int64_t *values, uint32_t count);
 
-/* For a terminal, of text that another user may have chosen: bytes that are not printable ASCII
- * become \xNN. It has room for any message, and cuts longer text short. */
+/* For a terminal, of text that another user may have chosen: see text_escape(). It has room for any
+ * message, and cuts longer text short. */
 typedef struct cli_safe_text {
-    char text[4 * CK_MESSAGE_SIZE];
+    char text[TEXT_ESCAPED_SIZE(CK_MESSAGE_SIZE)];
+    int columns;
 } cli_safe_text;
 cli_safe_text cli_escaped(const char *text);
 

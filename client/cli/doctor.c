@@ -27,7 +27,7 @@ void doctor_note(doctor_report *report, doctor_level level, const char *topic, c
                                     "text", cli_string(text), "fix", fix));
     if (cli.json)
         return;
-    printf("%-8s %-10s %s\n", levels[level], topic, text);
+    printf("%-8s %-10s %s\n", levels[level], topic, cli_escaped(text).text);
     if (fix)
         printf("%-8s %-10s %s\n", "", "fix:", fix);
     fflush(stdout);

@@ -2,6 +2,7 @@
 #include "client/cli/cli.h"
 
 #include <errno.h>
+#include <locale.h>
 
 typedef struct command {
     const char *name;
@@ -9,21 +10,18 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"status", status_command},
-    {"gemm", gemm_command},
-    {"conv", conv_command},
-    {"attention", attention_command},
-    {"tune", tune_command},
-    {"kernel", kernel_command},
-    {"run", run_command},
-    {"publish", publish_command},
-    {"unpublish", unpublish_command},
+    {"status", status_command},       {"top", top_command},
+    {"gemm", gemm_command},           {"conv", conv_command},
+    {"attention", attention_command}, {"tune", tune_command},
+    {"kernel", kernel_command},       {"run", run_command},
+    {"publish", publish_command},     {"unpublish", unpublish_command},
     {"doctor", doctor_command},
 };
 
 static const char summary[] =
     "Inspect, time and check a ckd daemon.\n\n"
     "  status     Show the devices, their work, and the published programs\n"
+    "  top        Show what each device and each client is doing\n"
     "  run        Run a published program or an ONNX model, or show its plan\n"
     "  publish    Publish an ONNX model under a name\n"
     "  unpublish  Remove a published program\n"
@@ -66,6 +64,7 @@ int main(int argc, char **argv)
     const struct argp parser = {
         .parser = parse, .args_doc = "COMMAND [OPTION...]", .doc = summary, .children = cli_common};
     int exit_status = argp_err_exit_status = CLI_MISUSED;
+    (void)setlocale(LC_CTYPE, ""); /* says which characters the terminal shows */
     cli.connect = ck_connect_defaults();
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &exit_status);
     if (fflush(stdout) == 0)

@@ -89,12 +89,14 @@ static ck_status compare(ck_client *client, const ck_tensor *got, const ck_tenso
                          const char *name, json_t *errors, ck_error *err)
 {
     const size_t count = tensor_elements(got->rank, got->shape);
+    json_t *key = cli_string(name);
     void *copy = calloc(count + 1, ck_type_size(got->type));
     const ck_status status = copy ? ck_tensor_read(client, got, copy, NULL, err)
                                   : ck_fail(err, CK_ERR_NO_MEMORY, "no memory for %s", name);
     if (status == CK_OK)
-        json_object_set_new(errors, cli_escaped(name).text,
+        json_object_set_new(errors, json_string_value(key),
                             error_between(copy, ck_tensor_data(client, want), got->type, count));
+    json_decref(key);
     free(copy);
     return status;
 }
@@ -129,7 +131,8 @@ void model_print_conversion(json_t *conversion)
     json_t *errors = json_object_get(conversion, "output_errors");
     for (void *at = json_object_iter(errors); at; at = json_object_iter_next(errors, at)) {
         const json_t *error = json_object_iter_value(at);
-        printf("%s changed by up to %.2g of its largest\n", json_object_iter_key(at),
+        printf("%s changed by up to %.2g of its largest\n",
+               cli_escaped(json_object_iter_key(at)).text,
                json_is_real(error) ? json_real_value(error) : INFINITY);
     }
 }

@@ -26,8 +26,8 @@ static _Noreturn void become_daemon(const own_daemon *self, const char *program,
     const int quiet = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (quiet >= 0 && dup2(quiet, STDERR_FILENO) >= 0 && dup2(listener, FIRST_PASSED_FD) >= 0 &&
         fcntl(FIRST_PASSED_FD, F_SETFD, 0) == 0)
-        execl(program, program, "--backend", "cpu", "--socket", self->socket, "--cache-dir",
-              self->folder, "--state-dir", "", (char *)NULL);
+        execl(program, program, "--config", "/dev/null", "--backend", "cpu", "--socket",
+              self->socket, "--cache-dir", self->folder, "--state-dir", "", (char *)NULL);
     _exit(127);
 }
 

@@ -29,9 +29,10 @@ static json_t *ports_json(const ck_signature *signature, const ck_port *ports, s
 static json_t *version_json(const ck_version *version, const ck_signature *signature)
 {
     json_t *out = json_pack(
-        "{s:s, s:s, s:o, s:b, s:b, s:I, s:s, s:o, s:I, s:I, s:I}", "name", version->name, "hash",
-        version->hash, "damage", cli_string(version->damage), "is_current", version->is_current,
-        "is_loaded", version->is_loaded, "owner", (json_int_t)version->owner, "readers",
+        "{s:o, s:o, s:o, s:b, s:b, s:I, s:s, s:o, s:I, s:I, s:I}", "name",
+        cli_string(version->name), "hash", cli_string(version->hash), "damage",
+        cli_string(version->damage), "is_current", version->is_current, "is_loaded",
+        version->is_loaded, "owner", (json_int_t)version->owner, "readers",
         version->readers == CK_READERS_ALL     ? "all"
         : version->readers == CK_READERS_GROUP ? "group"
                                                : "owner",
@@ -86,9 +87,9 @@ static void print_account(const char *name, uint32_t id)
 
 static void print_version(const ck_version *version)
 {
-    printf("\nprogram %s%s%s (%s%s)\n  owner      ", version->name, *version->hash ? "@" : "",
-           version->hash, version->is_current ? "current" : "replaced",
-           version->is_loaded ? ", loaded" : "");
+    printf("\nprogram %s%s%s (%s%s)\n  owner      ", cli_escaped(version->name).text,
+           *version->hash ? "@" : "", cli_escaped(version->hash).text,
+           version->is_current ? "current" : "replaced", version->is_loaded ? ", loaded" : "");
     const struct passwd *owner = getpwuid(version->owner);
     print_account(owner ? owner->pw_name : NULL, version->owner);
     if (version->readers == CK_READERS_GROUP) {

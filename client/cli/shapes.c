@@ -50,7 +50,7 @@ static ck_status read_header(table *self, ck_error *err)
             if (self->keys[earlier] == self->keys[i])
                 return ck_fail(err, CK_ERR_INVALID, "column %s comes twice", self->cells[i]);
         if (!self->keys[i] && *self->cells[i])
-            fprintf(stderr, "ckctl: ignoring column \"%s\"\n", self->cells[i]);
+            fprintf(stderr, "ckctl: ignoring column \"%s\"\n", cli_escaped(self->cells[i]).text);
     }
     return CK_OK;
 }

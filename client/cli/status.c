@@ -50,7 +50,7 @@ static void print_device(uint32_t index, const ck_device_info *device, bool ours
         printf("  compiler   %s; %" PRIu64 " kernels compiling\n", device->compiler,
                device->compiling);
     if (*device->warning)
-        printf("  warning    %s\n", device->warning);
+        printf("  warning    %s\n", cli_escaped(device->warning).text);
     printf("  clients    %" PRIu64 "%s\n", device->clients, ours ? ", with this one" : "");
     printf("  memory     %s free of %s\n", cli_bytes(device->memory_free).text,
            cli_bytes(device->memory_total).text);
@@ -69,7 +69,8 @@ static void print_device(uint32_t index, const ck_device_info *device, bool ours
 
 static void print_info(const ck_info *info)
 {
-    printf("ckd %s, pid %" PRIu64 ", at %s\n", info->version, info->pid, info->socket);
+    printf("ckd %s, pid %" PRIu64 ", at %s\n", info->version, info->pid,
+           cli_escaped(info->socket).text);
     for (uint32_t i = 0; i < info->device_count; i++)
         print_device(i, info->devices[i], i == info->device);
 }

@@ -132,7 +132,7 @@ static ck_status tune_shapes(ck_client *client, const tune_options *options,
             continue;
         if (status == CK_ERR_DISCONNECTED || shapes->count == 1)
             return status;
-        fprintf(stderr, "ckctl: %s: %s\n", title, err->message);
+        fprintf(stderr, "ckctl: %s: %s\n", title, cli_escaped(err->message).text);
         json_object_set_new(entry, "error", cli_string(err->message));
         ++*refused;
     }
@@ -159,7 +159,7 @@ static ck_status perform(ck_client *client, const tune_options *options, const s
         CK_TRY(choices_export(client, options->export, &count, err));
         json_object_set_new(report, "exported", json_integer((json_int_t)count));
         if (!cli.json)
-            printf("exported %zu choices to %s\n", count, options->export);
+            printf("exported %zu choices to %s\n", count, cli_escaped(options->export).text);
     }
     return CK_OK;
 }

@@ -43,6 +43,7 @@ typedef struct run {
     uint64_t fault_address;
     ck_status status; /* of its checks */
     run_lane lane;
+    uint64_t read_ns;     /* when it left the ring */
     uint64_t deadline_ns; /* 0 for none */
     bool is_pinned;
     bool is_timed; /* step by step, and so in a batch of its own */

@@ -33,6 +33,8 @@ ck_status client_create(peer *link, session *start, client **out, ck_error *err)
                      .destroy = {.work = destroy, .object = self}};
     handles_init(&self->handles);
     self->handles.account = link->account;
+    if (!link->dev) /* or it is a successor, which has yet to take over */
+        link->dev = start->home->dev;
     *out = self;
     return CK_OK;
 }
@@ -44,6 +46,7 @@ static void hand_over(const client *self, client *successor)
     successor->last_answered = self->last_answered;
     successor->poison = self->poison;
     successor->last_kernel = self->last_kernel;
+    successor->peer->dev = successor->session->home->dev;
     successor->awaits_predecessor = false;
 }
 
@@ -83,8 +86,10 @@ static void write_message(client *self, ck_ticket ticket, const ck_error *cause)
 void client_complete(client *self, run *done, ck_status status, ck_ticket cause, run_cache *cache)
 {
     const ck_ticket ticket = done->ticket;
-    if (status != CK_OK)
+    if (status != CK_OK) {
         poison_add(&self->poison, done, cause);
+        meter_add(&self->peer->meter.failures, 1);
+    }
     run_free(cache, done);
     atomic_store_explicit(&self->session->ring->completions[ticket % RING_DEPTH],
                           ring_completion(ticket, status), memory_order_release);
@@ -98,7 +103,7 @@ void client_fail(client *self, run *failed, const ck_error *failure, ck_ticket c
     client_complete(self, failed, failure->status, cause, cache);
 }
 
-static ck_status read_entry(client *self, run_cache *cache, ck_error *err)
+static ck_status read_entry(client *self, uint64_t now_ns, run_cache *cache, ck_error *err)
 {
     ck_tensor tensors[RING_MAX_TENSORS];
     ck_ticket created_after[RING_MAX_TENSORS];
@@ -109,6 +114,7 @@ static ck_status read_entry(client *self, run_cache *cache, ck_error *err)
         return fail_no_host_memory(err);
 
     job->client = self;
+    job->read_ns = now_ns;
     job->ticket = ++self->last_ticket;
     job->failure_seen = entry.failure_seen;
     job->success = (completion){self->session->completions_address +
@@ -122,13 +128,13 @@ static ck_status read_entry(client *self, run_cache *cache, ck_error *err)
     return CK_OK;
 }
 
-bool client_read(client *self, run_cache *cache)
+bool client_read(client *self, uint64_t now_ns, run_cache *cache)
 {
     unsigned count = 0;
     for (; count < MAX_READ_AT_ONCE && self->queued < RING_DEPTH && client_has_entries(self);
          count++) {
         ck_error err;
-        if (read_entry(self, cache, &err) != CK_OK) {
+        if (read_entry(self, now_ns, cache, &err) != CK_OK) {
             client_abandon_runs(self, cache);
             peer_expel(self->peer, &err);
         }

@@ -81,7 +81,7 @@ bool client_has_entries(const client *self);
 
 /* Moves new entries from the ring to the queue. A corrupt ring expels the client. Returns whether
  * there were any. */
-bool client_read(client *self, run_cache *cache);
+bool client_read(client *self, uint64_t now_ns, run_cache *cache);
 
 /* Completes a run that is in no list, and frees it. `cause` is the ticket whose failure it counts
  * as. A refused run's message has been written already. */

@@ -68,7 +68,7 @@ static bool collect(dispatcher *self, client *each, uint64_t now_ns)
 {
     if (each->successor && each->peer->is_gone)
         dispatcher_activate(self, each, CLIENT_LEAVES); /* only the successor was told */
-    const bool arrived = client_read(each, &self->cache);
+    const bool arrived = client_read(each, now_ns, &self->cache);
     if (arrived)
         batcher_arrived(&self->batcher, each, now_ns);
     return backlog_tend(each, now_ns, &self->cache) || arrived;

@@ -38,6 +38,15 @@ static void answer(launcher *self, const mission *task, uint32_t index)
     }
 }
 
+static void count_runs(launcher *self, const mission *task, uint64_t now_ns)
+{
+    for (run *const *each = task->runs; each < task->runs + task->count; each++)
+        meter_count(&(*each)->client->peer->meter, task->lane, task->count,
+                    now_ns - (*each)->read_ns);
+    meter_add(&self->landed_runs, task->count);
+    meter_add(&self->landed_batches, 1);
+}
+
 void launcher_conclude(launcher *self, mission *task)
 {
     launcher_lane *lane = &self->lanes[task->lane];
@@ -56,7 +65,9 @@ void launcher_conclude(launcher *self, mission *task)
                     run_total_cost(task->runs, task->count), task->count, task->run_ns);
     stopwatch_free(task->watch);
     task->watch = NULL;
-    batcher_finished(self->batcher, task->runs, task->count, task->run_ns, self->clock());
+    const uint64_t now_ns = self->clock();
+    batcher_finished(self->batcher, task->runs, task->count, task->run_ns, now_ns);
+    count_runs(self, task, now_ns);
     for (uint32_t i = 0; i < task->count; i++)
         answer(self, task, i);
     task->count = 0;
@@ -72,6 +83,7 @@ static void land_together(launcher *self, uint64_t finished)
     for (uint64_t each = self->landed; each < finished; each++)
         expected_ns += self->flights[each % LAUNCHER_MAX_FLIGHTS].expected_ns + 1;
     self->last_landing_ns = now_ns;
+    meter_add(&self->busy_ns, elapsed_ns);
 
     while (self->landed < finished) {
         const flight *oldest = &self->flights[self->landed++ % LAUNCHER_MAX_FLIGHTS];

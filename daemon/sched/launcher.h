@@ -69,8 +69,9 @@ typedef struct launcher {
     flight flights[LAUNCHER_MAX_FLIGHTS];
     uint64_t launched, landed; /* flights */
     uint64_t last_landing_ns;
-    uint64_t expected_ns;                       /* for those in flight */
-    _Atomic uint64_t total_runs, total_batches; /* any thread may read these */
+    uint64_t expected_ns;                                  /* for those in flight */
+    _Atomic uint64_t total_runs, total_batches;            /* any thread may read these */
+    _Atomic uint64_t landed_runs, landed_batches, busy_ns; /* and these, which never fall */
 } launcher;
 
 /* The launcher starts as all zeros. */

@@ -36,12 +36,18 @@ peer *peer_retain(peer *self)
 void peer_release(peer *self)
 {
     if (--self->references == 0) {
+        roster_leave(self);
         close(self->socket);
         quota_close(self->account);
         free(self->reply.bytes);
         explanation_free(self->explanation);
         free(self);
     }
+}
+
+bool peer_is_privileged(const peer *self)
+{
+    return self->user == 0 || self->user == geteuid();
 }
 
 ck_status peer_reply(peer *self, const Wire__Reply *reply, const int *fds, size_t fd_count,

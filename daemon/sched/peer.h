@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/memory/quota.h"
+#include "daemon/sched/roster.h"
 #include "proto/ckd.pb-c.h"
 #include "proto/frame.h"
 
@@ -21,12 +22,18 @@ typedef struct peer {
     quota_account *account; /* from its Hello on */
     _Atomic bool is_gone;
     _Atomic(struct explanation *) explanation; /* of its latest timed run, until it asks */
+    _Atomic(const device *) dev;               /* that serves it, from its Welcome on */
+    roster_entry entry;
+    meter meter;
 } peer;
 
 /* Takes the socket, even if it fails. */
 ck_status peer_create(int socket, peer **out, ck_error *err);
 peer *peer_retain(peer *self);
 void peer_release(peer *self);
+
+/* Whether it is root, or the daemon's own user. */
+bool peer_is_privileged(const peer *self);
 
 /* As frame_write(). */
 ck_status peer_reply(peer *self, const Wire__Reply *reply, const int *fds, size_t fd_count,

@@ -47,12 +47,11 @@ ck_status kernels_report(request *self, const caller *from, ck_error *err)
 /* Choices steer every tenant's runs, and show what sizes the others use. */
 static ck_status check_privilege(const caller *from, const char *deed, ck_error *err)
 {
-    const uid_t user = from->peer->user;
-    if (user == 0 || user == geteuid())
+    if (peer_is_privileged(from->peer))
         return CK_OK;
     return ck_fail(err, CK_ERR_PERMISSION,
                    "only root and the daemon's own user (%u) may %s choices; this is user %u",
-                   geteuid(), deed, user);
+                   geteuid(), deed, from->peer->user);
 }
 
 ck_status kernels_export(request *self, const caller *from, ck_error *err)

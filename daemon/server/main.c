@@ -22,6 +22,7 @@ static void prepare_process(void)
             (void)open("/dev/null", O_RDWR);
 
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);  /* until there is something to reload */
     signal(SIGXFSZ, SIG_IGN); /* a file that grows too large then fails as on a full disk */
     /* libuv's four workers are too few: uploads, and programs that wait for the compiler, would
      * hold up every other request. */
@@ -60,20 +61,21 @@ static const char *usable_cache_dir(char *path)
 static ck_status serve(options *chosen, ck_error *err)
 {
     prepare_process();
-    if (strcmp(chosen->socket, OPTIONS_SYSTEM_SOCKET) == 0)
+    limits_apply(&chosen->set.limits);
+    if (strcmp(chosen->set.socket, OPTIONS_SYSTEM_SOCKET) == 0)
         (void)mkdir(OPTIONS_SYSTEM_FOLDER, 0755); /* listening reports any trouble */
 
     /* Listening comes first, so that early clients wait in the backlog while the devices open. */
     listener door;
-    ck_status status = listener_open(&door, chosen->socket, err);
+    ck_status status = listener_open(&door, chosen->set.socket, err);
     if (status != CK_OK)
         return status;
 
     sd_notify(false, "STATUS=Opening the devices");
-    const backend_options wanted = {.choice = chosen->backend,
-                                    .ordinals = chosen->devices,
-                                    .ordinal_count = chosen->device_count,
-                                    .cache_dir = usable_cache_dir(chosen->cache_dir)};
+    const backend_options wanted = {.choice = chosen->set.backend,
+                                    .ordinals = chosen->set.devices.ordinals,
+                                    .ordinal_count = chosen->set.devices.count,
+                                    .cache_dir = usable_cache_dir(chosen->set.cache_dir)};
     device_list devices = {0};
     status = backend_open(&wanted, &devices, err);
     if (status == CK_OK)
@@ -91,7 +93,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     if (chosen.action != OPTIONS_SERVE) {
-        fputs(chosen.action == OPTIONS_HELP ? options_help : "ckd " CKD_VERSION "\n", stdout);
+        options_print(&chosen);
         return EXIT_SUCCESS;
     }
     if (serve(&chosen, &err) != CK_OK) {

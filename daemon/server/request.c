@@ -1,6 +1,7 @@
 #include "daemon/server/request.h"
 
 #include "daemon/memory/constant.h"
+#include "daemon/server/activity.h"
 #include "daemon/server/explain.h"
 #include "daemon/server/kernels.h"
 #include "daemon/server/publishing.h"
@@ -45,6 +46,7 @@ ck_status request_admit(request *self, caller *from, ck_error *err)
     from->standing.is_pinned = hello->device != CK_ANY_DEVICE;
     CK_TRY(services_choose(from->services, hello->device, &from->service, err));
     from->service->clients++;
+    roster_join(&from->services->roster, from->peer, hello->label);
     self->spare = spares_take(&from->service->spares);
     return CK_OK;
 }
@@ -196,6 +198,8 @@ static ck_status perform(request *self, caller *from, ck_error *err)
         return create_program(self, from, err);
     case WIRE__REQUEST__KIND_INFO:
         return describe(self, from);
+    case WIRE__REQUEST__KIND_ACTIVITY:
+        return activity_report(self, from, err);
     case WIRE__REQUEST__KIND_TUNE:
         return kernels_tune(self, from, err);
     case WIRE__REQUEST__KIND_TUNING:

@@ -3,7 +3,11 @@
 #include "daemon/fail.h"
 #include "daemon/log.h"
 #include "daemon/server/connection.h"
+#include "daemon/server/metrics.h"
+#include "daemon/server/reload.h"
+#include "proto/clock.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
@@ -22,6 +26,9 @@ typedef struct server {
     uv_timer_t retry;
     bool starved; /* accept() is failing, and the log has said so */
     uv_signal_t signals[CK_COUNTOF(stop_signals)];
+    uv_signal_t hangup;
+    options running;
+    metrics *metrics;
     service_list services;
     connection *connections;
 } server;
@@ -67,8 +74,7 @@ static void on_arrival(uv_poll_t *poll, int status, int events)
 static void on_drain_overdue(int number)
 {
     (void)number;
-    static const char text[] = "ckd: the submitted runs did not finish in time\n";
-    (void)!write(STDERR_FILENO, text, sizeof text - 1);
+    log_from_signal(LOG_ERR, "the submitted runs did not finish in time");
     _exit(EXIT_FAILURE);
 }
 
@@ -82,6 +88,8 @@ static void on_stop_signal(uv_signal_t *handle, int number)
 
     for (size_t i = 0; i < CK_COUNTOF(stop_signals); i++)
         uv_close((uv_handle_t *)&self->signals[i], NULL);
+    uv_close((uv_handle_t *)&self->hangup, NULL);
+    signal(SIGHUP, SIG_IGN);
     uv_close((uv_handle_t *)&self->retry, NULL);
     uv_close((uv_handle_t *)&self->arrivals, NULL);
     listener_close(self->door);
@@ -89,6 +97,31 @@ static void on_stop_signal(uv_signal_t *handle, int number)
         connection_drain(self->connections);
     services_stop(&self->services);
     sd_notify(false, "STOPPING=1\nSTATUS=Finishing the submitted runs");
+}
+
+static void notify_ready(const server *self, const char *remark)
+{
+    sd_notifyf(false, "READY=1\nSTATUS=Serving %s%s%s", self->services.items[0]->dev->name,
+               self->services.count > 1 ? " and more" : "", remark);
+}
+
+static void on_hangup(uv_signal_t *handle, int number)
+{
+    (void)number;
+    server *self = handle->loop->data;
+    const metrics_choice before = self->running.set.metrics, *after = &self->running.set.metrics;
+    sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, clock_ns() / 1000);
+    ck_error err;
+    if (reload_settings(&self->running, &err) != CK_OK) {
+        log_line(LOG_ERR, "%s; the old settings stay", err.message);
+        notify_ready(self, ", with the old settings: see the log");
+        return;
+    }
+    if (!self->metrics || memcmp(&before.v6, &after->v6, sizeof before) != 0) {
+        metrics_stop(self->metrics);
+        self->metrics = metrics_start(after, &self->services);
+    }
+    notify_ready(self, "");
 }
 
 static ck_status start_watching(server *self, ck_error *err)
@@ -102,6 +135,9 @@ static ck_status start_watching(server *self, ck_error *err)
         uv_signal_init(&self->loop, &self->signals[i]);
         uv_signal_start(&self->signals[i], on_stop_signal, stop_signals[i]);
     }
+    uv_signal_init(&self->loop, &self->hangup);
+    uv_signal_start(&self->hangup, on_hangup, SIGHUP);
+    self->metrics = metrics_start(&self->running.set.metrics, &self->services);
     return CK_OK;
 }
 
@@ -112,21 +148,21 @@ static void do_nothing(uv_work_t *work)
 
 static void announce(const server *self)
 {
-    const uint32_t count = self->services.count;
-    for (uint32_t i = 0; i < count; i++) {
+    if (self->running.config)
+        log_line(LOG_INFO, "read the settings in %s", self->running.config);
+    for (uint32_t i = 0; i < self->services.count; i++) {
         const service *each = self->services.items[i];
         log_line(LOG_INFO, "device %u: %s, on the %s backend, with a pool of up to %.0f MiB", i,
                  each->dev->name, each->dev->backend, (double)each->memory.pool.cap / (1 << 20));
     }
     log_line(LOG_INFO, "listening at %s", self->door->address.sun_path);
-    sd_notifyf(false, "READY=1\nSTATUS=Serving %s%s", self->services.items[0]->dev->name,
-               count > 1 ? " and more" : "");
+    notify_ready(self, "");
 }
 
 ck_status server_run(listener *door, const device_list *devices, const options *chosen,
                      ck_error *err)
 {
-    server self = {.door = door};
+    server self = {.door = door, .running = *chosen};
     const int code = uv_loop_init(&self.loop);
     if (code != 0)
         return ck_fail(err, CK_ERR_SYSTEM, "cannot start the event loop: %s", uv_strerror(code));
@@ -137,7 +173,7 @@ ck_status server_run(listener *door, const device_list *devices, const options *
     uv_queue_work(&self.loop, &first_use, do_nothing, NULL);
 
     balancer_start(&self.services.balancer, &self.loop, &self.services, &self.connections);
-    ck_status status = services_open(&self.services, devices, chosen, &self.loop, err);
+    ck_status status = services_open(&self.services, devices, &chosen->set, &self.loop, err);
     if (status == CK_OK)
         status = start_watching(&self, err);
     if (status == CK_OK)
@@ -145,6 +181,7 @@ ck_status server_run(listener *door, const device_list *devices, const options *
     else
         services_stop(&self.services);
     uv_run(&self.loop, UV_RUN_DEFAULT);
+    metrics_stop(self.metrics);
     services_close(&self.services);
     uv_loop_close(&self.loop);
     return status;

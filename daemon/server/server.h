@@ -1,4 +1,4 @@
-/* The event loop: accepts clients until a signal says to stop. */
+/* The event loop: accepts clients until a signal says to stop, and reloads on SIGHUP. */
 #pragma once
 
 #include "daemon/backend/backend.h"

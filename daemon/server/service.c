@@ -2,6 +2,7 @@
 
 #include "daemon/fail.h"
 #include "daemon/plan/recipe.h"
+#include "proto/clock.h"
 
 #define CLIENT_LOAD 0.25 /* a client that is quiet now may not stay so */
 
@@ -24,8 +25,9 @@ static void take_back(void *owner, loan lent)
     pool_free(owner, lent.receipt);
 }
 
-static ck_status start_threads(service *self, uint64_t pool_cap, ck_error *err)
+static ck_status start_threads(service *self, pool_choice cap, ck_error *err)
 {
+    const uint64_t pool_cap = cap.bytes + self->dev->memory_total / 100 * cap.percent;
     CK_TRY(memory_open(&self->memory, self->dev, pool_cap, err));
     program_table_init(&self->programs, &self->memory);
     const ck_status status = scheduler_start(&self->scheduler, &self->memory, err);
@@ -34,7 +36,7 @@ static ck_status start_threads(service *self, uint64_t pool_cap, ck_error *err)
     return status;
 }
 
-static ck_status add_service(service_list *list, device *dev, const options *chosen,
+static ck_status add_service(service_list *list, device *dev, const settings *chosen,
                              uv_loop_t *loop, ck_error *err)
 {
     service *self = calloc(1, sizeof *self);
@@ -53,14 +55,15 @@ static ck_status add_service(service_list *list, device *dev, const options *cho
     return dev->tuning ? dev->tuning->start(dev, &loans, chosen->tune_after_ns, err) : CK_OK;
 }
 
-ck_status services_open(service_list *list, const device_list *devices, const options *chosen,
+ck_status services_open(service_list *list, const device_list *devices, const settings *chosen,
                         uv_loop_t *loop, ck_error *err)
 {
     ck_status status = CK_OK;
     list->count = 0;
-    limits_apply(&chosen->limits);
+    list->started_ns = clock_ns();
+    roster_init(&list->roster);
     quota_book_init(&list->quotas);
-    store_open(&list->store, chosen->state_dir, chosen->publish_quota, &list->quotas);
+    store_open(&list->store, chosen->state_dir, limit_get(LIMIT_USER_PUBLISHED), &list->quotas);
     for (size_t i = 0; i < devices->count; i++) {
         device *dev = devices->devices[i];
         if (status == CK_OK)

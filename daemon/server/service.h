@@ -3,7 +3,7 @@
 
 #include "daemon/sched/scheduler.h"
 #include "daemon/server/balancer.h"
-#include "daemon/server/options.h"
+#include "daemon/server/settings.h"
 #include "daemon/server/spares.h"
 #include "daemon/store/store.h"
 
@@ -25,10 +25,12 @@ typedef struct service_list {
     quota_book quotas;
     balancer balancer;
     store store;
+    roster roster;
+    uint64_t started_ns;
 } service_list;
 
 /* Takes the devices. Whatever the outcome, stop the list, run the loop to its end, and close it. */
-ck_status services_open(service_list *list, const device_list *devices, const options *chosen,
+ck_status services_open(service_list *list, const device_list *devices, const settings *chosen,
                         uv_loop_t *loop, ck_error *err);
 void services_stop(service_list *list);
 

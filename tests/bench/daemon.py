@@ -19,7 +19,7 @@ def private_daemon(build, options=()):
         notify.settimeout(0.1)
         own = ["--socket", f"{folder}/ckd.sock", "--cache-dir", folder, "--state-dir", folder]
         daemon = subprocess.Popen(
-            [build / "bin/ckd", *own, *options],
+            [build / "bin/ckd", "--config", "/dev/null", *own, *options],
             env=os.environ | {"NOTIFY_SOCKET": f"{folder}/notify"},
         )
         try:

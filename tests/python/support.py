@@ -32,6 +32,7 @@ class Daemon:
     def start(self):
         address = self.folder / "notify"
         options = ["--backend", "hip" if self._target else "cpu", "--socket", self.socket]
+        options += ["--config", "/dev/null"]
         options += ["--cache-dir", self.folder, "--state-dir", self.folder, *self._options]
         posing = {"CKD_PLATFORM": "simt", "CKD_SIMT_TARGET": self._target} if self._target else {}
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:

@@ -241,7 +241,7 @@ def test_an_idle_program_holds_little_for_the_weights_that_it_repacks(columns):
 
 
 def test_a_quota_counts_what_a_small_view_keeps():
-    limit = "--client-quota", "device=4M"
+    limit = "--client-device", "4M"
     with Daemon(None, *limit) as strict, ckclient.connect(strict.socket) as ck:
         b = ck.builder()
         rows, corners = b.input("x", np.float32, [b.size("length", 1 << 18)]), []

@@ -75,13 +75,15 @@ static _Noreturn void become_daemon(const test_daemon *daemon, const char *const
     }
 
     const char *argv[MAX_ARGS] = {test_program_path("ckd"),
+                                  "--config",
+                                  "/dev/null",
                                   "--socket",
                                   daemon->socket,
                                   "--cache-dir",
                                   text_of("%s/cache", daemon->folder),
                                   "--state-dir",
                                   text_of("%s/state", daemon->folder)};
-    for (size_t count = 7; args && *args && count < MAX_ARGS - 1; args++)
+    for (size_t count = 9; args && *args && count < MAX_ARGS - 1; args++)
         argv[count++] = *args;
     execv(argv[0], (char *const *)argv);
     warn("%s", argv[0]);

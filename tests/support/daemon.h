@@ -17,8 +17,8 @@ typedef struct test_daemon {
     char *log;
 } test_daemon;
 
-/* Runs `ckd --socket FOLDER/ckd.sock --cache-dir FOLDER/cache --state-dir FOLDER/state ARGS...`
- * and waits until it is ready.
+/* Runs `ckd --config /dev/null --socket FOLDER/ckd.sock --cache-dir FOLDER/cache
+ * --state-dir FOLDER/state ARGS...` and waits until it is ready.
  * A later option overrides an earlier one. `env` adds "NAME=value" entries. Both lists end with
  * NULL, and may be NULL. Returns false if the daemon exited instead: see exit_status and the log.
  * Either way, end with test_daemon_cleanup().

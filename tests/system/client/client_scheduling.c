@@ -142,9 +142,9 @@ static void only_the_client_over_a_quota_fails(void **state)
     static const char *const kinds[] = {"device", "constant", "pinned"};
     for (size_t i = 0; i < CK_COUNTOF(kinds); i++) {
         char each[32], all[32], says[128];
-        snprintf(each, sizeof each, "%s=40M", kinds[i]);
-        snprintf(all, sizeof all, "%s=70M", kinds[i]);
-        restart(OPTIONS("--client-quota", each, "--user-quota", all));
+        snprintf(each, sizeof each, "--client-%s", kinds[i]);
+        snprintf(all, sizeof all, "--user-%s", kinds[i]);
+        restart(OPTIONS(each, "40M", all, "70M"));
         ck_client *second, *third;
         ck_buffer held, other;
         EXPECT_OK(connect_client(&second, &last_error));
@@ -171,7 +171,7 @@ static void only_the_client_over_a_quota_fails(void **state)
 static void a_program_keeps_its_constants_charged(void **state)
 {
     (void)state;
-    restart(OPTIONS("--client-quota", "constant=4K", "--client-quota", "pinned=64K"));
+    restart(OPTIONS("--client-constant", "4K", "--client-pinned", "64K"));
     weight first, second;
     EXPECT_OK(weight_create(&first, 1, &last_error));
     weight_make_program(&first);
@@ -193,7 +193,7 @@ static void *multiply_often(void *w)
 static void constants_take_turns_on_a_small_device(void **state)
 {
     (void)state;
-    restart(OPTIONS("--pool-cap", "12K", "--user-quota", "device=none"));
+    restart(OPTIONS("--pool-cap", "12K", "--user-device", "none"));
     weight weights[6];
     pthread_t threads[CK_COUNTOF(weights)];
     for (size_t i = 0; i < CK_COUNTOF(weights); i++)

@@ -28,8 +28,8 @@ static void *upload_for_ever(void *unused)
 static int start_upload(void **state)
 {
     (void)state;
-    const char *const args[] = {"--backend",    "cpu",           "--pool-cap", "64T",
-                                "--user-quota", "constant=none", NULL};
+    const char *const args[] = {"--backend",       "cpu",  "--pool-cap", "64T",
+                                "--user-constant", "none", NULL};
     assert_true(test_daemon_start(&server, args, NULL));
     EXPECT_OK(connect_client(&client, &last_error));
     from = matrix_in(CK_SHARED, CK_U8, 4, 4);

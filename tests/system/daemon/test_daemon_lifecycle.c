@@ -42,14 +42,15 @@ static void options_are_checked(void **state)
         {{"--backend", "tpu"}, 2, "'tpu', not auto, hip or cpu"},
         {{"--device", "-1"}, 2, "'-1', not a GPU's number"},
         {{"--device", "1", "--device", "1"}, 2, "twice"},
-        {{"--device", "0", "--backend", "cpu"}, 2, "--backend is cpu"},
+        {{"--device", "0", "--backend", "cpu"}, 2, "the backend is cpu"},
         {{"--pool-cap", "0"}, 2, "not a size"},
-        {{"--pool-cap", "3Gb"}, 2, "'3Gb', not a size"},
+        {{"--pool-cap", "3Gx"}, 2, "--pool-cap is '3Gx', not a size"},
         {{"--pool-cap", "16777216T"}, 2, "not a size"},
-        {{"--user-quota", "8G"}, 2, "--user-quota is '8G', not device=SIZE"},
-        {{"--client-quota", "pinned=0"}, 2, "client-pinned is '0'"},
+        {{"--user-device", "lots"}, 2, "--user-device is 'lots'"},
+        {{"--metrics", "65536"}, 2, "'65536', not a port"},
+        {{"--config", "/dev/null/ckd.conf"}, 2, "cannot read /dev/null/ckd.conf"},
         {{"--socket", "/dev/null/ckd.sock"}, 1, "(--socket chooses another path): Not a directory"},
-        {{"--socket", ""}, 1, "1 to 107 bytes"},
+        {{"--socket", ""}, 2, "1 to 107 bytes"},
     };
     (void)state;
     for (size_t i = 0; i < CK_COUNTOF(cases); i++)
@@ -147,7 +148,7 @@ static void launch_bare(test_daemon *daemon, const char *runtime, const char *ca
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         for (int fd = 0; fd <= STDERR_FILENO; fd++)
             close(fd);
-        fexecve(file, (char *[]){"ckd", "--backend", "cpu", NULL},
+        fexecve(file, (char *[]){"ckd", "--config", "/dev/null", "--backend", "cpu", NULL},
                 (char *[]){variables[0], variables[1], variables[2], NULL});
         _exit(127);
     }

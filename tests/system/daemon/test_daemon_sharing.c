@@ -201,10 +201,10 @@ static void the_pool_is_capped_and_reused_memory_reads_as_zeros(void **state)
 {
     test_daemon *daemon = *state;
     assert_int_equal(test_daemon_stop(daemon), 0);
-    assert_true(test_daemon_launch(daemon,
-                                   (const char *[]){"--backend", "cpu", "--pool-cap", "1M",
-                                                    "--user-quota", "device=none", NULL},
-                                   NULL, -1));
+    assert_true(test_daemon_launch(
+        daemon,
+        (const char *[]){"--backend", "cpu", "--pool-cap", "1M", "--user-device", "none", NULL},
+        NULL, -1));
     raw first, second;
     raw_open(&first, daemon->socket);
     raw_open(&second, daemon->socket);
