@@ -24,7 +24,7 @@ file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\nckd = ckclient
 add_library(ckclient_python MODULE native/buffer.c native/call.c native/connection.c native/dlpack.c
                                    native/module.c native/operand.c native/ops.c native/staging.c
                                    native/apply.c native/builder.c native/program.c native/scheduling.c
-                                   native/explaining.c native/onnx.c native/publishing.c)
+                                   native/explaining.c native/onnx.c native/publishing.c native/pending.c)
 target_compile_definitions(ckclient_python PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
 target_link_libraries(ckclient_python PRIVATE ckclient_static Python::Module)
 # Its copy of the library stays private, since the process may load libckclient.so as well.

@@ -11,6 +11,7 @@ from ._client import Client, connect
 from ._error import Error
 from ._gemm import GemmOptions
 from ._info import DeviceInfo, Info
+from ._local import local_model
 from ._onnx import Conversion, Model
 from ._plan import Plan
 from ._program import Program, Run
@@ -38,6 +39,7 @@ __all__ = [
     "Version",
     "connect",
     "fn",
+    "local_model",
     "policy",
 ]
 __version__ = _native.VERSION

@@ -1,11 +1,12 @@
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,6 +24,9 @@ from ._publishing import Version, version_of
 from ._scheduling import Scheduling
 from ._tensor import Input, Tensor, as_array, make_constant, native
 from ._types import I4, Array, dtype_of, type_of
+
+if TYPE_CHECKING:
+    from ._aio import AwaitedOps
 
 _Out = TypeVar("_Out")
 _MEMORIES = {"shared": _native.SHARED, "device": _native.DEVICE}
@@ -59,7 +63,7 @@ def connect(
     thread.join()
     if isinstance(outcome[0], Exception):
         raise outcome.pop()  # type: ignore[misc]
-    return Client(outcome[0])
+    return Client(outcome[0], path)
 
 
 class Client(AllOps, Scheduling):
@@ -67,8 +71,16 @@ class Client(AllOps, Scheduling):
 
     __module__ = "ckclient"
 
-    def __init__(self, connection: _native.Connection) -> None:
+    def __init__(self, connection: _native.Connection, socket: str | None = None) -> None:
         self._connection = connection
+        self._socket = socket and os.path.abspath(socket)  # None for the default one
+
+    @functools.cached_property
+    def aio(self) -> AwaitedOps:
+        """The ops as coroutine functions: `await ck.aio.gemm(a, b)`."""
+        from ._aio import AwaitedOps
+
+        return AwaitedOps(self._connection)
 
     def close(self) -> None:
         """Frees the Tensors, and refuses further calls. Shared arrays stay valid."""

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from ._client import Client
     from ._native import _Inputs, _Outs
 
+_OF_THIS_PROCESS = ("_client", "_handle")
+
 
 class Program:
     """From Builder.build() or Client.open().
@@ -24,6 +27,8 @@ class Program:
         from the sizes in another way.
     sizes: the maximum of each named size.
     reference: name@hash if it was opened, else None.
+
+    One that was opened or published can be pickled, as its name@hash.
     """
 
     __module__ = "ckclient"
@@ -31,7 +36,8 @@ class Program:
     def __init__(self, client: Client, handle: _native.Program) -> None:
         self._client, self._handle = client, handle
         reference, sizes, inputs, outputs = handle.signature()
-        self.reference = reference or None
+        self.reference = self._published_as = reference or None
+        self._socket = client._socket
         self.sizes = dict(sizes)
         self.inputs: dict[str, DType] = {name: DTYPES[code] for name, code, _, _ in inputs}
         self.outputs: dict[str, DType] = {name: DTYPES[code] for name, code, _, _ in outputs}
@@ -48,7 +54,28 @@ class Program:
 
         readers: who may open it; by default its owner alone, or the group if one is given.
         """
-        return self._handle.publish(name, *access_fields(readers, group))
+        self._published_as = self._handle.publish(name, *access_fields(readers, group))
+        return self._published_as
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not self._published_as:
+            raise TypeError("only a published program can go to another process: call publish()")
+        state = {key: value for key, value in vars(self).items() if key not in _OF_THIS_PROCESS}
+        return state | {"reference": self._published_as}
+
+    # An unpickled program is opened on first use: a Pool hangs if unpickling a task fails.
+
+    @functools.cached_property
+    def _client(self) -> Client:
+        from ._local import shared_client
+
+        return shared_client(self._socket)
+
+    @functools.cached_property
+    def _handle(self) -> _native.Program:
+        from ._local import open_once
+
+        return open_once(self._client, self.reference)._handle
 
     def _arrange(self, tensors: Mapping[str, object]) -> tuple[_Inputs, _Outs]:
         if missing := self.inputs.keys() - tensors.keys():
@@ -66,6 +93,14 @@ class Program:
         """Runs it on the named inputs. An output goes to a new array, unless one is named too."""
         return dict(zip(self.outputs, self._handle.call(*self._arrange(tensors)), strict=True))
 
+    async def aio(self, /, **tensors: object) -> dict[str, Any]:
+        """As calling it, but awaited."""
+        arranged = self._arrange(tensors)
+        _, results = await self._client.aio._perform(
+            lambda later: self._handle.call(*arranged, later)
+        )
+        return dict(zip(self.outputs, results, strict=True))
+
     def bind(self, memory: Literal["shared", "device"] = "shared", /, **tensors: object) -> Run:
         """Fixes the tensors, which must be Tensors or shared arrays, for many runs.
 
@@ -81,7 +116,7 @@ class Program:
         targets = tuple(map(self._placed, outputs.values()))
         bound = self._handle.bind(placed, targets)
         given = {name: each for name, each, _ in inputs}
-        return Run(self._handle, bound, (placed, targets), given, outputs)
+        return Run(self, bound, (placed, targets), given, outputs)
 
     def explain(self, memory: Literal["shared", "device"] = "shared", /, **tensors: object) -> Plan:
         """Runs it many times, and gives its steps with their times.
@@ -110,19 +145,25 @@ class Run:
 
     def __init__(
         self,
-        handle: _native.Program,
+        program: Program,
         bound: bytes,
         kept: object,
         inputs: dict[str, Operand],
         outputs: dict[str, Operand],
     ) -> None:
-        self._handle, self._bound, self._kept = handle, bound, kept
+        self._client, self._handle = program._client, program._handle
+        self._bound, self._kept = bound, kept
         self.inputs: dict[str, Any] = inputs
         self.outputs: dict[str, Any] = outputs
 
     def __call__(self) -> dict[str, Any]:
         """Runs it, waits, and gives `outputs`."""
         self._handle.run(self._bound)
+        return self.outputs
+
+    async def aio(self) -> dict[str, Any]:
+        """As calling it, but awaited."""
+        await self._client.aio._perform(lambda later: self._handle.start(self._bound, later))
         return self.outputs
 
     def explain(self) -> Plan:

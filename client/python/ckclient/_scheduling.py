@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import math
-import threading
 from collections.abc import Iterator
 from typing import Literal
 
@@ -13,7 +13,8 @@ from ._error import Error
 
 Priority = Literal["interactive", "normal", "background"]
 _PRIORITIES = {"interactive": 1, "normal": 0, "background": -1}  # ck_priority
-_thread = threading.local()
+_policy: contextvars.ContextVar[tuple[int, int, int] | None]
+_policy = contextvars.ContextVar("ckclient.policy", default=None)
 
 
 def _fields(
@@ -39,15 +40,13 @@ def policy(
     deadline: float | None = None,
     full_timeout: float | None = None,
 ) -> Iterator[None]:
-    """Overrides Client.set_policy() for the runs that this thread submits within the block."""
-    inner, outer = _fields(priority, deadline, full_timeout), getattr(_thread, "policy", None)
+    """Overrides Client.set_policy() for the runs that this thread or task submits in the block."""
+    _native.follow_policy(_policy.get)
+    token = _policy.set(_fields(priority, deadline, full_timeout))
     try:
-        _native.set_thread_policy(inner)
-        _thread.policy = inner
         yield
     finally:
-        _native.set_thread_policy(outer)
-        _thread.policy = outer
+        _policy.reset(token)
 
 
 class Scheduling:

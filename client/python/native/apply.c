@@ -78,7 +78,7 @@ static ck_status submit_op(ck_client *client, const void *op, ck_ticket *out, ck
 PyObject *apply_op(PyObject *owner, PyObject *args)
 {
     operand operands[CK_MAX_OPERANDS + CK_MAX_RESULTS];
-    call job = {(connection *)owner, operands};
+    call job = call_begin(owner, operands);
     application op;
     const bool ok =
         apply_parse(&job, args, &op) && add_results(&job, &op) && call_run(&job, submit_op, &op);
@@ -94,7 +94,7 @@ static ck_status submit_copy(ck_client *client, const void *op, ck_ticket *out, 
 PyObject *apply_copy(PyObject *owner, PyObject *args)
 {
     operand operands[2];
-    call job = {(connection *)owner, operands};
+    call job = call_begin(owner, operands);
     PyObject *x, *out;
     const ck_tensor *from, *to;
     const bool ok = PyArg_ParseTuple(args, "OO", &x, &out) && call_add_input(&job, x, "x", &from) &&

@@ -1,6 +1,7 @@
 #include "client/python/native/buffer.h"
 
 #include "client/python/native/operand.h"
+#include "client/python/native/scheduling.h"
 
 #include <utlist.h>
 
@@ -76,7 +77,8 @@ PyObject *buffer_constant(PyObject *owner, PyObject *array)
 static PyObject *transfer(connection *owner, PyObject *args, bool reading)
 {
     PyObject *tensor, *array;
-    if (!PyArg_ParseTuple(args, "OO", &tensor, &array) || !connection_enter(owner))
+    if (!PyArg_ParseTuple(args, "OO", &tensor, &array) || !scheduling_adopt_policy() ||
+        !connection_enter(owner))
         return NULL;
     operand far, near;
     bool ok = operand_open(&far, tensor, "the tensor", false) &&

@@ -1,7 +1,16 @@
 #include "client/python/native/call.h"
 
+#include "client/python/native/pending.h"
+#include "client/python/native/scheduling.h"
+
 /* How long a signal may wait for its handler. */
 #define SIGNAL_PERIOD_MS 50
+
+call call_begin(PyObject *caller, operand *operands)
+{
+    pending *later = Py_IS_TYPE(caller, pending_class) ? (pending *)caller : NULL;
+    return (call){later ? later->job.owner : (connection *)caller, operands, .later = later};
+}
 
 /* Of the operand that was added last. Only a builder's calls have no owner. */
 static bool check_is_real(const call *self, const char *name)
@@ -29,11 +38,6 @@ bool call_updates_last(call *self, const char *name)
            module_fail(CK_ERR_INVALID, "%s is read-only", name);
 }
 
-static bool is_written(const operand *self)
-{
-    return self->is_result || self->is_updated;
-}
-
 bool call_add_result(call *self, PyObject *out, ck_tensor result, int type, const ck_tensor **d)
 {
     if (type)
@@ -49,7 +53,7 @@ static ck_status move_staged(const call *self, const staging *through, bool back
     ck_status status = CK_OK;
     for (size_t i = 0; status == CK_OK && i < self->count; i++) {
         const operand *each = &self->operands[i];
-        if (each->staged && (back ? is_written(each) : !each->is_result))
+        if (each->staged && (back ? operand_is_written(each) : !each->is_result))
             status = operand_move(each, self->owner->client, through, back, err);
     }
     return status;
@@ -58,7 +62,7 @@ static ck_status move_staged(const call *self, const staging *through, bool back
 static bool writes_an_array_in_place(const call *self)
 {
     for (size_t i = 0; i < self->count; i++)
-        if (is_written(&self->operands[i]) && self->operands[i].host.obj &&
+        if (operand_is_written(&self->operands[i]) && self->operands[i].host.obj &&
             !self->operands[i].staged)
             return true;
     return false;
@@ -113,6 +117,51 @@ static bool execute(const call *self, call_submit *submit, const void *op, stagi
     return false;
 }
 
+/* On success, self->later has the operands' memory and the staging buffer. */
+static bool start(call *self, call_submit *submit, const void *op, staging *through)
+{
+    operand *kept = PyMem_Calloc(self->count + 1, sizeof *kept);
+    if (!kept) {
+        PyErr_NoMemory();
+        return false;
+    }
+    ck_error err;
+    ck_ticket ticket = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    ck_status status = move_staged(self, through, false, &err);
+    if (status == CK_OK)
+        status = submit(self->owner->client, op, &ticket, &err);
+    PyEval_RestoreThread(thread);
+    if (status != CK_OK) {
+        PyMem_Free(kept);
+        return module_check(status, &err);
+    }
+    for (size_t i = 0; i < self->count; i++) {
+        kept[i] = self->operands[i];
+        Py_INCREF(kept[i].object);
+        self->operands[i].host.obj = NULL;
+    }
+    pending *later = self->later;
+    later->job = (call){self->owner, kept, self->count};
+    later->through = *through;
+    later->ticket = later->through.abandoned = ticket;
+    *through = (staging){0};
+    return true;
+}
+
+bool call_finish(const call *self, ck_ticket ticket, staging *through)
+{
+    ck_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    ck_status status = ck_wait(self->owner->client, ticket, 0, &err);
+    if (status == CK_OK) {
+        through->abandoned = 0;
+        status = move_staged(self, through, true, &err);
+    }
+    PyEval_RestoreThread(thread);
+    return module_check(status, &err);
+}
+
 static bool stage_and_execute(call *self, call_submit *submit, const void *op)
 {
     connection *owner = self->owner;
@@ -128,15 +177,18 @@ static bool stage_and_execute(call *self, call_submit *submit, const void *op)
     for (size_t i = 0; i < self->count; i++)
         if (self->operands[i].staged)
             self->operands[i].tensor.buffer = through.buffer;
-    const bool ok = execute(self, submit, op, &through);
-    if (any_staged)
+    const bool ok =
+        self->later ? start(self, submit, op, &through) : execute(self, submit, op, &through);
+    if (through.buffer)
         staging_give_back(&owner->staging, owner->client, &through);
     return ok;
 }
 
 bool call_run(call *self, call_submit *submit, const void *op)
 {
-    if (!connection_enter(self->owner))
+    if (self->later && (!self->later->job.owner || self->later->ticket))
+        return module_fail(CK_ERR_HANDLE, "a Pending takes one call");
+    if (!scheduling_adopt_policy() || !connection_enter(self->owner))
         return false;
     const bool ok = stage_and_execute(self, submit, op);
     connection_leave(self->owner);
@@ -155,15 +207,22 @@ bool call_wait(connection *owner, ck_ticket ticket)
     return call_run(&(call){owner}, submitted_earlier, &ticket);
 }
 
+PyObject *call_results(const call *self)
+{
+    PyObject *results = PyList_New(0);
+    for (size_t i = 0; results && i < self->count; i++)
+        if (self->operands[i].is_result && PyList_Append(results, self->operands[i].object) < 0)
+            Py_CLEAR(results);
+    return results;
+}
+
 PyObject *call_end(call *self, bool ok, bool as_list)
 {
-    PyObject *results = ok && as_list ? PyList_New(0) : NULL;
+    PyObject *results = ok && as_list ? call_results(self) : NULL;
     for (size_t i = 0; i < self->count; i++) {
         operand *each = &self->operands[i];
         if (each->is_result && ok && !as_list)
             results = Py_NewRef(each->object);
-        else if (each->is_result && results && PyList_Append(results, each->object) < 0)
-            Py_CLEAR(results);
         operand_close(each);
     }
     return results;

@@ -8,7 +8,11 @@ typedef struct call {
     connection *owner;
     operand *operands; /* the op provides room for as many as it may add */
     size_t count;
+    struct pending *later; /* if set, call_run() only submits, and hands the call over to it */
 } call;
+
+/* `caller` is a Connection, or a Pending. */
+call call_begin(PyObject *caller, operand *operands);
 
 /* Runs without the GIL, once the tensors are complete. */
 typedef ck_status call_submit(ck_client *client, const void *op, ck_ticket *out, ck_error *err);
@@ -24,8 +28,14 @@ bool call_add_result(call *self, PyObject *out, ck_tensor result, int type, cons
 
 bool call_run(call *self, call_submit *submit, const void *op);
 
+/* Fetches the results of a call that was handed over, whose run has finished. */
+bool call_finish(const call *self, ck_ticket ticket, staging *through);
+
 /* Waits for a run that was submitted earlier. */
 bool call_wait(connection *owner, ck_ticket ticket);
+
+/* A list of the results. */
+PyObject *call_results(const call *self);
 
 /* Closes the operands. If `ok`, returns the result, or with `as_list` a list of the results. */
 PyObject *call_end(call *self, bool ok, bool as_list);

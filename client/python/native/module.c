@@ -5,6 +5,7 @@
 #include "client/python/native/dlpack.h"
 #include "client/python/native/operand.h"
 #include "client/python/native/ops.h"
+#include "client/python/native/pending.h"
 #include "client/python/native/program.h"
 #include "client/python/native/scheduling.h"
 
@@ -100,7 +101,9 @@ PyMODINIT_FUNC PyInit__native(void)
                                       {"can_multiply", ops_can_multiply, METH_VARARGS},
                                       {"accepts_gemm", ops_accepts_gemm, METH_O},
                                       {"dlpack_disguise", dlpack_disguise, METH_O},
-                                      {"set_thread_policy", scheduling_set_thread_policy, METH_O},
+                                      {"follow_policy", scheduling_follow_policy, METH_O},
+                                      {"poll_fd", pending_poll_fd, METH_VARARGS},
+                                      {"has_finished", pending_has_finished, METH_VARARGS},
                                       {NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ckclient._native", NULL, -1,
                                      functions};
@@ -108,6 +111,7 @@ PyMODINIT_FUNC PyInit__native(void)
     if (module && (!operand_init() || !add_class(module, &connection_spec, &connection_class) ||
                    !add_class(module, &buffer_spec, &buffer_class) ||
                    !add_class(module, &builder_spec, &builder_class) ||
+                   !add_class(module, &pending_spec, &pending_class) ||
                    !add_class(module, &program_spec, &program_class) ||
                    PyModule_AddStringConstant(module, "VERSION", CKD_VERSION) < 0 ||
                    PyModule_AddIntConstant(module, "SHARED", CK_SHARED) < 0 ||

@@ -20,6 +20,11 @@ typedef struct operand {
     uint8_t order[CK_MAX_RANK]; /* the axes, outermost first */
 } operand;
 
+static inline bool operand_is_written(const operand *self)
+{
+    return self->is_result || self->is_updated;
+}
+
 bool operand_init(void);
 bool operand_check_rank(Py_ssize_t rank, const char *name);
 

@@ -107,7 +107,7 @@ static ck_status submit_gemm(ck_client *client, const void *op, ck_ticket *out, 
 PyObject *ops_gemm(PyObject *owner, PyObject *fields)
 {
     operand operands[OPS_GEMM_OPERANDS];
-    call job = {(connection *)owner, operands};
+    call job = call_begin(owner, operands);
     ck_gemm_desc desc;
     return call_end(&job, add_gemm(&job, fields, &desc) && call_run(&job, submit_gemm, &desc),
                     false);
@@ -142,7 +142,7 @@ static void blame_group(size_t index)
 PyObject *ops_gemm_grouped(PyObject *owner, PyObject *groups)
 {
     const size_t count = (size_t)PyTuple_Size(groups);
-    call job = {(connection *)owner, PyMem_Malloc(count * OPS_GEMM_OPERANDS * sizeof(operand))};
+    call job = call_begin(owner, PyMem_Malloc(count * OPS_GEMM_OPERANDS * sizeof(operand)));
     const grouped all = {PyMem_Malloc(count * sizeof(ck_gemm_desc)), count};
     bool ok = job.operands && all.groups;
     if (!ok)
@@ -174,7 +174,7 @@ bool ops_parse_einsum(call *job, PyObject *args, ck_einsum_desc *desc, ops_targe
 PyObject *ops_einsum(PyObject *owner, PyObject *args)
 {
     operand operands[3];
-    call job = {(connection *)owner, operands};
+    call job = call_begin(owner, operands);
     ck_einsum_desc desc;
     ops_target target;
     ck_tensor result;

@@ -1,4 +1,4 @@
-/* The ops, as methods of Connection. _native.pyi lists their arguments. */
+/* The ops, as methods of Connection and of Pending. _native.pyi lists their arguments. */
 #pragma once
 
 #include "client/python/native/call.h"

@@ -2,7 +2,9 @@
 
 #include "client/python/native/call.h"
 #include "client/python/native/explaining.h"
+#include "client/python/native/pending.h"
 #include "client/python/native/publishing.h"
+#include "client/python/native/scheduling.h"
 
 PyTypeObject *program_class;
 
@@ -118,11 +120,14 @@ static bool parse_run(PyObject *args, PyObject **inputs, PyObject **outs)
 static PyObject *call_program(PyObject *object, PyObject *args)
 {
     PyObject *inputs, *outs;
+    pending *later = NULL;
     run one;
-    if (!parse_run(args, &inputs, &outs))
+    if (!PyArg_ParseTuple(args, "O!O!|O!", &PyTuple_Type, &inputs, &PyTuple_Type, &outs,
+                          pending_class, &later))
         return NULL;
-    return close_run(&one, open_run(&one, (program *)object, inputs, outs) &&
-                               add_outputs(&one, outs) && call_run(&one.job, submit_run, &one));
+    const bool ok = open_run(&one, (program *)object, inputs, outs) && add_outputs(&one, outs);
+    one.job.later = later;
+    return close_run(&one, ok && call_run(&one.job, submit_run, &one));
 }
 
 static PyObject *describe_outputs(PyObject *object, PyObject *args)
@@ -195,10 +200,23 @@ static PyObject *run_bound(PyObject *object, PyObject *bound)
                : NULL;
 }
 
+static PyObject *start_bound(PyObject *object, PyObject *args)
+{
+    PyObject *bound;
+    pending *later;
+    run one;
+    if (!PyArg_ParseTuple(args, "OO!", &bound, pending_class, &later) ||
+        !read_bound((program *)object, bound, &one))
+        return NULL;
+    one.job.later = later;
+    return call_run(&one.job, submit_run, &one) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *submit_bound(PyObject *object, PyObject *bound)
 {
     run one;
-    if (!read_bound((program *)object, bound, &one) || !connection_enter(one.job.owner))
+    if (!read_bound((program *)object, bound, &one) || !scheduling_adopt_policy() ||
+        !connection_enter(one.job.owner))
         return NULL;
     ck_ticket ticket;
     ck_error err;
@@ -228,6 +246,7 @@ static PyMethodDef methods[] = {{"call", call_program, METH_VARARGS},
                                 {"shapes", describe_outputs, METH_VARARGS},
                                 {"bind", bind, METH_VARARGS},
                                 {"run", run_bound, METH_O},
+                                {"start", start_bound, METH_VARARGS},
                                 {"submit", submit_bound, METH_O},
                                 {"wait", wait_for, METH_O},
                                 {"explain", explain_bound, METH_O},

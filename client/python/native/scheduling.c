@@ -44,11 +44,28 @@ PyObject *scheduling_cancel(PyObject *object, PyObject *ticket)
     return none_unless_failed(status, &err);
 }
 
-PyObject *scheduling_set_thread_policy(PyObject *Py_UNUSED(module), PyObject *fields)
+/* A ContextVar's get(). It is NULL until policy() is first used, so that other programs pay
+ * nothing.
+ */
+static PyObject *get_policy;
+
+PyObject *scheduling_follow_policy(PyObject *Py_UNUSED(module), PyObject *getter)
 {
+    if (!get_policy)
+        get_policy = Py_NewRef(getter);
+    return Py_NewRef(Py_None);
+}
+
+bool scheduling_adopt_policy(void)
+{
+    if (!get_policy)
+        return true;
+    PyObject *fields = PyObject_CallNoArgs(get_policy);
     ck_policy policy;
-    if (fields != Py_None && !parse_policy(fields, &policy))
-        return NULL;
     ck_error err;
-    return none_unless_failed(ck_set_thread_policy(fields == Py_None ? NULL : &policy, &err), &err);
+    const bool ok =
+        fields && (fields == Py_None || parse_policy(fields, &policy)) &&
+        module_check(ck_set_thread_policy(fields == Py_None ? NULL : &policy, &err), &err);
+    Py_XDECREF(fields);
+    return ok;
 }

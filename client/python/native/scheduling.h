@@ -8,4 +8,8 @@ PyObject *scheduling_set_policy(PyObject *object, PyObject *fields);
 PyObject *scheduling_cancel(PyObject *object, PyObject *ticket);
 
 /* A function of the module, which also takes None. */
-PyObject *scheduling_set_thread_policy(PyObject *module, PyObject *fields);
+PyObject *scheduling_follow_policy(PyObject *module, PyObject *getter);
+
+/* Call it before submitting. Tasks share a thread, so policy() is kept in Python's context, and
+ * this makes it the thread's. */
+bool scheduling_adopt_policy(void);

@@ -4,7 +4,7 @@
 
 #include "client/python/native/module.h"
 
-#define STAGING_KEPT 16
+#define STAGING_KEPT 144 /* for the 128 calls that asyncio may have in flight, and some threads */
 
 typedef struct staging {
     ck_buffer buffer;
