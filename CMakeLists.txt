@@ -1,7 +1,15 @@
 cmake_minimum_required(VERSION 3.22)
 project(ckd VERSION 0.1.0 DESCRIPTION "A daemon that shares GPUs among processes" LANGUAGES C)
 
-option(CKD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+# pip, and a project that includes this one, want only the client, and may have another compiler.
+set(standalone OFF)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  set(standalone ON)
+endif()
+include(CMakeDependentOption)
+option(CKD_DAEMON "Build ckd and ckctl, not only libckclient" ${standalone})
+option(CKD_WERROR "Treat warnings as errors" ${standalone})
+cmake_dependent_option(CKD_TESTS "Build the tests and benchmarks" ${standalone} CKD_DAEMON OFF)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
@@ -19,23 +27,27 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+# The other components are library, headers and nvidia. Each is a Debian package.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME daemon)
 
 add_compile_definitions(_GNU_SOURCE CKD_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 -Werror
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2
+                    $<$<BOOL:${CKD_WERROR}>:-Werror>
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes;-Wvla>")
 include(cmake/Sanitize.cmake)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR})
 
 add_subdirectory(proto)
 add_subdirectory(client)
-if(SKBUILD) # pip builds the Python package alone.
+if(NOT CKD_DAEMON)
   return()
 endif()
 add_subdirectory(daemon)
 add_subdirectory(kernels)
+enable_testing()
 add_subdirectory(packaging)
 if(CKD_TESTS)
-  enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(tests/packaging)
 endif()
 add_subdirectory(docs/examples)

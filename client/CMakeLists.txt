@@ -1,7 +1,9 @@
 add_subdirectory(onnx)
 add_subdirectory(lib)
-add_subdirectory(python)
-if(SKBUILD) # pip builds the Python package alone.
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(python)
+endif()
+if(NOT CKD_DAEMON)
   return()
 endif()
 add_subdirectory(check)

@@ -21,10 +21,8 @@ set(metadata ${PROJECT_BINARY_DIR}/python/ckclient_build-0.dist-info)
 file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: ckclient-build\nVersion: 0\n")
 file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\nckd = ckclient.torch:backend\n")
 
-add_library(ckclient_python MODULE native/buffer.c native/call.c native/connection.c native/dlpack.c
-                                   native/module.c native/operand.c native/ops.c native/staging.c
-                                   native/apply.c native/builder.c native/program.c native/scheduling.c
-                                   native/explaining.c native/onnx.c native/publishing.c native/pending.c)
+file(GLOB native CONFIGURE_DEPENDS native/*.c)
+add_library(ckclient_python MODULE ${native})
 target_compile_definitions(ckclient_python PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
 target_link_libraries(ckclient_python PRIVATE ckclient_static Python::Module)
 # Its copy of the library stays private, since the process may load libckclient.so as well.
@@ -33,4 +31,7 @@ set_target_properties(ckclient_python PROPERTIES PREFIX "" OUTPUT_NAME _native S
                                                  LIBRARY_OUTPUT_DIRECTORY ${package})
 if(SKBUILD)
   install(TARGETS ckclient_python DESTINATION ckclient COMPONENT python)
+  # The notice of the protobuf-c that it holds, where the system has one.
+  install(FILES /usr/share/doc/libprotobuf-c-dev/copyright OPTIONAL RENAME protobuf-c
+          DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT python)
 endif()

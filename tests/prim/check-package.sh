@@ -9,7 +9,9 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 skip() { echo "skipped: $*"; exit 77; }
 
-"$cmake" --install "$build" --prefix "$folder" --component package
+for component in library headers; do
+    "$cmake" --install "$build" --prefix "$folder" --component $component
+done
 if grep -E '^ *# *define' "$folder/include/ckd/prim.h" | grep -vE 'define (CKD_|__)'; then
     echo "these macros could collide with a user's" >&2
     exit 1

@@ -13,7 +13,8 @@ foreach(arguments "--dynamic;${SHARED}" "--extern-only;${STATIC}")
   execute_process(COMMAND ${NM} --defined-only ${arguments} OUTPUT_VARIABLE listing
                   COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCHALL " [A-Za-z] [^\n]+" defined "${listing}")
-  list(TRANSFORM defined REPLACE "^ . " "")
+  list(FILTER defined EXCLUDE REGEX "^ A CKCLIENT_") # the symbols' versions
+  list(TRANSFORM defined REPLACE "^ . |@@CKCLIENT_.*" "")
   list(SORT defined)
   if(NOT declared OR NOT defined STREQUAL declared)
     message(FATAL_ERROR "nm ${arguments} gives\n${defined}\nbut the header declares\n${declared}")
