@@ -1,13 +1,15 @@
 # ---- systemd ----
 
+install(FILES systemd/ckd.socket systemd/ckd-nvidia.service DESTINATION lib/systemd/system)
 # The unit names the program by its full path, and `cmake --install --prefix` settles that late.
 install(CODE "
   set(bindir \"${CMAKE_INSTALL_BINDIR}\")
-  cmake_path(ABSOLUTE_PATH bindir BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
-  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/ckd.service.in\"
-                 \"${CMAKE_CURRENT_BINARY_DIR}/ckd.service\" @ONLY)")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ckd.service systemd/ckd.socket systemd/ckd-nvidia.service
-        DESTINATION lib/systemd/system)
+  get_filename_component(prefix \"\${CMAKE_INSTALL_PREFIX}/\" ABSOLUTE)
+  cmake_path(ABSOLUTE_PATH bindir BASE_DIRECTORY \"\${prefix}\")
+  set(unit \"\${prefix}/lib/systemd/system/ckd.service\")
+  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/ckd.service.in\" \"\$ENV{DESTDIR}\${unit}\"
+                 @ONLY NO_SOURCE_PERMISSIONS)
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES \"\${unit}\")")
 install(FILES systemd/ckd.sysusers DESTINATION lib/sysusers.d RENAME ckd.conf)
 # Not in /etc, where it would replace the operator's.
 install(FILES ckd.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/ckd)

@@ -15,15 +15,15 @@ see_also() { printf '.SH "SEE ALSO"\n%s, and the manual in share/doc/ckd.\n' "$1
     see_also 'ckd.conf(5), ckctl(1)'
 } >ckd.8
 
+# argp's headings become subsections, and its common options are given once.
+headings() { sed -zE 's/\n\.(IP|PP)\n([^\n.]+):\n/\n.SS "\2"\n/g'; }
+common='/^\.SS "Common options"/,/^Give a short usage/'
 {
-    page --name 'inspect, time and check a ckd daemon' "$ckctl" | sed '/^\.SH DESCRIPTION/,$d'
-    printf '.SH DESCRIPTION\n.nf\n'
-    "$ckctl" --help | sed -n '2,/^ *-/{/^ *-/!p}'
-    echo .fi
+    page --name 'inspect, time and check a ckd daemon' "$ckctl" | headings
     for command in $("$ckctl" --help | sed -nE 's/^  ([a-z]+) {2,}[A-Z].*/\1/p'); do
         echo ".SH \"CKCTL ${command^^}\""
-        page --help-option "$command --help" "$ckctl" |
-            sed -e '1,/^\.SH SYNOPSIS/d' -e 's/^\.SH \(DESCRIPTION\|OPTIONS\)/.PP/' -e 's/^\.SH/.SS/'
+        page --help-option "$command --help" "$ckctl" | headings |
+            sed -e '1,/^\.SH SYNOPSIS/d' -e "${common}d" -e 's/^\.SH DESCRIPTION/.PP/'
     done
     see_also 'ckd(8)'
 } >ckctl.1

@@ -1,4 +1,3 @@
 add_test(NAME packaging_units
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-units.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR})
-# Each installation writes the unit, for its own prefix, in the build folder.
-set_tests_properties(packaging_units PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 60 RESOURCE_LOCK install)
+set_tests_properties(packaging_units PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 60)
