@@ -8,15 +8,15 @@ build=$(realpath "$1")
 here=$(cd "$(dirname "$0")" && pwd)
 base=${XDG_CACHE_HOME:-$HOME/.cache}/ckd/debian-12
 
-# Mounts of its own, so that systemd-nspawn leaves nothing in the host's /run.
-if [[ ! ${CKD_BOOT_GROUP:-} ]]; then
+# Namespaces of its own keep systemd-nspawn away from the host's init, /run and control groups.
+if (($$ != 1 || $# != 2)); then
     folder=$(mktemp -d /var/tmp/ckd-boot-XXXXXX)
     group=$(findmnt -n -t cgroup2 -o TARGET -f)$(sed -n 's/^0:://p' /proc/self/cgroup)/${folder##*/}
     mkdir "$group"
     trap 'find "$group" -depth -type d -delete; rm -rf "$folder"' EXIT
     (
         echo $BASHPID >"$group/cgroup.procs"
-        CKD_BOOT_GROUP=$group exec unshare --mount --cgroup "$0" "$build" "$folder"
+        exec unshare --mount --cgroup --pid --mount-proc --kill-child "$0" "$build" "$folder"
     )
     exit
 fi
