@@ -1,0 +1,10 @@
+enum { experts = 2 };
+const int64_t m = 2, n = 8, k = 128;
+const ck_tensor x = ZEROS(CK_F16, m, k), w = ZEROS(CK_F16, k, n), y = ZEROS(CK_F16, m, n);
+const ck_tensor bias = ZEROS(CK_F16, n), residual = ZEROS(CK_F16, m, n), up = w, gate = w;
+const ck_tensor tokens[] = {x, x}, weights[] = {up, gate}, outputs[] = {y, residual};
+ck_gemm_desc groups[experts];
+const int64_t lda = k, ldb = k, ldc = n;
+static double a[1024], b[1024], c[1024], packed[1024], halves[1024];
+const ck_tensor queries = ZEROS(CK_F16, 1, 2, 3, 8), keys = ZEROS(CK_F16, 1, 2, 5, 8);
+const ck_tensor scores = ZEROS(CK_F16, 1, 2, 3, 5);
