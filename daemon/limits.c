@@ -55,7 +55,7 @@ const limit_info limit_table[LIMIT_COUNT] = {
     [LIMIT_TOTAL_PINNED] = {"total-pinned", "bytes", LIMIT_OF_HOST_MEMORY, PERCENT(75),
                             "Shared memory of all users."},
     [LIMIT_GPU_RUN_COST] = {"gpu-run-cost", "operations", LIMIT_OF_NOTHING, 64 * TI,
-                            "The cost of one run on a GPU. It can only be lowered."},
+                            "The cost of one run on a GPU."},
     [LIMIT_CPU_RUN_COST] = {"cpu-run-cost", "operations", LIMIT_OF_NOTHING, 2 * TI,
                             "The cost of one run on the cpu backend."},
     [LIMIT_PENDING_COMPILES] = {"pending-compiles", "kernels", LIMIT_OF_NOTHING, 256,

@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from support import refused
+from support import Daemon, refused
+
+import ckclient
+
+
+@pytest.fixture
+def unlimited():
+    with Daemon(None, "--cpu-run-cost", "none") as lax, ckclient.connect(lax.socket) as ck:
+        yield ck
 
 
 def run(ck, build):
@@ -51,11 +59,12 @@ def test_endless_work_is_refused(ck, build, says):
         run(ck, build)
 
 
-def test_segments_of_nothing_are_skipped(ck):
+def test_segments_of_nothing_are_skipped(unlimited):
+    ck = unlimited
     got = run(ck, lambda b, hollow: b.segmented_reduce(hollow(1, 0), hollow(2**44, dtype="int32")))
     assert got.shape == (2**44 - 1, 0)
 
 
-def test_working_memory_is_bounded(ck):
+def test_working_memory_is_bounded(unlimited):
     with refused("needs 1048576 MiB of working memory", "CK_ERR_NO_MEMORY"):
-        run(ck, lambda b, hollow: b.topk(hollow(2**35), 1)[0])
+        run(unlimited, lambda b, hollow: b.topk(hollow(2**35), 1)[0])

@@ -50,6 +50,16 @@ size_t proc_shared_mappings(pid_t pid)
     return sum_over_lines(pid, "maps", is_memfd);
 }
 
+static uint64_t anonymous_bytes(const char *line)
+{
+    return strstr(line, "RssAnon:") ? strtoull(strchr(line, ':') + 1, NULL, 10) << 10 : 0;
+}
+
+uint64_t proc_heap_bytes(pid_t pid)
+{
+    return sum_over_lines(pid, "status", anonymous_bytes);
+}
+
 static uint64_t switches(const char *line)
 {
     return strstr(line, "ctxt_switches:") ? strtoull(strchr(line, ':') + 1, NULL, 10) : 0;

@@ -9,6 +9,9 @@ size_t proc_descriptors(pid_t pid);
 /* Mappings of memfds. */
 size_t proc_shared_mappings(pid_t pid);
 
+/* Anonymous memory that is resident. */
+uint64_t proc_heap_bytes(pid_t pid);
+
 /* A number that changes whenever any of its threads runs. */
 uint64_t proc_activity(pid_t pid);
 

@@ -1,11 +1,15 @@
 #include "tests/system/daemon/raw.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PATIENCE_MS 60000
@@ -31,6 +35,16 @@ int raw_tear_down(void **state)
     return status;
 }
 
+void raw_restart(test_daemon *daemon, const char *const *options)
+{
+    const char *args[16] = {"--backend", "cpu"};
+    for (size_t count = 2; *options; options++)
+        args[count++] = *options;
+    assert_int_equal(test_daemon_stop(daemon), 0);
+    if (!test_daemon_launch(daemon, args, NULL, -1))
+        fail_msg("%s", test_daemon_log(daemon));
+}
+
 void raw_connect(raw *self, const char *socket_path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -46,23 +60,28 @@ static void *map(int fd, uint64_t bytes)
     return memory;
 }
 
-void raw_greet(raw *self)
+ck_status raw_try_greet(raw *self)
 {
     Wire__Hello hello = WIRE__HELLO__INIT;
     hello.version = WIRE_VERSION;
     hello.device = CK_ANY_DEVICE;
     hello.first_buffer = RAW_DATA;
     raw_send(self, WIRE__REQUEST__KIND_HELLO, &hello, -1);
-    raw_expect(self, "Hello", raw_receive(self), CK_OK, "");
+    CK_TRY(raw_receive(self));
     assert_int_equal(self->reader.fd_count, 2);
     self->data_bytes = self->reply->welcome->first_buffer_bytes;
     self->ring = map(self->reader.fds[0], sizeof(ring));
     self->rows = map(self->reader.fds[1], self->data_bytes);
+    return CK_OK;
 }
 
-void raw_open(raw *self, const char *socket_path)
+void raw_greet(raw *self)
 {
-    raw_connect(self, socket_path);
+    raw_expect(self, "Hello", raw_try_greet(self), CK_OK, "");
+}
+
+static void furnish(raw *self)
+{
     raw_greet(self);
     assert_int_equal(
         raw_create_buffer(self, RAW_WEIGHT, RAW_CONSTANT, SAMPLE_WEIGHT_BYTES, sample_weight(2)),
@@ -71,6 +90,59 @@ void raw_open(raw *self, const char *socket_path)
         assert_int_equal(
             raw_create_program(self, sample_program(which, RAW_PROGRAMS + which, RAW_WEIGHT)),
             CK_OK);
+}
+
+void raw_open(raw *self, const char *socket_path)
+{
+    raw_connect(self, socket_path);
+    furnish(self);
+}
+
+void raw_connect_as(raw *self, const test_daemon *daemon, uid_t user)
+{
+    if (geteuid() != 0 || seteuid(user) != 0 || seteuid(0) != 0) {
+        print_message("only root can connect as other users\n");
+        skip();
+    }
+    assert_int_equal(chmod(daemon->folder, 0711) | chown(daemon->socket, user, 0), 0);
+    assert_int_equal(seteuid(user), 0);
+    raw_connect(self, daemon->socket);
+    assert_int_equal(seteuid(0), 0);
+}
+
+void raw_open_as(raw *self, const test_daemon *daemon, uid_t user)
+{
+    raw_connect_as(self, daemon, user);
+    furnish(self);
+}
+
+pid_t raw_spawn(const test_daemon *daemon, void (*work)(raw *client))
+{
+    const pid_t child = fork();
+    assert_true(child >= 0);
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        setenv("CMOCKA_TEST_ABORT", "1", true); /* or a failure would go on to the next test */
+        raw client;
+        raw_open(&client, daemon->socket);
+        work(&client);
+        _exit(0);
+    }
+    return child;
+}
+
+void raw_await_stop(pid_t child)
+{
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, WUNTRACED), child);
+    assert_true(WIFSTOPPED(status));
+}
+
+int raw_await_exit(pid_t child)
+{
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return status;
 }
 
 void raw_close(raw *self)
@@ -130,6 +202,13 @@ ck_status raw_create_program(raw *self, Wire__CreateProgram *message)
     raw_send(self, WIRE__REQUEST__KIND_CREATE_PROGRAM, message, -1);
     free(message);
     return raw_receive(self);
+}
+
+void raw_release(raw *self, uint64_t handle)
+{
+    Wire__Release message = WIRE__RELEASE__INIT;
+    message.handle = handle;
+    raw_send(self, WIRE__REQUEST__KIND_RELEASE, &message, -1);
 }
 
 const Wire__DeviceInfo *raw_device_info(raw *self)

@@ -7,6 +7,7 @@
 #include "tests/support/daemon.h"
 #include "tests/support/samples.h"
 
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -20,6 +21,9 @@ enum {
     RAW_DEVICE = WIRE__CREATE_BUFFER__KIND__DEVICE,
     RAW_CONSTANT = WIRE__CREATE_BUFFER__KIND__CONSTANT
 };
+
+#define RAW_SEALED (F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW)
+#define MIB (UINT64_C(1) << 20)
 
 typedef struct raw {
     int socket;
@@ -39,8 +43,25 @@ int raw_set_up(void **state);
 int raw_tear_down(void **state);
 #define RAW_TEST(name) cmocka_unit_test_setup_teardown(name, raw_set_up, raw_tear_down)
 
+/* Starts the fixture's daemon again, with more options. */
+void raw_restart(test_daemon *daemon, const char *const *options);
+#define RAW_OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Users that need not exist. */
+enum { RAW_ALICE = 61001, RAW_BOB };
+
+/* Connects as a user, and says nothing. Unless the test runs as root, it is skipped. */
+void raw_connect_as(raw *self, const test_daemon *daemon, uid_t user);
+void raw_open_as(raw *self, const test_daemon *daemon, uid_t user);
+
+/* Runs `work` in a process with a client of its own, which ends with the test. */
+pid_t raw_spawn(const test_daemon *daemon, void (*work)(raw *client));
+void raw_await_stop(pid_t child);
+int raw_await_exit(pid_t child);
+
 /* Connects and says nothing; then greets; or does both, and makes the weight and the programs. */
 void raw_connect(raw *self, const char *socket_path);
+ck_status raw_try_greet(raw *self);
 void raw_greet(raw *self);
 void raw_open(raw *self, const char *socket_path);
 void raw_close(raw *self);
@@ -54,6 +75,8 @@ ck_status raw_receive(raw *self);
 /* These close `fd` and free `message`. */
 ck_status raw_create_buffer(raw *self, uint64_t handle, int kind, uint64_t bytes, int fd);
 ck_status raw_create_program(raw *self, Wire__CreateProgram *message);
+
+void raw_release(raw *self, uint64_t handle);
 
 /* Valid until the next reply. */
 const Wire__DeviceInfo *raw_device_info(raw *self);

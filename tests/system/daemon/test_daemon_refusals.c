@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SEALED (F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW)
 #define ROWS(first, count) sample_rows(RAW_DATA, first, count)
 
 static void expect_dropped(raw *client, const char *name, ck_status got, ck_status want,
@@ -104,14 +103,15 @@ static void bad_buffers_are_refused(void **state)
         {"short", fresh, RAW_SHARED, 9, sample_memfd(8, F_SEAL_SHRINK), CK_ERR_RANGE,
          "8 bytes, not 9"},
         {"empty", fresh, RAW_SHARED, 0, sample_memfd(8, F_SEAL_SHRINK), CK_ERR_INVALID, "0 bytes"},
-        {"read-only", fresh, RAW_SHARED, 8, sample_memfd(8, SEALED), CK_ERR_SYSTEM, "for writing"},
+        {"read-only", fresh, RAW_SHARED, 8, sample_memfd(8, RAW_SEALED), CK_ERR_SYSTEM,
+         "for writing"},
         {"sparse", fresh, RAW_SHARED, huge, sample_memfd(huge, F_SEAL_SHRINK), CK_ERR_LIMIT,
          "the limit"},
-        {"writable", fresh, RAW_CONSTANT, 8, sample_memfd(8, SEALED & ~F_SEAL_WRITE),
+        {"writable", fresh, RAW_CONSTANT, 8, sample_memfd(8, RAW_SEALED & ~F_SEAL_WRITE),
          CK_ERR_INVALID, "F_SEAL_WRITE"},
-        {"a short constant", fresh, RAW_CONSTANT, 9, sample_memfd(8, SEALED), CK_ERR_RANGE,
+        {"a short constant", fresh, RAW_CONSTANT, 9, sample_memfd(8, RAW_SEALED), CK_ERR_RANGE,
          "not 9"},
-        {"a sparse constant", fresh, RAW_CONSTANT, huge, sample_memfd(huge, SEALED),
+        {"a sparse constant", fresh, RAW_CONSTANT, huge, sample_memfd(huge, RAW_SEALED),
          CK_ERR_NO_MEMORY, "pool cap"},
     };
     for (size_t i = 0; i < CK_COUNTOF(cases); i++)

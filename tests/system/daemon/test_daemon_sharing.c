@@ -2,56 +2,14 @@
 #include "tests/system/daemon/proc.h"
 #include "tests/system/daemon/raw.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#define MIB (UINT64_C(1) << 20)
 #define CLIENTS 8
-
-/* Runs `work` in a process with a client of its own. */
-static pid_t spawn(const test_daemon *daemon, void (*work)(raw *client))
-{
-    const pid_t child = fork();
-    assert_true(child >= 0);
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        setenv("CMOCKA_TEST_ABORT", "1", true); /* or a failure would go on to the next test */
-        raw client;
-        raw_open(&client, daemon->socket);
-        work(&client);
-        _exit(0);
-    }
-    return child;
-}
-
-static void await_stop(pid_t child)
-{
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, WUNTRACED), child);
-    assert_true(WIFSTOPPED(status));
-}
-
-static int await_exit(pid_t child)
-{
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    return status;
-}
-
-static void release(raw *client, uint64_t handle)
-{
-    Wire__Release message = WIRE__RELEASE__INIT;
-    message.handle = handle;
-    raw_send(client, WIRE__REQUEST__KIND_RELEASE, &message, -1);
-}
 
 static int large_constant(void)
 {
-    return sample_memfd(24 * MIB, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW);
+    return sample_memfd(24 * MIB, RAW_SEALED);
 }
 
 static void send_constant_and_stop(raw *client)
@@ -68,9 +26,9 @@ static void equal_constants_and_programs_are_stored_once(void **state)
     const uint64_t each = 24 * MIB + SAMPLE_WEIGHT_BYTES;
     pid_t children[CLIENTS];
     for (size_t i = 0; i < CLIENTS; i++)
-        children[i] = spawn(daemon, send_constant_and_stop);
+        children[i] = raw_spawn(daemon, send_constant_and_stop);
     for (size_t i = 0; i < CLIENTS; i++)
-        await_stop(children[i]);
+        raw_await_stop(children[i]);
 
     raw watcher;
     raw_connect(&watcher, daemon->socket);
@@ -83,7 +41,7 @@ static void equal_constants_and_programs_are_stored_once(void **state)
     assert_int_equal(info->programs, SAMPLE_TWO_OUTPUTS + 1);
     for (size_t i = 0; i < CLIENTS; i++) {
         kill(children[i], SIGCONT);
-        assert_int_equal(await_exit(children[i]), 0);
+        assert_int_equal(raw_await_exit(children[i]), 0);
     }
     PROC_EVENTUALLY(raw_device_info(&watcher)->constant_bytes == 0);
     raw_close(&watcher);
@@ -110,64 +68,15 @@ static void runs_of_different_processes_share_batches(void **state)
     const test_daemon *daemon = *state;
     pid_t children[CLIENTS];
     for (size_t i = 0; i < CLIENTS; i++)
-        children[i] = spawn(daemon, run_closed_loop);
+        children[i] = raw_spawn(daemon, run_closed_loop);
     raw watcher;
     raw_open(&watcher, daemon->socket);
     PROC_EVENTUALLY(has_batched(&watcher));
     for (size_t i = 0; i < CLIENTS; i++) {
         kill(children[i], SIGKILL);
-        assert_int_equal(await_exit(children[i]), SIGKILL);
+        assert_int_equal(raw_await_exit(children[i]), SIGKILL);
     }
     raw_close(&watcher);
-}
-
-static void die_in_the_middle(raw *client)
-{
-    const uint64_t device = RAW_FREE_HANDLE;
-    assert_int_equal(raw_create_buffer(client, device, RAW_DEVICE, MIB, -1), CK_OK);
-    assert_int_equal(
-        raw_create_buffer(client, device + 1, RAW_SHARED, MIB, sample_memfd(MIB, F_SEAL_SHRINK)),
-        CK_OK);
-    ck_tensor tensors[] = {sample_rows(device + 1, 0, 16384), sample_rows(device, 0, 16384)};
-    for (int i = 0; i < 200; i++)
-        raw_submit(client, RAW_PROGRAMS + SAMPLE_CHAIN, tensors, 2);
-    assert_int_equal(raw_wait(client, 1), CK_OK);
-
-    Wire__CreateBuffer upload = WIRE__CREATE_BUFFER__INIT;
-    upload.handle = device + 2;
-    upload.kind = WIRE__CREATE_BUFFER__KIND__CONSTANT;
-    upload.bytes = 24 * MIB;
-    for (int i = 0; i < 3; i++)
-        raw_send(client, WIRE__REQUEST__KIND_CREATE_BUFFER, &upload, large_constant());
-    raise(SIGKILL);
-}
-
-static bool holds_nothing(raw *watcher)
-{
-    const Wire__DeviceInfo *info = raw_device_info(watcher);
-    return info->clients == 1 && info->shared_bytes == watcher->data_bytes &&
-           info->pool_used + info->programs + info->constant_bytes + info->constant_saved == 0;
-}
-
-static void killed_clients_leave_nothing(void **state)
-{
-    const test_daemon *daemon = *state;
-    const size_t descriptors = proc_descriptors(daemon->pid);
-    const size_t mappings = proc_shared_mappings(daemon->pid);
-    pid_t children[CLIENTS];
-    for (size_t i = 0; i < CLIENTS; i++)
-        children[i] = spawn(daemon, die_in_the_middle);
-    for (size_t i = 0; i < CLIENTS; i++)
-        assert_int_equal(await_exit(children[i]), SIGKILL);
-
-    raw watcher;
-    raw_connect(&watcher, daemon->socket);
-    raw_greet(&watcher);
-    PROC_EVENTUALLY(holds_nothing(&watcher));
-    raw_close(&watcher);
-    /* The first count can include the socket that READY was sent on. */
-    PROC_EVENTUALLY(proc_descriptors(daemon->pid) <= descriptors);
-    PROC_EVENTUALLY(proc_shared_mappings(daemon->pid) == mappings);
 }
 
 static void runs_take_effect_in_order_and_failures_spread(void **state)
@@ -200,11 +109,7 @@ static void runs_take_effect_in_order_and_failures_spread(void **state)
 static void the_pool_is_capped_and_reused_memory_reads_as_zeros(void **state)
 {
     test_daemon *daemon = *state;
-    assert_int_equal(test_daemon_stop(daemon), 0);
-    assert_true(test_daemon_launch(
-        daemon,
-        (const char *[]){"--backend", "cpu", "--pool-cap", "1M", "--user-device", "none", NULL},
-        NULL, -1));
+    raw_restart(daemon, RAW_OPTIONS("--pool-cap", "1M", "--user-device", "none"));
     raw first, second;
     raw_open(&first, daemon->socket);
     raw_open(&second, daemon->socket);
@@ -221,7 +126,7 @@ static void the_pool_is_capped_and_reused_memory_reads_as_zeros(void **state)
                CK_ERR_NO_MEMORY, "pool cap is 1048576");
     raw_expect(&second, "scratch", raw_wait(&second, raw_submit_gemm(&second, 5, 5)),
                CK_ERR_NO_MEMORY, "scratch memory");
-    release(&first, handle);
+    raw_release(&first, handle);
     PROC_EVENTUALLY(raw_device_info(&first)->pool_used == SAMPLE_WEIGHT_BYTES);
     assert_int_equal(raw_create_buffer(&second, handle, RAW_DEVICE, bytes, -1), CK_OK);
     assert_int_equal(raw_wait(&second, raw_submit(&second, RAW_PROGRAMS + SAMPLE_COPY, out, 2)),
@@ -262,7 +167,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RAW_TEST(equal_constants_and_programs_are_stored_once),
         RAW_TEST(runs_of_different_processes_share_batches),
-        RAW_TEST(killed_clients_leave_nothing),
         RAW_TEST(runs_take_effect_in_order_and_failures_spread),
         RAW_TEST(the_pool_is_capped_and_reused_memory_reads_as_zeros),
         RAW_TEST(idle_clients_cost_no_pool_memory_and_no_wake_ups),
