@@ -63,7 +63,7 @@ ck_status services_open(service_list *list, const device_list *devices, const se
     list->started_ns = clock_ns();
     roster_init(&list->roster);
     quota_book_init(&list->quotas);
-    store_open(&list->store, chosen->state_dir, limit_get(LIMIT_USER_PUBLISHED), &list->quotas);
+    store_open(&list->store, chosen->state_dir, &list->quotas);
     for (size_t i = 0; i < devices->count; i++) {
         device *dev = devices->devices[i];
         if (status == CK_OK)

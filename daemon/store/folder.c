@@ -98,10 +98,9 @@ static ck_status scan(store *self, ck_error *err)
     return status;
 }
 
-void store_open(store *self, const char *path, uint64_t quota, quota_book *memory_quotas)
+void store_open(store *self, const char *path, quota_book *memory_quotas)
 {
     *self = (store){.folder = -1,
-                    .quota = quota,
                     .memory_quotas = memory_quotas,
                     .changing = PTHREAD_MUTEX_INITIALIZER,
                     .lock = PTHREAD_MUTEX_INITIALIZER};

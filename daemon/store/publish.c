@@ -1,5 +1,6 @@
 /* Adding and removing versions. A file is written as a draft, and one rename makes it a version. */
 #include "daemon/fail.h"
+#include "daemon/limits.h"
 #include "daemon/store/contents.h"
 #include "daemon/store/file.h"
 #include "daemon/store/index.h"
@@ -30,12 +31,13 @@ static ck_status check_room(const store *self, const store_version *draft, ck_er
             bytes += each->label.owner == owner ? each->bytes : 0;
         }
     }
-    if (bytes + draft->bytes > self->quota)
-        return ck_fail(err, CK_ERR_LIMIT,
-                       "user %u would pass the quota of %" PRIu64
-                       " bytes of published programs: %" PRIu64
-                       " are stored, and it asks for %" PRIu64 " more; unpublish some",
-                       owner, self->quota, bytes, draft->bytes);
+    const uint64_t limit = limit_get(LIMIT_USER_PUBLISHED);
+    if (bytes + draft->bytes > limit) {
+        error_set(err, CK_ERR_LIMIT,
+                  "user %u asks for %" PRIu64 " more, and has %" PRIu64 " stored; unpublish some",
+                  owner, draft->bytes, bytes);
+        return limit_refuse(LIMIT_USER_PUBLISHED, limit, err);
+    }
     if (own >= STORE_MAX_USER_VERSIONS || all >= STORE_MAX_VERSIONS)
         return ck_fail(err, CK_ERR_LIMIT,
                        "at most %d versions may be published by one user, and %d in all",

@@ -6,7 +6,6 @@
 #include "daemon/plan/program.h"
 #include "daemon/store/name.h"
 
-#define STORE_DEFAULT_QUOTA (UINT64_C(64) << 30)
 #define STORE_KEPT_VERSIONS 4 /* of a name, besides those that are open */
 #define STORE_MAX_USER_VERSIONS 1024
 #define STORE_MAX_VERSIONS 8192 /* so that their list fits in a frame */
@@ -14,7 +13,6 @@
 typedef struct store {
     int folder;      /* -1 if there is none to use */
     ck_error defect; /* why not */
-    uint64_t quota;  /* of each user's bytes */
     quota_book *memory_quotas;
     _Atomic uint64_t last_draft;
 
@@ -55,7 +53,7 @@ typedef struct store_user {
 
 /* Creates the folder if need be, and reads the index. Trouble is logged, and reported to those who
  * then use the store. */
-void store_open(store *self, const char *path, uint64_t quota, quota_book *memory_quotas);
+void store_open(store *self, const char *path, quota_book *memory_quotas);
 
 /* Requires that no version is held. */
 void store_close(store *self);

@@ -265,7 +265,7 @@ def test_a_handle_does_not_follow_its_name_to_another_owner(own_daemon, ck):
 def test_the_disk_quota():
     with Daemon(None, "--user-published", "48K") as daemon, ckclient.connect(daemon.socket) as ck:
         layer(ck, 1, 1024).publish("a")
-        with refused("would pass the quota of 49152 bytes", "CK_ERR_LIMIT"):
+        with refused("limit user-published of 49152 bytes", "CK_ERR_LIMIT"):
             layer(ck, 2, 1024).publish("b")
         ck.unpublish("a")
         layer(ck, 2, 1024).publish("b")
