@@ -63,7 +63,7 @@ pid=$(property MainPID)
 grep -qE '^Max core file size +0 +0 ' "/proc/$pid/limits"
 [[ $(<"/proc/$pid/coredump_filter") == 00000000 ]]
 [[ $(stat -c '%a %U' /var/{cache,lib}/ckd | uniq) == '700 ckd' ]]
-refused Read-only nsenter --target "$pid" --mount touch /etc/ckd/file
+refused Read-only nsenter --target "$pid" --mount touch /var/file
 
 step "twenty kills in a row"
 slowest=0
