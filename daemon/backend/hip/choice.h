@@ -58,6 +58,3 @@ bool choice_fits_hopper(const target *gpu, int64_t m, int64_t n, int64_t k);
 /* A schedule of whole tiles on at most `workers`. */
 abi_schedule choice_whole_tiles(const kernel_spec *spec, const gemm_problem *problem,
                                 uint32_t workers);
-
-/* The most counters that a schedule uses for each processor. */
-#define CHOICE_COUNTERS_PER_PROCESSOR 3

@@ -1,5 +1,6 @@
 /* Every schedule that may be chosen is one that kernels can follow: see abi_schedule. */
 #include "daemon/backend/hip/gemm_plan.h"
+#include "daemon/backend/hip/queue.h"
 #include "tests/unit/proto/expect.h"
 
 #include <sys/param.h>
@@ -63,8 +64,7 @@ static const char *broken_rule(const target *gpu, uint32_t processors, const gem
     const uint64_t sums = (uint64_t)tile->rows * (uint64_t)tile->cols * blocks;
     static const gemm_plan bare;
     REQUIRE(spec->splits != ABI_NO_SPLITS);
-    REQUIRE(blocks * (uint64_t)MAX(tile->groups, 1) <=
-            (uint64_t)processors * CHOICE_COUNTERS_PER_PROCESSOR);
+    REQUIRE(blocks * (uint64_t)MAX(tile->groups, 1) <= QUEUE_COUNTERS);
     REQUIRE(gemm_scratch_bytes(&bare, spec, plan) >= 2 * sums * (uint64_t)spec_sum_bytes(spec));
     REQUIRE(problem->schedule != CK_SCHEDULE_SPLIT_K || !problem->splits ||
             howmany(plan->steps, plan->share) <= (unsigned)problem->splits);

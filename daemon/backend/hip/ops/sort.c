@@ -13,7 +13,9 @@ void sort_list_kernels(const target *chip, int key_bytes, int value_bytes,
     out[3] = sort_sweep_spec(key_bytes, value_bytes, chip);
 }
 
-ck_status sort_launch(stage *on, const sort_job *job, ck_error *err)
+/* For results that hold whole rows. All of the job lies in device memory: were a client to change
+ * keys between two passes, places would be left as the last user of that memory had them. */
+static ck_status sort_launch(stage *on, const sort_job *job, ck_error *err)
 {
     return job->length <= SORT_ROWS_LONGEST ? sort_rows_launch(on, job, err)
                                             : sort_sweep_launch(on, job, err);

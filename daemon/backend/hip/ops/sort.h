@@ -14,14 +14,10 @@ typedef struct sort_job {
 /* Of an index between passes. Rows of 2^32 or more have wider ones, and wait for their kernel. */
 #define SORT_INDEX_BYTES 4
 
-/* The general kernels of sort_launch(), with those for short rows first. */
+/* The general kernels of a sort, with those for short rows first. */
 enum { SORT_ROWS_KERNELS = 2, SORT_KERNELS = 4 };
 void sort_list_kernels(const target *chip, int key_bytes, int value_bytes,
                        kernel_spec out[SORT_KERNELS]);
-
-/* For results that hold whole rows. All of the job lies in device memory: were a client to change
- * keys between two passes, places would be left as the last user of that memory had them. */
-ck_status sort_launch(stage *on, const sort_job *job, ck_error *err);
 
 /* Compares a sort of random rows with the cpu's. `value_bytes` may be 0. */
 ck_status sort_check(trial *data, int key_bytes, int value_bytes, int64_t rows, int64_t length,
