@@ -11,11 +11,13 @@ add_library(ckd_limits STATIC amount.c limits.c)
 target_link_libraries(ckd_limits PUBLIC ckd_proto Threads::Threads)
 
 add_subdirectory(backend)
+add_subdirectory(fault)
 
 # Everything between the socket and the backend's vtable.
 file(GLOB_RECURSE core CONFIGURE_DEPENDS memory/*.c plan/*.c sched/*.c store/*.c)
 add_library(ckd_core STATIC ${core})
-target_link_libraries(ckd_core PUBLIC ckd_proto ckd_bundle ckd_limits ckd_log Threads::Threads
+target_link_libraries(ckd_core PUBLIC ckd_proto ckd_bundle ckd_fault ckd_limits ckd_log
+                                      Threads::Threads
                       PRIVATE ckd_cpu PkgConfig::XXHASH)
 
 file(GLOB server CONFIGURE_DEPENDS server/*.c)

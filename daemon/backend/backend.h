@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/backend/tuning.h"
+#include "daemon/fault/vitals.h"
 #include "daemon/plan/batch.h"
 
 #define BACKEND_MAX_DEVICES 16
@@ -17,6 +18,7 @@ typedef struct device {
     char warning[CK_MESSAGE_SIZE]; /* why it is not on its fastest path; usually empty */
     uint64_t memory_total;
     uint32_t processors; /* of a GPU */
+    vitals vitals;
 } device;
 
 typedef struct device_state {
@@ -45,6 +47,9 @@ typedef struct backend_ops {
     device_state (*state)(device *dev);
     /* Waits until these ops can run at any size with no wait for a compiler. It may be NULL. */
     ck_status (*prepare)(device *dev, const op_use *uses, size_t count, ck_error *err);
+    /* For a daemon that is stopping: those who wait for a compiler fail. It never waits, and may be
+     * NULL. */
+    void (*stop_compiling)(device *dev);
 
     /* One thread calls these two. Batches run one after another, in the order of their launch.
      *

@@ -175,6 +175,11 @@ int constant_file(const buffer *self)
     return ((const constant *)self)->fd;
 }
 
+uint64_t constant_hash(const buffer *self)
+{
+    return ((const constant *)self)->hash;
+}
+
 static ck_status create_and_close(memory *home, uid_t user, quota_account *account, int fd,
                                   uint64_t bytes, buffer **out, ck_error *err)
 {

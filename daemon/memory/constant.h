@@ -24,6 +24,9 @@ ck_status constant_copy(const buffer *source, memory *home, quota_account *accou
 /* Its sealed host copy, for memfd_read() or a read-only mapping. It stays the constant's. */
 int constant_file(const buffer *self);
 
+/* Of its bytes. */
+uint64_t constant_hash(const buffer *self);
+
 /* The same as creating one, from a memfd that the daemon has filled, which it seals. That needs
  * MFD_ALLOW_SEALING, and no writable mapping. It takes the descriptor, even if it fails. */
 ck_status constant_derive(memory *home, uid_t user, quota_account *account, int fd, uint64_t bytes,

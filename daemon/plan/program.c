@@ -1,6 +1,7 @@
 #include "daemon/plan/program.h"
 
 #include "daemon/fail.h"
+#include "daemon/plan/fingerprint.h"
 #include "daemon/plan/handles.h"
 
 #include <stdio.h>
@@ -128,6 +129,7 @@ static ck_status build(program *self, uid_t user, quota_account *account, ck_err
     const uint64_t bytes =
         PROGRAM_BYTES + self->key_bytes + (uint64_t)self->ir->value_count * VALUE_BYTES;
     CK_TRY(quota_take_overhead(account, bytes, &self->charge, err));
+    CK_TRY(fingerprint_program(self, err));
     CK_TRY(program_improve(self, user, account, err));
     CK_TRY(program_analyse(self, err));
     CK_TRY(placement_create(self, err));

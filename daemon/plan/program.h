@@ -39,6 +39,7 @@ typedef struct program_constant {
 
 typedef struct program {
     uint64_t id;                 /* never reused */
+    uint64_t fingerprint;        /* the same in every daemon */
     ir_program *ir;              /* what runs */
     program_constant *constants; /* their views hold only offsets, until a run is pinned */
     placement placement;

@@ -179,6 +179,7 @@ ck_status run_check(run *self, const ring_entry *entry, handle_table *handles, c
 {
     self->lane = RUN_NORMAL;
     self->deadline_ns = entry->deadline_ns;
+    self->is_resubmitted = entry->alone;
     CK_TRY(resolve(self, entry, handles, err));
     self->is_timed = entry->priority == RING_PRIORITY_TIMED;
     const int64_t priority = self->is_timed ? CK_PRIORITY_BACKGROUND : entry->priority;

@@ -46,7 +46,8 @@ typedef struct run {
     uint64_t read_ns;     /* when it left the ring */
     uint64_t deadline_ns; /* 0 for none */
     bool is_pinned;
-    bool is_timed; /* step by step, and so in a batch of its own */
+    bool is_timed;       /* step by step, and so in a batch of its own */
+    bool is_resubmitted; /* after a daemon was lost, and so alone too */
 
     program *program;
     uint64_t cost, scratch_bytes;

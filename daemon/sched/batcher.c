@@ -1,6 +1,7 @@
 #include "daemon/sched/batcher.h"
 
 #include "daemon/sched/backlog.h"
+#include "daemon/sched/probation.h"
 
 #include <sys/param.h>
 #include <utlist.h>
@@ -55,10 +56,16 @@ static bool spend(budget *left, const run *job)
     return true;
 }
 
+static bool goes_alone(const run *job)
+{
+    return job->row_class == IR_ROWS_ALONE || job->is_timed || probation_isolates(job);
+}
+
 static bool can_join(const client *owner, run *job, const run *leader)
 {
-    if (!job || job->program != leader->program || job->lane != leader->lane || job->is_timed ||
-        job->status != CK_OK || job->row_class != leader->row_class)
+    if (!job || job->program != leader->program || job->lane != leader->lane ||
+        job->status != CK_OK || job->row_class != leader->row_class ||
+        (job != leader && goes_alone(job)))
         return false;
     for (const run *earlier = owner->queue; earlier != job; earlier = earlier->next)
         if (run_conflicts(earlier, job))
@@ -71,7 +78,7 @@ static uint32_t gather(const batcher *self, client *first, run **runs, bool *ful
 {
     run *leader = runs[0] = first->queue;
     budget left = budget_for(self, leader->program);
-    *full = leader->row_class == IR_ROWS_ALONE || leader->is_timed || !spend(&left, leader);
+    *full = goes_alone(leader) || !spend(&left, leader);
     if (*full)
         return 1;
 

@@ -1,12 +1,12 @@
 /* The launcher's other half: what happens as flights finish. */
-#include "daemon/log.h"
+#include "daemon/fault/blame.h"
 #include "daemon/sched/launcher.h"
+#include "daemon/sched/probation.h"
 #include "proto/error.h"
 #include "proto/ir/rules.h"
 
 #include <sched.h>
 #include <sys/param.h>
-#include <unistd.h>
 #include <utlist.h>
 
 static ck_status check_fault(const ir_program *ir, uint64_t word, ck_error *err)
@@ -73,6 +73,14 @@ void launcher_conclude(launcher *self, mission *task)
     task->count = 0;
 }
 
+void launcher_settle_trial(launcher *self)
+{
+    if (!self->holds_trial || launcher_in_flight(self) > 0)
+        return;
+    self->holds_trial = false;
+    probation_end_trial();
+}
+
 /* Flights that are seen to finish together share the time by what was expected of them. */
 static void land_together(launcher *self, uint64_t finished)
 {
@@ -87,6 +95,7 @@ static void land_together(launcher *self, uint64_t finished)
 
     while (self->landed < finished) {
         const flight *oldest = &self->flights[self->landed++ % LAUNCHER_MAX_FLIGHTS];
+        vitals_vacate(&self->dev->vitals.posts[oldest - self->flights]);
         mission *task = oldest->mission;
         launcher_lane *lane = &self->lanes[task->lane];
         const double share = (double)(oldest->expected_ns + 1) / (double)expected_ns;
@@ -103,16 +112,16 @@ static void land_together(launcher *self, uint64_t finished)
         launcher_conclude(self, task);
         self->home->batches_retired++;
     }
+    vitals_count(&self->dev->vitals.landings);
+    launcher_settle_trial(self);
 }
 
 uint64_t launcher_poll(launcher *self)
 {
     uint64_t finished = 0;
     ck_error err;
-    if (self->dev->ops->poll(self->dev, &finished, &err) != CK_OK) {
-        log_line(LOG_CRIT, "%s is lost, so ckd exits: %s", self->dev->name, err.message);
-        _exit(EXIT_FAILURE); /* a driver's exit handlers can hang on a faulted device */
-    }
+    if (self->dev->ops->poll(self->dev, &finished, &err) != CK_OK)
+        blame_lost_device(&self->dev->vitals, self->dev->name, err.message);
     return finished;
 }
 

@@ -2,10 +2,19 @@
 
 #include "daemon/fail.h"
 #include "daemon/sched/backlog.h"
+#include "daemon/sched/probation.h"
 
 #include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
+
+/* The slowest that a device can honestly be, for a unit of cost: on each of a GPU's processors, and
+ * on a busy CPU. */
+#define SLOWEST_GPU_NS 10.0
+#define SLOWEST_CPU_NS 1000.0
+
+_Static_assert(VITALS_FLIGHTS == LAUNCHER_MAX_FLIGHTS && VITALS_USERS == BATCH_MAX_RUNS,
+               "every flight has a post");
 
 ck_status launcher_init(launcher *self, memory *home, batcher *chooser, run_cache *cache,
                         uint64_t (*clock)(void), ck_error *err)
@@ -38,10 +47,11 @@ void launcher_destroy(launcher *self)
 
 bool launcher_has_room(const launcher *self)
 {
-    return launcher_in_flight(self) <
-           (self->expected_ns < LAUNCHER_SHORT_QUEUE_NS  ? LAUNCHER_MAX_FLIGHTS
-            : self->expected_ns < LAUNCHER_LONG_QUEUE_NS ? LAUNCHER_USUAL_FLIGHTS
-                                                         : LAUNCHER_MIN_FLIGHTS);
+    return !probation_has_trial() &&
+           launcher_in_flight(self) <
+               (self->expected_ns < LAUNCHER_SHORT_QUEUE_NS  ? LAUNCHER_MAX_FLIGHTS
+                : self->expected_ns < LAUNCHER_LONG_QUEUE_NS ? LAUNCHER_USUAL_FLIGHTS
+                                                             : LAUNCHER_MIN_FLIGHTS);
 }
 
 uint64_t launcher_busy_ns(const launcher *self, uint64_t now_ns)
@@ -53,6 +63,48 @@ uint64_t launcher_busy_ns(const launcher *self, uint64_t now_ns)
     return self->expected_ns - MIN(now_ns - started_ns, oldest->expected_ns);
 }
 
+static vitals_post *post_flight(launcher *self, const flight *next)
+{
+    const mission *task = next->mission;
+    vitals_post *post = &self->dev->vitals.posts[next - self->flights];
+    for (uint32_t i = 0; i < task->count; i++)
+        atomic_store_explicit(&post->users[i], task->runs[i]->client->peer->user,
+                              memory_order_relaxed);
+    const uint32_t processors = self->dev->processors;
+    const double allowance_ns = (double)run_total_cost(task->runs, task->count) *
+                                (processors ? SLOWEST_GPU_NS / processors : SLOWEST_CPU_NS);
+    vitals_occupy(post, task->runs[0]->program->fingerprint, task->count, next->launched_ns,
+                  (uint64_t)MIN(allowance_ns, 0x1p63));
+    return post;
+}
+
+/* Each run answers for an equal share, on top of its intermediate results. */
+static ck_status borrow_within_quota(batch *work, uint64_t bytes, uint64_t *address, ck_error *err)
+{
+    launcher_lane *lane = (launcher_lane *)work;
+    const mission *task = lane->borrower;
+    const uint64_t share = (lane->borrowed_bytes + bytes) / task->count;
+    for (uint32_t i = 0; i < task->count; i++)
+        CK_TRY(quota_check_scratch(task->runs[i]->client->peer->account, lane->planner.draft.pool,
+                                   task->runs[i]->scratch_bytes + share, err));
+    CK_TRY(lane->lend(work, bytes, address, err));
+    lane->borrowed_bytes += bytes;
+    return CK_OK;
+}
+
+static ck_status launch_metered(launcher *self, const mission *task, batch *work, ck_error *err)
+{
+    _Static_assert(offsetof(launcher_lane, planner.draft.work) == 0, "a batch leads to its lane");
+    launcher_lane *lane = &self->lanes[task->lane];
+    lane->borrower = task;
+    lane->borrowed_bytes = 0;
+    lane->lend = work->borrow;
+    work->borrow = borrow_within_quota;
+    const ck_status status = self->dev->ops->launch(self->dev, work, err);
+    work->borrow = lane->lend;
+    return status;
+}
+
 /* Marks the launch before it happens, since a client can ask about its run as soon as it is done.
  */
 static ck_status launch_work(launcher *self, const mission *task, batch *work, ck_error *err)
@@ -60,7 +112,7 @@ static ck_status launch_work(launcher *self, const mission *task, batch *work, c
     for (uint32_t i = 0; i < task->count; i++)
         atomic_store_explicit(&task->runs[i]->client->launching, true, memory_order_release);
 
-    const ck_status status = self->dev->ops->launch(self->dev, work, err);
+    const ck_status status = launch_metered(self, task, work, err);
 
     for (uint32_t i = 0; i < task->count; i++) {
         client *owner = task->runs[i]->client;
@@ -110,8 +162,10 @@ static ck_status take_off(launcher *self, flight *next, ck_error *err)
     plan->work.has_written = false;
     next->launched_ns = self->clock();
     self->home->batches_begun++;
+    vitals_post *post = post_flight(self, next);
     const ck_status status = launch_work(self, task, &plan->work, err);
     if (status != CK_OK) {
+        vitals_vacate(post);
         self->home->batches_begun--;
         draft_free_scratch(plan, draft_take_scratch(plan));
         return status;
@@ -141,9 +195,18 @@ static ck_status check_still_wanted(const mission *task, ck_error *err)
     return ck_fail(err, CK_ERR_CANCELLED, "the run's client has gone");
 }
 
+static void begin_trial(launcher *self)
+{
+    launcher_land_until(self, 0);
+    probation_begin_trial(&self->dev->vitals);
+    self->holds_trial = true;
+}
+
 static ck_status launch_slice(launcher *self, mission *task, ck_error *err)
 {
     CK_TRY(check_still_wanted(task, err));
+    if (task->is_on_trial)
+        begin_trial(self);
     flight *next = prepare_flight(self, task);
     const ck_status status = take_off(self, next, err);
     if (status != CK_ERR_NO_MEMORY || !may_retry(self, task->lane))
@@ -159,6 +222,7 @@ void launcher_continue(launcher *self, run_lane lane)
     ck_error err;
     if (launch_slice(self, task, &err) == CK_OK)
         return;
+    launcher_settle_trial(self);
     task->failure = err;
     self->lanes[lane].unfinished = NULL;
     launcher_conclude(self, task);
@@ -199,7 +263,6 @@ static ck_status plan_and_launch(launcher *self, mission *task, ck_error *err)
     launcher_lane *lane = &self->lanes[task->lane];
     if (task->runs[0]->program->can_fault)
         divert_completions(self, task);
-    lane->planner.draft.work.has_written = false;
     CK_TRY(planner_plan(&lane->planner, task->runs, task->count, err));
     lane->planner.draft.work.is_independent = !task->is_sliced && is_independent(self, task);
     lane->planner.draft.work.is_urgent = task->lane == RUN_INTERACTIVE;
@@ -228,6 +291,11 @@ static void take_runs(launcher *self, mission *task)
 static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, bool sliced,
                             ck_error *err)
 {
+    self->lanes[runs[0]->lane].planner.draft.work.has_written = false;
+    bool is_on_trial;
+    CK_TRY(probation_admit(runs[0], &is_on_trial, err));
+    if (is_on_trial)
+        begin_trial(self);
     mission *task = self->missions;
     while (task->count > 0)
         task++;
@@ -235,6 +303,7 @@ static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, bo
     task->count = count;
     task->lane = runs[0]->lane;
     task->is_sliced = sliced || runs[0]->is_timed;
+    task->is_on_trial = is_on_trial;
     task->run_ns = 0;
     task->failure.status = CK_OK;
 
@@ -245,6 +314,7 @@ static ck_status try_launch(launcher *self, run *const *runs, uint32_t count, bo
         take_runs(self, task);
         return CK_OK;
     }
+    launcher_settle_trial(self);
     self->total_runs -= count;
     self->total_batches--;
     draft *plan = &self->lanes[task->lane].planner.draft;

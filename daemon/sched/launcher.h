@@ -24,6 +24,7 @@ typedef struct mission {
     uint32_t count; /* 0 if the record is unused */
     run_lane lane;
     bool is_sliced;
+    bool is_on_trial;  /* see probation.h */
     stopwatch *watch;  /* deals the slices instead, if its run is timed */
     bool is_unsettled; /* its runs are in their clients' lists of that name */
     uint32_t flights;  /* on the device */
@@ -47,6 +48,11 @@ typedef struct launcher_lane {
     mission *unfinished; /* it has slices left to launch */
     uint32_t flights;
     uint64_t last_flight_ns; /* how long that took */
+
+    /* While a flight is launched, what the backend borrows is counted on its way to `lend`. */
+    const mission *borrower;
+    uint64_t borrowed_bytes;
+    ck_status (*lend)(batch *work, uint64_t bytes, uint64_t *address, ck_error *err);
 } launcher_lane;
 
 /* Host memory that the device writes, and no client maps. */
@@ -72,6 +78,7 @@ typedef struct launcher {
     uint64_t expected_ns;                                  /* for those in flight */
     _Atomic uint64_t total_runs, total_batches;            /* any thread may read these */
     _Atomic uint64_t landed_runs, landed_batches, busy_ns; /* and these, which never fall */
+    bool holds_trial;
 } launcher;
 
 /* The launcher starts as all zeros. */
@@ -113,6 +120,9 @@ void launcher_land_until(launcher *self, uint64_t in_flight);
 
 /* Counts the flights that have finished. If the device is lost, the process exits. */
 uint64_t launcher_poll(launcher *self);
+
+/* Ends its trial, if it has one and nothing is in flight. */
+void launcher_settle_trial(launcher *self);
 
 /* Answers a mission's runs, if nothing of it is in flight or still to be launched. */
 void launcher_conclude(launcher *self, mission *task);

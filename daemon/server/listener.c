@@ -1,10 +1,9 @@
 #include "daemon/server/listener.h"
 
 #include "daemon/fail.h"
+#include "daemon/server/succession.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
@@ -12,7 +11,7 @@
 
 #define SOCKET_TYPE (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
 
-static ck_status adopt(listener *self, int passed, ck_error *err)
+static ck_status adopt(listener *self, int passed, const char *state_dir, ck_error *err)
 {
     const int fd = SD_LISTEN_FDS_START;
     if (passed != 1 || sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0)
@@ -23,26 +22,8 @@ static ck_status adopt(listener *self, int passed, ck_error *err)
         getsockname(fd, (struct sockaddr *)&self->address, &length) != 0)
         return fail_errno(err, "cannot use the socket from systemd");
     self->socket = fd;
+    succession_take_passed(&self->address, state_dir);
     return CK_OK;
-}
-
-/* The file is never removed: two daemons could then lock two different ones. */
-static ck_status lock_until_exit(const listener *self, ck_error *err)
-{
-    const char *path = self->address.sun_path;
-    char lock_path[sizeof self->address.sun_path + sizeof ".lock"];
-    snprintf(lock_path, sizeof lock_path, "%s.lock", path);
-    const int lock = open(lock_path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (lock < 0)
-        return fail_errno(err, "cannot listen at %s (--socket chooses another path)", path);
-    if (flock(lock, LOCK_EX | LOCK_NB) == 0)
-        return CK_OK;
-    const ck_status status =
-        errno == EWOULDBLOCK
-            ? ck_fail(err, CK_ERR_CONNECT, "another ckd is already running at %s", path)
-            : fail_errno(err, "cannot lock %s", lock_path);
-    close(lock);
-    return status;
 }
 
 /* The lock does not rule out a listener: systemd holds its socket without one. */
@@ -84,19 +65,19 @@ static ck_status bind_and_listen(listener *self, ck_error *err)
     return status;
 }
 
-ck_status listener_open(listener *self, const char *path, ck_error *err)
+ck_status listener_open(listener *self, const char *path, const char *state_dir, ck_error *err)
 {
     *self = (listener){.socket = -1, .address = {.sun_family = AF_UNIX}};
     const int passed = sd_listen_fds(true);
     if (passed != 0)
-        return adopt(self, passed, err);
+        return adopt(self, passed, state_dir, err);
 
     const size_t length = strlen(path);
     if (length == 0 || length >= sizeof self->address.sun_path)
         return ck_fail(err, CK_ERR_INVALID, "a socket's path must have 1 to %zu bytes, not %zu: %s",
                        sizeof self->address.sun_path - 1, length, path);
     memcpy(self->address.sun_path, path, length + 1);
-    CK_TRY(lock_until_exit(self, err));
+    CK_TRY(succession_take_path(&self->address, err));
     CK_TRY(remove_if_stale(self, err));
     return bind_and_listen(self, err);
 }

@@ -10,10 +10,10 @@ typedef struct listener {
     struct sockaddr_un address;
 } listener;
 
-/* Replaces a stale socket at `path`, and refuses a live one or any other file. It locks PATH.lock
- * until the process ends, so that no successor starts while this daemon still holds its devices.
- * Call it before any thread starts: it changes the umask for a moment. */
-ck_status listener_open(listener *self, const char *path, ck_error *err);
+/* Replaces a stale socket at `path`, and refuses a live one or any other file. It waits for an
+ * earlier daemon to exit: see succession.h. Call it before any thread starts: it changes the umask
+ * for a moment. */
+ck_status listener_open(listener *self, const char *path, const char *state_dir, ck_error *err);
 
 /* Removes the path too, if it is the daemon's own. Closing twice is allowed. */
 void listener_close(listener *self);

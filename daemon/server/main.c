@@ -1,6 +1,7 @@
 #include "daemon/log.h"
 #include "daemon/server/options.h"
 #include "daemon/server/server.h"
+#include "daemon/store/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,25 +38,26 @@ static void prepare_process(void)
     }
 }
 
-/* Creates it and its parents. NULL if it cannot be used. */
-static const char *usable_cache_dir(char *path)
+/* Creates it and its parents. NULL if it cannot even be read. */
+static const char *usable_cache_dir(const char *path)
 {
     if (!*path) {
         log_line(LOG_WARNING, "compiled kernels will not be kept: there is no cache folder");
         return NULL;
     }
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        (void)mkdir(path, 0700); /* if it matters, the last one fails too */
-        *slash = '/';
+    int folder;
+    ck_error err;
+    if (path_open_folder(path, &folder, &err) != CK_OK) {
+        log_line(LOG_WARNING,
+                 "compiled kernels will not be kept: cannot use the cache folder %s: %s", path,
+                 err.message);
+        return NULL;
     }
-    char inside[PATH_MAX + 2]; /* naming it so makes access() fail unless it is a folder */
-    snprintf(inside, sizeof inside, "%s/.", path);
-    if ((mkdir(path, 0700) == 0 || errno == EEXIST) && access(inside, R_OK | W_OK | X_OK) == 0)
-        return path;
-    log_line(LOG_WARNING, "compiled kernels will not be kept: cannot use the cache folder %s: %s",
-             path, strerror(errno));
-    return NULL;
+    close(folder);
+    if (access(path, W_OK) != 0)
+        log_line(LOG_WARNING, "new kernels will not be kept: cannot write the cache folder %s: %s",
+                 path, strerror(errno));
+    return path;
 }
 
 static ck_status serve(options *chosen, ck_error *err)
@@ -67,7 +69,7 @@ static ck_status serve(options *chosen, ck_error *err)
 
     /* Listening comes first, so that early clients wait in the backlog while the devices open. */
     listener door;
-    ck_status status = listener_open(&door, chosen->set.socket, err);
+    ck_status status = listener_open(&door, chosen->set.socket, chosen->set.state_dir, err);
     if (status != CK_OK)
         return status;
 

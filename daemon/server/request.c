@@ -1,5 +1,6 @@
 #include "daemon/server/request.h"
 
+#include "daemon/fault/blame.h"
 #include "daemon/memory/constant.h"
 #include "daemon/server/activity.h"
 #include "daemon/server/explain.h"
@@ -227,6 +228,7 @@ static ck_status perform(request *self, caller *from, ck_error *err)
 
 static void start_reply(request *self)
 {
+    blame_spare_this_thread();
     wire__reply__init(&self->reply);
     self->reply_fd_count = 0;
 }

@@ -5,6 +5,7 @@
 #include "daemon/server/connection.h"
 #include "daemon/server/metrics.h"
 #include "daemon/server/reload.h"
+#include "daemon/server/watchdog.h"
 #include "proto/clock.h"
 
 #include <inttypes.h>
@@ -29,6 +30,7 @@ typedef struct server {
     uv_signal_t hangup;
     options running;
     metrics *metrics;
+    watchdog watchdog;
     service_list services;
     connection *connections;
 } server;
@@ -92,6 +94,7 @@ static void on_stop_signal(uv_signal_t *handle, int number)
     signal(SIGHUP, SIG_IGN);
     uv_close((uv_handle_t *)&self->retry, NULL);
     uv_close((uv_handle_t *)&self->arrivals, NULL);
+    watchdog_stop(&self->watchdog);
     listener_close(self->door);
     while (self->connections)
         connection_drain(self->connections);
@@ -176,10 +179,12 @@ ck_status server_run(listener *door, const device_list *devices, const options *
     ck_status status = services_open(&self.services, devices, &chosen->set, &self.loop, err);
     if (status == CK_OK)
         status = start_watching(&self, err);
-    if (status == CK_OK)
+    if (status == CK_OK) {
+        watchdog_start(&self.watchdog, &self.loop, &self.services, chosen->set.state_dir);
         announce(&self);
-    else
+    } else {
         services_stop(&self.services);
+    }
     uv_run(&self.loop, UV_RUN_DEFAULT);
     metrics_stop(self.metrics);
     services_close(&self.services);

@@ -79,8 +79,12 @@ ck_status services_open(service_list *list, const device_list *devices, const se
 void services_stop(service_list *list)
 {
     balancer_stop(&list->balancer);
-    for (uint32_t i = 0; i < list->count; i++)
-        spares_stop(&list->items[i]->spares);
+    for (uint32_t i = 0; i < list->count; i++) {
+        service *each = list->items[i];
+        spares_stop(&each->spares);
+        if (each->dev->ops->stop_compiling)
+            each->dev->ops->stop_compiling(each->dev);
+    }
 }
 
 void services_close(service_list *list)

@@ -2,6 +2,7 @@
 #include "daemon/fail.h"
 #include "daemon/log.h"
 #include "daemon/store/index.h"
+#include "daemon/store/path.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,46 +11,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Each folder that it creates is on the disk before anything is put in it. */
-static ck_status enter(int *folder, const char *part, ck_error *err)
-{
-    if (mkdirat(*folder, part, 0700) == 0) {
-        const int parent = openat(*folder, ".", O_RDONLY | O_CLOEXEC);
-        if (parent >= 0) {
-            (void)fsync(parent);
-            close(parent);
-        }
-    } else if (faccessat(*folder, part, F_OK, 0) != 0 && errno == ENOENT) {
-        return ck_fail(err, CK_ERR_SYSTEM, "cannot create %s", part);
-    }
-    const int inner = openat(*folder, part, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (inner < 0)
-        return fail_errno(err, "cannot open %s", part);
-    close(*folder);
-    *folder = inner;
-    return CK_OK;
-}
-
 static ck_status take_folder(store *self, const char *path, ck_error *err)
 {
     if (!*path)
         return ck_fail(err, CK_ERR_UNSUPPORTED, "none is set: give ckd a --state-dir");
-    char parts[PATH_MAX + 16], *rest = parts;
-    snprintf(parts, sizeof parts, "%s/programs", path);
-    int at = open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
-    ck_status status = CK_OK;
-    for (const char *part; status == CK_OK && (part = strtok_r(rest, "/", &rest));)
-        status = enter(&at, part, err);
-    const int folder = status == CK_OK ? openat(at, ".", O_RDONLY | O_CLOEXEC) : -1;
-    if (status == CK_OK && folder < 0)
-        status = fail_errno(err, "cannot open programs");
-    close(at);
-    if (folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    char programs[PATH_MAX + 16];
+    snprintf(programs, sizeof programs, "%s/programs", path);
+    int folder;
+    CK_TRY(path_open_folder(programs, &folder, err));
+    if (flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         close(folder);
         return ck_fail(err, CK_ERR_SYSTEM, "another ckd is using it");
     }
     self->folder = folder;
-    return status;
+    return CK_OK;
 }
 
 static void examine(store_version *version, const char *path)
@@ -86,7 +61,9 @@ static ck_status scan(store *self, ck_error *err)
             store_version *version = index_new_version(self, &label);
             if (version) {
                 examine(version, path);
+                pthread_mutex_lock(&self->lock);
                 index_insert(version);
+                pthread_mutex_unlock(&self->lock);
                 store_release(version);
             } else {
                 status = fail_no_host_memory(err);
@@ -98,17 +75,40 @@ static ck_status scan(store *self, ck_error *err)
     return status;
 }
 
+static ck_status try_to_open(store *self, ck_error *err)
+{
+    ck_status status = take_folder(self, self->path, err);
+    if (status == CK_OK)
+        status = scan(self, err);
+    self->is_open = status == CK_OK;
+    if (status != CK_OK) {
+        store_close(self);
+        error_prefix(err, "publishing is off: the state folder%s%s", *self->path ? " " : "",
+                     self->path);
+    }
+    return status;
+}
+
+ck_status store_ensure_open(store *self, ck_error *err)
+{
+    if (self->is_open)
+        return CK_OK;
+    pthread_mutex_lock(&self->changing);
+    const ck_status status = self->is_open ? CK_OK : try_to_open(self, err);
+    pthread_mutex_unlock(&self->changing);
+    return status;
+}
+
 void store_open(store *self, const char *path, quota_book *memory_quotas)
 {
-    *self = (store){.folder = -1,
+    *self = (store){.path = path,
+                    .folder = -1,
                     .memory_quotas = memory_quotas,
                     .changing = PTHREAD_MUTEX_INITIALIZER,
                     .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (take_folder(self, path, &self->defect) == CK_OK && scan(self, &self->defect) == CK_OK)
-        return;
-    store_close(self);
-    error_prefix(&self->defect, "publishing is off: the state folder%s%s", *path ? " " : "", path);
-    log_line(LOG_WARNING, "%s", self->defect.message);
+    ck_error err;
+    if (store_ensure_open(self, &err) != CK_OK)
+        log_line(LOG_WARNING, "%s", err.message);
 }
 
 void store_close(store *self)

@@ -145,8 +145,7 @@ ck_status store_find(store *self, const store_user *user, const char *reference,
 {
     store_reference wanted;
     CK_TRY(store_parse_reference(reference, &wanted, err));
-    if (self->folder < 0)
-        return ck_fail(err, self->defect.status, "%s", self->defect.message);
+    CK_TRY(store_ensure_open(self, err));
     ck_status status = CK_OK;
     pthread_mutex_lock(&self->lock);
     store_version *found = index_find(self, wanted.name, wanted.hash);
@@ -196,6 +195,7 @@ ck_status store_list(store *self, const store_user *user, bundle *room, Wire__Re
 {
     const store_version *each, *current = NULL;
     size_t total, count = 0;
+    (void)store_ensure_open(self, NULL); /* or it has nothing to list */
     pthread_mutex_lock(&self->lock);
     DL_COUNT(self->versions, each, total);
     Wire__Version **items = bundle_take(room, total * sizeof(void *));

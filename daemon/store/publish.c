@@ -170,7 +170,7 @@ static ck_status add_version(store *self, store_version *draft, uid_t user,
     return status;
 }
 
-static ck_status check_request(const store *self, const Wire__Publish *wanted, ck_error *err)
+static ck_status check_request(store *self, const Wire__Publish *wanted, ck_error *err)
 {
     CK_TRY(store_check_name(wanted->name, err));
     if (wanted->readers > CK_READERS_ALL)
@@ -178,8 +178,7 @@ static ck_status check_request(const store *self, const Wire__Publish *wanted, c
                        wanted->readers);
     if (wanted->readers == CK_READERS_GROUP && wanted->group == UINT32_MAX)
         return ck_fail(err, CK_ERR_INVALID, "readers is CK_READERS_GROUP, but no group is given");
-    return self->folder >= 0 ? CK_OK
-                             : ck_fail(err, self->defect.status, "%s", self->defect.message);
+    return store_ensure_open(self, err);
 }
 
 ck_status store_publish(store *self, uid_t user, const Wire__Publish *wanted, program *code,
@@ -234,6 +233,7 @@ ck_status store_unpublish(store *self, uid_t user, const char *reference, ck_err
 {
     store_reference wanted;
     CK_TRY(store_parse_reference(reference, &wanted, err));
+    CK_TRY(store_ensure_open(self, err));
     pthread_mutex_lock(&self->changing);
     ck_status status = check_owner(index_find(self, wanted.name, ""), user, err);
     if (status == CK_OK)

@@ -11,8 +11,9 @@
 #define STORE_MAX_VERSIONS 8192 /* so that their list fits in a frame */
 
 typedef struct store {
-    int folder;      /* -1 if there is none to use */
-    ck_error defect; /* why not */
+    const char *path; /* of the state folder */
+    _Atomic bool is_open;
+    int folder; /* once it is open */
     quota_book *memory_quotas;
     _Atomic uint64_t last_draft;
 
@@ -51,9 +52,10 @@ typedef struct store_user {
     size_t group_count;
 } store_user;
 
-/* Creates the folder if need be, and reads the index. Trouble is logged, and reported to those who
- * then use the store. */
+/* Creates the folder if need be, and reads the index. Trouble is logged, and each use of the store
+ * then tries again. It borrows `path`. */
 void store_open(store *self, const char *path, quota_book *memory_quotas);
+ck_status store_ensure_open(store *self, ck_error *err);
 
 /* Requires that no version is held. */
 void store_close(store *self);
@@ -63,7 +65,7 @@ ck_status store_publish(store *self, uid_t user, const Wire__Publish *wanted, pr
                         uint32_t device_index, store_version **out, ck_error *err);
 ck_status store_unpublish(store *self, uid_t user, const char *reference, ck_error *err);
 
-/* Gives a reference to an intact version that the user may read. Never slow. */
+/* Gives a reference to an intact version that the user may read. Never slow once it is open. */
 ck_status store_find(store *self, const store_user *user, const char *reference,
                      store_version **out, ck_error *err);
 

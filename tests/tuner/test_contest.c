@@ -188,7 +188,7 @@ static void the_cache_caps_its_choices(void **state)
     test_daemon place;
     (void)state;
     test_daemon_init(&place);
-    cache *store = cache_open(place.folder, CACHE_MAX_BYTES);
+    cache *store = cache_open(place.folder);
     cache_put_choices(store, (XXH128_hash_t){1}, choices, CK_COUNTOF(choices));
     size_t own = 0, others = 0;
     cache_visit_choices(store, (XXH128_hash_t){1}, count_choice, &own);

@@ -46,7 +46,7 @@ static void launch_by_hand(const ck_launch *launch)
     driver_launch call = {
         NULL,  launch->blocks, launch->threads,       launch->lds_bytes, launch->cluster,
         false, argument,       launch->argument_bytes};
-    REQUIRE(platform_compile(&simt, "sm_90a", launch->source, &code, &bytes, &err));
+    REQUIRE(platform_compile(&simt, "sm_90a", launch->source, NULL, &code, &bytes, &err));
     REQUIRE(simt.driver->load(code, bytes, launch->name, launch->lds_bytes, &module, &call.function,
                               &err));
     REQUIRE(simt.driver->launch(stream, &call, &err));

@@ -10,6 +10,6 @@ add_custom_command(
 pkg_check_modules(HIP_BACKEND REQUIRED IMPORTED_TARGET sqlite3 libxxhash)
 file(GLOB sources CONFIGURE_DEPENDS *.c ops/*.c tuner/*.c)
 add_library(ckd_hip STATIC ${sources} source_files.c)
-target_link_libraries(ckd_hip PUBLIC ckd_bundle ckd_cpu ckd_log ckd_proto PkgConfig::HIP_BACKEND
-                                     Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(ckd_hip PUBLIC ckd_bundle ckd_cpu ckd_fault ckd_limits ckd_log ckd_proto
+                                     PkgConfig::HIP_BACKEND Threads::Threads m ${CMAKE_DL_LIBS})
 target_include_directories(ckd_hip PRIVATE ${PROJECT_SOURCE_DIR}/kernels) # abi/ includes from there

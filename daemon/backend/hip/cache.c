@@ -1,5 +1,6 @@
 #include "daemon/backend/hip/cache.h"
 
+#include "daemon/limits.h"
 #include "daemon/log.h"
 
 #include <limits.h>
@@ -13,55 +14,77 @@
 struct cache {
     pthread_mutex_t lock;
     sqlite3 *db;
-    size_t max_bytes;
+    bool is_stale;   /* the next use connects afresh */
+    int last_logged; /* a failure, so that a full disk costs one line */
     char path[PATH_MAX];
 };
 
 /* `used` is a counter, and not a time, so that it orders any two uses. */
 #define NEXT_USE "(SELECT coalesce(max(used), 0) + 1 FROM kernels)"
 
+/* The query finds a file whose tables are some other program's. */
 static int connect_to_file(cache *store)
 {
-    const int result = sqlite3_open(store->path, &store->db);
-    if (result != SQLITE_OK)
-        return result;
-    sqlite3_busy_timeout(store->db, 2000);
-    return sqlite3_exec(store->db,
-                        "PRAGMA synchronous = OFF;"
-                        "CREATE TABLE IF NOT EXISTS kernels"
-                        " (key BLOB PRIMARY KEY, used INTEGER, checksum INTEGER, code BLOB);"
-                        "CREATE TABLE IF NOT EXISTS choices (context BLOB, problem TEXT,"
-                        " kernel TEXT, schedule TEXT, PRIMARY KEY (context, problem))",
-                        NULL, NULL, NULL);
+    sqlite3_close(store->db);
+    int result = sqlite3_open(store->path, &store->db);
+    if (result == SQLITE_OK) {
+        sqlite3_busy_timeout(store->db, 2000);
+        result = sqlite3_exec(store->db,
+                              "PRAGMA synchronous = OFF;"
+                              "CREATE TABLE IF NOT EXISTS kernels"
+                              " (key BLOB PRIMARY KEY, used INTEGER, checksum INTEGER, code BLOB);"
+                              "CREATE TABLE IF NOT EXISTS choices (context BLOB, problem TEXT,"
+                              " kernel TEXT, schedule TEXT, PRIMARY KEY (context, problem));"
+                              "SELECT key, used, checksum, code, context, problem, kernel, schedule"
+                              " FROM kernels, choices LIMIT 0",
+                              NULL, NULL, NULL);
+    }
+    store->is_stale = result != SQLITE_OK;
+    return result == SQLITE_ERROR ? SQLITE_CORRUPT : result;
 }
 
-/* Logs a failure, and starts afresh if the file is the cause. Returns whether all is well now. */
-static bool settle(cache *store, int result)
+/* Logs a failure, and starts afresh if the file is the cause. */
+static void settle(cache *store, int result)
 {
-    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB) {
+    if ((result == SQLITE_CORRUPT || result == SQLITE_NOTADB) && unlink(store->path) == 0) {
         log_line(LOG_WARNING, "the kernel cache %s is corrupt; replacing it", store->path);
-        sqlite3_close(store->db);
-        unlink(store->path);
         result = connect_to_file(store);
     }
     if (result == SQLITE_OK || result == SQLITE_DONE || result == SQLITE_ROW)
-        return true;
-    log_line(LOG_WARNING, "the kernel cache %s: %s", store->path, sqlite3_errstr(result));
-    return false;
+        return;
+    if (result != store->last_logged)
+        log_line(LOG_WARNING, "the kernel cache %s: %s", store->path, sqlite3_errstr(result));
+    store->last_logged = result;
+    store->is_stale = true;
 }
 
-cache *cache_open(const char *directory, size_t max_bytes)
+/* Takes the lock, if the cache can be used. Another device's, or an operator, may have removed the
+ * file. */
+static bool enter(cache *store)
+{
+    if (!store)
+        return false;
+    pthread_mutex_lock(&store->lock);
+    int has_moved = 0;
+    if (!store->is_stale)
+        sqlite3_file_control(store->db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    if (store->is_stale || has_moved)
+        settle(store, connect_to_file(store));
+    const bool is_usable = !store->is_stale;
+    if (!is_usable)
+        pthread_mutex_unlock(&store->lock);
+    return is_usable;
+}
+
+cache *cache_open(const char *directory)
 {
     cache *store = directory ? calloc(1, sizeof *store) : NULL;
     if (!store)
         return NULL;
     pthread_mutex_init(&store->lock, NULL);
-    store->max_bytes = max_bytes;
     snprintf(store->path, sizeof store->path, "%s/kernels.sqlite", directory);
-    if (settle(store, connect_to_file(store)))
-        return store;
-    cache_close(store);
-    return NULL;
+    settle(store, connect_to_file(store));
+    return store;
 }
 
 void cache_close(cache *store)
@@ -97,9 +120,8 @@ static sqlite3_int64 checksum(const void *code, size_t bytes)
 bool cache_get(cache *store, XXH128_hash_t key, void **code, size_t *bytes)
 {
     *code = NULL;
-    if (!store)
+    if (!enter(store))
         return false;
-    pthread_mutex_lock(&store->lock);
     sqlite3_stmt *query = prepare(store, "SELECT code, checksum FROM kernels WHERE key = ?", &key);
     if (sqlite3_step(query) == SQLITE_ROW) {
         const void *stored = sqlite3_column_blob(query, 0);
@@ -121,9 +143,8 @@ bool cache_get(cache *store, XXH128_hash_t key, void **code, size_t *bytes)
 
 void cache_put(cache *store, XXH128_hash_t key, const void *code, size_t bytes)
 {
-    if (!store)
+    if (!enter(store))
         return;
-    pthread_mutex_lock(&store->lock);
     sqlite3_stmt *change =
         prepare(store, "INSERT OR REPLACE INTO kernels VALUES (?, " NEXT_USE ", ?, ?)", &key);
     sqlite3_bind_int64(change, 2, checksum(code, bytes));
@@ -136,7 +157,7 @@ void cache_put(cache *store, XXH128_hash_t key, const void *code, size_t bytes)
                      " (SELECT key, sum(length(code)) OVER (ORDER BY used DESC) AS total"
                      "  FROM kernels) WHERE total > ?)",
                      NULL);
-    sqlite3_bind_int64(change, 1, (sqlite3_int64)store->max_bytes);
+    sqlite3_bind_int64(change, 1, (sqlite3_int64)limit_get(LIMIT_CACHE_SIZE));
     sqlite3_step(change);
     finish(store, change);
     pthread_mutex_unlock(&store->lock);
@@ -150,9 +171,8 @@ static void execute(cache *store, const char *sql)
 void cache_put_choices(cache *store, XXH128_hash_t context, const cache_choice *choices,
                        size_t count)
 {
-    if (!store)
+    if (!enter(store))
         return;
-    pthread_mutex_lock(&store->lock);
     execute(store, "BEGIN");
     sqlite3_stmt *change =
         prepare(store, "INSERT OR REPLACE INTO choices VALUES (?, ?, ?, ?)", &context);
@@ -183,9 +203,8 @@ void cache_put_choices(cache *store, XXH128_hash_t context, const cache_choice *
 void cache_visit_choices(cache *store, XXH128_hash_t context,
                          void (*visit)(void *visitor, const cache_choice *choice), void *visitor)
 {
-    if (!store)
+    if (!enter(store))
         return;
-    pthread_mutex_lock(&store->lock);
     sqlite3_stmt *query = prepare(
         store, "SELECT problem, kernel, schedule FROM choices WHERE context = ? ORDER BY rowid",
         &context);

@@ -7,12 +7,11 @@
 #include <stddef.h>
 #include <xxhash.h>
 
-#define CACHE_MAX_BYTES (256u << 20)
-
 typedef struct cache cache;
 
-/* Replaces a corrupt file. Past `max_bytes` of code, the least recently used entries go. */
-cache *cache_open(const char *directory, size_t max_bytes);
+/* A corrupt file is replaced, and one that cannot be used now is tried again at each use. Past the
+ * limit on its size, the least recently used entries go. */
+cache *cache_open(const char *directory);
 void cache_close(cache *store);
 
 /* The caller frees *code. */

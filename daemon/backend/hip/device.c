@@ -1,5 +1,6 @@
 #include "daemon/backend/hip/device.h"
 
+#include "daemon/backend/hip/chore.h"
 #include "daemon/backend/hip/copy.h"
 #include "daemon/backend/hip/steps.h"
 #include "daemon/backend/hip/tuner/tuner.h"
@@ -13,6 +14,7 @@
 
 /* A faulted kernel never reports, so after this long without progress we ask the driver. */
 #define FAULT_CHECK_NS 2000000
+#define START_ATTEMPTS 3
 
 static hip_device *hip_of(device *dev)
 {
@@ -29,44 +31,71 @@ static ck_status use(device *dev, ck_error *err)
     return gpu_use(&hip_of(dev)->gpu, err);
 }
 
-static ck_status allocate(device *dev, uint64_t bytes, uint64_t *address, ck_error *err)
+/* The watchdog notices an errand that never ends. */
+static ck_status begin_errand(device *dev, uint64_t bytes, ck_error *err)
 {
     CK_TRY(use(dev, err));
-    return calls_of(dev)->allocate(bytes, address, err);
+    vitals_begin_errand(&dev->vitals, bytes);
+    return CK_OK;
+}
+
+static ck_status end_errand(device *dev, uint64_t bytes, ck_status status)
+{
+    vitals_end_errand(&dev->vitals, bytes);
+    return status;
+}
+
+static ck_status end_transfer(device *dev, uint64_t bytes, ck_status status, ck_error *err)
+{
+    if (status == CK_OK)
+        status = calls_of(dev)->stream_wait(hip_of(dev)->transfers, err);
+    if (status != CK_OK)
+        chore_exit_if_lost(&hip_of(dev)->gpu, hip_of(dev)->transfers);
+    return end_errand(dev, bytes, status);
+}
+
+static ck_status allocate(device *dev, uint64_t bytes, uint64_t *address, ck_error *err)
+{
+    CK_TRY(begin_errand(dev, 0, err));
+    return end_errand(dev, 0, calls_of(dev)->allocate(bytes, address, err));
 }
 
 static void release(device *dev, uint64_t address, uint64_t bytes)
 {
     (void)bytes;
-    if (use(dev, NULL) == CK_OK)
-        calls_of(dev)->release(address);
+    if (begin_errand(dev, 0, NULL) != CK_OK)
+        return;
+    calls_of(dev)->release(address);
+    end_errand(dev, 0, CK_OK);
 }
 
 static ck_status zero(device *dev, uint64_t address, uint64_t bytes, ck_error *err)
 {
-    CK_TRY(use(dev, err));
-    CK_TRY(calls_of(dev)->zero(hip_of(dev)->transfers, address, bytes, err));
-    return calls_of(dev)->stream_wait(hip_of(dev)->transfers, err);
+    driver_stream *stream = hip_of(dev)->transfers;
+    CK_TRY(begin_errand(dev, 0, err));
+    return end_transfer(dev, 0, calls_of(dev)->zero(stream, address, bytes, err), err);
 }
 
 static ck_status upload(device *dev, uint64_t address, const void *from, uint64_t bytes,
                         ck_error *err)
 {
-    CK_TRY(use(dev, err));
-    CK_TRY(calls_of(dev)->upload(hip_of(dev)->transfers, address, from, bytes, err));
-    return calls_of(dev)->stream_wait(hip_of(dev)->transfers, err);
+    driver_stream *stream = hip_of(dev)->transfers;
+    CK_TRY(begin_errand(dev, bytes, err));
+    return end_transfer(dev, bytes, calls_of(dev)->upload(stream, address, from, bytes, err), err);
 }
 
 static ck_status map(device *dev, void *host, uint64_t bytes, uint64_t *address, ck_error *err)
 {
-    CK_TRY(use(dev, err));
-    return calls_of(dev)->map(host, bytes, address, err);
+    CK_TRY(begin_errand(dev, bytes, err));
+    return end_errand(dev, bytes, calls_of(dev)->map(host, bytes, address, err));
 }
 
 static void unmap(device *dev, void *host)
 {
-    if (use(dev, NULL) == CK_OK)
-        calls_of(dev)->unmap(host);
+    if (begin_errand(dev, 0, NULL) != CK_OK)
+        return;
+    calls_of(dev)->unmap(host);
+    end_errand(dev, 0, CK_OK);
 }
 
 static device_state state(device *dev)
@@ -80,6 +109,11 @@ static device_state state(device *dev)
 static ck_status prepare(device *dev, const op_use *uses, size_t count, ck_error *err)
 {
     return steps_prepare(hip_of(dev), uses, count, err);
+}
+
+static void stop_compiling(device *dev)
+{
+    library_stop(hip_of(dev)->library);
 }
 
 static ck_status launch_batch(hip_device *hip, batch *work, ck_error *err)
@@ -171,6 +205,7 @@ static const backend_ops hip_ops = {
     .unmap = unmap,
     .state = state,
     .prepare = prepare,
+    .stop_compiling = stop_compiling,
     .launch = launch,
     .poll = poll_finished,
     .close = close_device,
@@ -184,7 +219,16 @@ static ck_status load_general_kernels(hip_device *hip, const target *path, ck_er
         specs[2 + i] = target_general_gemm(path, types[i]);
     const kernel *loaded[CK_COUNTOF(specs)];
     library_set_target(hip->library, path);
-    CK_TRY(library_require(hip->library, specs, CK_COUNTOF(specs), loaded, err));
+    /* A compiler that was killed is no reason to take the slower path for good. */
+    for (int attempt = 1;; attempt++) {
+        CK_TRY(library_order(hip->library, specs, CK_COUNTOF(specs), &(bool){true}, err));
+        const ck_status status =
+            library_require(hip->library, specs, CK_COUNTOF(specs), loaded, err);
+        if (status == CK_OK)
+            break;
+        if (status == CK_ERR_DEVICE || attempt == START_ATTEMPTS)
+            return status;
+    }
     hip->target = path;
     hip->copy = loaded[0];
     hip->convert = loaded[1];
@@ -252,6 +296,7 @@ ck_status hip_device_open(const platform *vendor, int ordinal, const char *cache
     hip->base.backend = "hip";
     hip->gpu.vendor = *vendor;
     hip->gpu.ordinal = ordinal;
+    hip->gpu.vitals = &hip->base.vitals;
     const ck_status status = start(hip, cache_dir, err);
     if (status == CK_OK)
         *out = &hip->base;

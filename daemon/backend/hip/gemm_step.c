@@ -15,7 +15,7 @@ static ck_status launch(stage *on, const gemm_plan *plan, const kernel *code,
     uint64_t scratch = 0;
     if (bytes)
         CK_TRY(stage_scratch(on, bytes, &scratch, err));
-    on->kernel = code->name;
+    on->kernel = code->title;
     return gemm_run(&tools, plan, scratch, code, schedule, err);
 }
 
@@ -47,7 +47,8 @@ static ck_status run(stage *on, const step *gemm, ck_error *err)
         return run_general(on, gemm, GEMM_GENERAL, err);
     const ck_status status = run_fastest(on, gemm, err);
     /* With memory short, slow is better than not at all. */
-    return status == CK_ERR_NO_MEMORY ? run_general(on, gemm, GEMM_FRUGAL, err) : status;
+    const bool is_short = status == CK_ERR_NO_MEMORY || status == CK_ERR_LIMIT;
+    return is_short ? run_general(on, gemm, GEMM_FRUGAL, err) : status;
 }
 
 /* Its general kernels load at the start, and its plan moves operands itself. */

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "daemon/backend/hip/platform.h"
+#include "daemon/fault/vitals.h"
 
 typedef struct gpu {
     platform vendor;
     int ordinal;
     driver_properties properties;
     bool starts_early; /* a kernel may start before the one ahead of it has ended */
+    vitals *vitals;
 } gpu;
 
 /* Directs the calling thread's driver calls to this GPU. */

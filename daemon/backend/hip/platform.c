@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <libgen.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,23 +15,54 @@
 
 enum { STREAMS = 3 }; /* the child's standard input, output and error */
 
-static ck_status spawn_and_wait(const char *program, const char *argument, const int *files,
-                                int *outcome, ck_error *err)
+#define NAP_US 2000
+#define MOST_MINUTES 10
+
+/* In a process group of its own, so that its children can be killed with it. */
+static ck_status spawn(const char *program, const char *argument, const int *files, pid_t *child,
+                       ck_error *err)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < STREAMS; i++)
         posix_spawn_file_actions_adddup2(&actions, files[i], i);
-    pid_t child;
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     char *arguments[] = {(char *)program, (char *)argument, NULL};
-    errno = posix_spawn(&child, program, &actions, NULL, arguments, environ);
+    errno = posix_spawn(child, program, &actions, &attributes, arguments, environ);
     const ck_status status = errno ? fail_errno(err, "starting %s", program) : CK_OK;
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
-    CK_TRY(status);
-    while (waitpid(child, outcome, 0) < 0)
-        if (errno != EINTR)
-            return fail_errno(err, "waiting for %s", program);
+    return status;
+}
+
+static ck_status check_patience(const char *program, const _Atomic bool *stopping, long naps,
+                                ck_error *err)
+{
+    if (stopping && *stopping)
+        return ck_fail(err, CK_ERR_DISCONNECTED, "the daemon is stopping");
+    if (naps * NAP_US >= MOST_MINUTES * 60000000L)
+        return ck_fail(err, CK_ERR_SYSTEM, "%s did not finish in %d minutes", program,
+                       MOST_MINUTES);
     return CK_OK;
+}
+
+static ck_status await(const char *program, pid_t child, const _Atomic bool *stopping, int *outcome,
+                       ck_error *err)
+{
+    for (long naps = 0;; naps++) {
+        const pid_t ended = waitpid(child, outcome, WNOHANG);
+        if (ended != 0)
+            return ended > 0 ? CK_OK : fail_errno(err, "waiting for %s", program);
+        const ck_status status = check_patience(program, stopping, naps, err);
+        if (status != CK_OK) {
+            kill(-child, SIGKILL);
+            TEMP_FAILURE_RETRY(waitpid(child, outcome, 0));
+            return status;
+        }
+        usleep(NAP_US);
+    }
 }
 
 static ck_status explain(const char *program, int outcome, int log, ck_error *err)
@@ -41,7 +73,7 @@ static ck_status explain(const char *program, int outcome, int log, ck_error *er
     for (char *end = strchr(text, '\n'); end; end = strchr(end, '\n'))
         *end = ' ';
     if (WIFSIGNALED(outcome))
-        return ck_fail(err, CK_ERR_DEVICE, "%s died of signal %d: %s", program, WTERMSIG(outcome),
+        return ck_fail(err, CK_ERR_SYSTEM, "%s died of signal %d: %s", program, WTERMSIG(outcome),
                        text);
     return ck_fail(err, CK_ERR_DEVICE, "%s failed: %s", program, text);
 }
@@ -64,10 +96,11 @@ static ck_status read_output(int file, char **output, size_t *bytes, ck_error *e
 }
 
 /* Files in memory stand in for pipes, which would need draining while the child runs. */
-static ck_status run(const char *program, const char *argument, const char *input, char **output,
-                     size_t *bytes, ck_error *err)
+static ck_status run(const char *program, const char *argument, const char *input,
+                     const _Atomic bool *stopping, char **output, size_t *bytes, ck_error *err)
 {
     int files[STREAMS], outcome = 0;
+    pid_t child = 0;
     ck_status status = CK_OK;
     for (int i = 0; i < STREAMS; i++) {
         files[i] = memfd_create("ckd-compile", MFD_CLOEXEC);
@@ -77,7 +110,9 @@ static ck_status run(const char *program, const char *argument, const char *inpu
     if (status == CK_OK && pwrite(files[0], input, strlen(input), 0) != (ssize_t)strlen(input))
         status = fail_errno(err, "writing the compiler's input");
     if (status == CK_OK)
-        status = spawn_and_wait(program, argument, files, &outcome, err);
+        status = spawn(program, argument, files, &child, err);
+    if (status == CK_OK)
+        status = await(program, child, stopping, &outcome, err);
     if (status == CK_OK)
         status = outcome == 0 ? read_output(files[1], output, bytes, err)
                               : explain(program, outcome, files[2], err);
@@ -88,10 +123,11 @@ static ck_status run(const char *program, const char *argument, const char *inpu
 }
 
 ck_status platform_compile(const platform *vendor, const char *target, const char *source,
-                           void **code, size_t *bytes, ck_error *err)
+                           const _Atomic bool *stopping, void **code, size_t *bytes, ck_error *err)
 {
     char *output = NULL;
-    const ck_status status = run(vendor->compiler_path, target, source, &output, bytes, err);
+    const ck_status status =
+        run(vendor->compiler_path, target, source, stopping, &output, bytes, err);
     *code = output;
     return status;
 }
@@ -100,7 +136,7 @@ static ck_status identify_compiler(platform *vendor, ck_error *err)
 {
     char *line = NULL;
     size_t bytes;
-    const ck_status status = run(vendor->compiler_path, "--version", "", &line, &bytes, err);
+    const ck_status status = run(vendor->compiler_path, "--version", "", NULL, &line, &bytes, err);
     if (line)
         snprintf(vendor->compiler_version, sizeof vendor->compiler_version, "%.*s",
                  (int)strcspn(line, "\n"), line);

@@ -11,6 +11,7 @@
 typedef struct kernel {
     kernel_spec spec;
     char name[SPEC_NAME_SIZE];
+    const char *title; /* the name, in memory that lasts as long as the device */
     driver_module *module;
     driver_function *function;
 } kernel;

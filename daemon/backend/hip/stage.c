@@ -83,7 +83,7 @@ ck_status stage_launch(stage *on, const kernel *code, uint32_t blocks, const voi
     memcpy(on->queue->args.bytes + after, (const char *)arguments + after,
            family->argument_bytes - after);
     queue_hold(on->queue, code, blocks);
-    on->kernel = code->name;
+    on->kernel = code->title;
     return CK_OK;
 }
 

@@ -31,7 +31,7 @@ typedef struct rehearsed {
 
 static ck_status general(stage *on, const kernel_spec *spec, const kernel **out, ck_error *err)
 {
-    return library_require(((batch_stage *)on)->hip->library, spec, 1, out, err);
+    return library_require_for_batch(((batch_stage *)on)->hip->library, spec, out, err);
 }
 
 static const kernel *specialised(stage *on, const kernel_spec *spec)
@@ -191,22 +191,24 @@ ck_status steps_launch(hip_device *hip, batch *work, bool *is_ferried, ck_error 
     const uint64_t holds = hip->queue.holds;
     const ck_status status = run_steps(&self, is_ferried, err);
     work->has_written = !work->is_repeatable && hip->queue.holds != holds;
-    work->kernel = self.stage.kernel ? self.stage.kernel : hip->copy->name;
+    work->kernel = self.stage.kernel ? self.stage.kernel : hip->copy->title;
     return status;
 }
 
 ck_status steps_prepare(hip_device *hip, const op_use *uses, size_t count, ck_error *err)
 {
+    bool is_admitted = false;
     /* The first round only asks, so that the kernels compile side by side. */
     for (int round = 0; round < 2; round++) {
         for (const op_use *use = uses; use < uses + count; use++) {
             const op_runner *runner = family_runner(use->op->kind);
+            if (!runner || !runner->general)
+                continue;
             kernel_spec specs[FAMILY_MAX_GENERAL];
             const kernel *loaded[FAMILY_MAX_GENERAL];
-            if (runner && runner->general)
-                CK_TRY(library_require(hip->library, specs,
-                                       runner->general(hip->target, use->op, use->types, specs),
-                                       round ? loaded : NULL, err));
+            const size_t needed = runner->general(hip->target, use->op, use->types, specs);
+            CK_TRY(round ? library_require(hip->library, specs, needed, loaded, err)
+                         : library_order(hip->library, specs, needed, &is_admitted, err));
         }
     }
     return CK_OK;

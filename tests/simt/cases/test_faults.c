@@ -66,6 +66,9 @@ static void fault_at_launch(test_daemon *daemon, int nth)
 {
     char setting[64];
     snprintf(setting, sizeof setting, "CKD_SIMT_FAIL_LAUNCH=%d", nth);
+    char record[sizeof daemon->folder + 16];
+    snprintf(record, sizeof record, "%s/state/faults", daemon->folder);
+    assert_int_equal(remove(record), 0); /* or the product would soon be quarantined */
     ck_client *client = rig_start(daemon, NULL, RIG_LIST(setting));
     ck_client *bystander = rig_connect(daemon, 0);
     ck_error err;
@@ -78,7 +81,7 @@ static void fault_at_launch(test_daemon *daemon, int nth)
     if (status != CK_ERR_DEVICE && status != CK_ERR_DISCONNECTED)
         fail_msg("with a fault at launch %d, the last run gave %s", nth, ck_status_name(status));
 
-    assert_int_equal(test_daemon_wait(daemon), 1);
+    assert_int_equal(test_daemon_wait(daemon), 3);
     rig_expect_text(test_daemon_log(daemon), "the device has faulted: injected device fault");
     assert_int_equal(rig_try_gemm(bystander, 9, 9, 9, &err), CK_ERR_DISCONNECTED);
     ck_disconnect(bystander);

@@ -1,5 +1,6 @@
 /* Compiles the prelude and a kernel's source into a shared library for the host. */
 #include "daemon/backend/hip/driver/compiler.h"
+#include "tests/simt/runtime/gate.h"
 #include "tests/simt/runtime/pose.h"
 
 #include <hip/hiprtc.h>
@@ -194,6 +195,7 @@ hiprtcResult hiprtcCompileProgram(hiprtcProgram self, int count, const char **op
     if (!posed)
         errx(EXIT_FAILURE, "target %s is not emulated", target);
     count_compile();
+    gate_pass("CKD_SIMT_COMPILE_GATE");
 
     char name[64], output[64];
     snprintf(name, sizeof name, "-DSIMT_TARGET=\"%s\"", target);

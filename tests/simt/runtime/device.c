@@ -62,6 +62,19 @@ static hipError_t read_number(const char *name, uint64_t otherwise, uint64_t *ou
     return hipSuccess;
 }
 
+static hipError_t read_launch_failures(void)
+{
+    static const char *const failures[] = {"fault", "abort", "hang"};
+    const char *failure = read_text("CKD_SIMT_FAILURE", "fault");
+    while (settings.failure < FAILURE_HANG && strcmp(failure, failures[settings.failure]) != 0)
+        settings.failure++;
+    RUNTIME_REQUIRE(strcmp(failure, failures[settings.failure]) == 0,
+                    "CKD_SIMT_FAILURE is \"%s\", not fault, abort or hang", failure);
+    settings.failing_kernel = getenv("CKD_SIMT_FAIL_KERNEL");
+    RUNTIME_TRY(read_number("CKD_SIMT_FAIL_WORD", 0, &settings.failing_word));
+    return read_number("CKD_SIMT_FAIL_LAUNCH", 0, &settings.failing_launch);
+}
+
 static hipError_t read_settings(void)
 {
     const char *target = read_text("CKD_SIMT_TARGET", "sm_90a");
@@ -76,7 +89,7 @@ static hipError_t read_settings(void)
     RUNTIME_TRY(read_number("CKD_SIMT_WRONG_MATRIX", 0, &settings.wrong_matrix));
     RUNTIME_TRY(read_number("CKD_SIMT_FAIL_ALLOCATION", 0, &settings.failing_allocation));
     RUNTIME_TRY(read_number("CKD_SIMT_ALLOCATION_FAILURES", 1, &settings.allocation_failures));
-    return read_number("CKD_SIMT_FAIL_LAUNCH", 0, &settings.failing_launch);
+    return read_launch_failures();
 }
 
 static hipError_t create_gpus(void)

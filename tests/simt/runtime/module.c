@@ -101,9 +101,19 @@ hipError_t platform_allow_lds(hipFunction_t function, uint32_t bytes)
     return hipSuccess;
 }
 
-hipError_t platform_launch(hipStream_t stream, const driver_launch *launch)
+static bool is_doomed(const symbol *kernel, const driver_launch *launch)
 {
     static atomic_uint_fast64_t launches;
+    bool doomed = ++launches == settings.failing_launch ||
+                  (settings.failing_kernel && strstr(kernel->name, settings.failing_kernel));
+    const uint32_t *words = launch->arguments;
+    for (size_t i = 0; settings.failing_word && i < launch->argument_bytes / sizeof *words; i++)
+        doomed |= words[i] == settings.failing_word;
+    return doomed;
+}
+
+hipError_t platform_launch(hipStream_t stream, const driver_launch *launch)
+{
     const symbol *kernel = (const symbol *)launch->function;
     const uint32_t cluster = launch->cluster > 1 ? launch->cluster : 1;
     gpu *device = NULL;
@@ -137,7 +147,7 @@ hipError_t platform_launch(hipStream_t stream, const driver_launch *launch)
     };
     memset(&queued.arguments, MACHINE_GARBAGE, sizeof queued.arguments);
     memcpy(&queued.arguments, launch->arguments, launch->argument_bytes);
-    return stream_launch(stream, &queued, ++launches == settings.failing_launch);
+    return stream_launch(stream, &queued, is_doomed(kernel, launch));
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t kernel, unsigned blocks_x, unsigned blocks_y,

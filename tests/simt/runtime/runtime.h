@@ -14,6 +14,9 @@ typedef struct runtime_settings {
     uint64_t processors, seed, wrong_matrix;
     uint64_t failing_allocation, failing_launch; /* counted from 1; 0 for none */
     uint64_t allocation_failures;                /* in a row, from that one on */
+    uint64_t failing_word;      /* launches fail whose arguments hold it; 0 for none */
+    const char *failing_kernel; /* and those with this in their name; NULL for none */
+    enum { FAILURE_FAULT, FAILURE_ABORT, FAILURE_HANG } failure;
 } runtime_settings;
 
 typedef struct gpu {
@@ -44,7 +47,7 @@ hipError_t runtime_check(const gpu *device);
 /* Waits for all that has been queued on the device so far. */
 void stream_drain_all(gpu *device);
 gpu *stream_gpu(hipStream_t self);
-/* `fault` makes the device fault instead of running the kernel. */
+/* `fault` makes the device fail, as the settings say. */
 hipError_t stream_launch(hipStream_t self, const machine_launch *launch, bool fault);
 
 #define RUNTIME_TRY(call)                                                                          \

@@ -1,4 +1,5 @@
 /* A stream is a queue, and a thread that works through it. */
+#include "tests/simt/runtime/gate.h"
 #include "tests/simt/runtime/runtime.h"
 
 #include <inttypes.h>
@@ -57,7 +58,11 @@ static const char *execute(const stream *self, const command *next)
     case LAUNCH:
         return machine_run(self->machine, &next->launch);
     default:
-        return "injected device fault";
+        gate_pass("CKD_SIMT_FAILURE_GATE");
+        if (settings.failure == FAILURE_ABORT)
+            abort();
+        return settings.failure == FAILURE_HANG ? machine_run(self->machine, &next->launch)
+                                                : "injected device fault";
     }
 }
 

@@ -343,7 +343,7 @@ static void a_lost_device_ends_the_process_with_its_cause(void **state)
     close(log[0]);
     assert_non_null(strstr(text, "the fake device has faulted"));
     assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(WEXITSTATUS(status), 1);
+    assert_int_equal(WEXITSTATUS(status), 3);
 }
 
 int main(void)

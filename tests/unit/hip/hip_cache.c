@@ -1,5 +1,6 @@
 /* The kernel cache keeps to its cap, and never hands out damaged code. */
 #include "daemon/backend/hip/cache.h"
+#include "daemon/limits.h"
 #include "tests/support/daemon.h"
 #include "tests/unit/proto/expect.h"
 
@@ -15,7 +16,8 @@ static int open_store(void **state)
 {
     (void)state;
     test_daemon_init(&place);
-    store = cache_open(place.folder, (size_t)ROOM * CODE_BYTES);
+    limits_apply(&(limit_settings){.of[LIMIT_CACHE_SIZE] = (uint64_t)ROOM * CODE_BYTES});
+    store = cache_open(place.folder);
     return store == NULL;
 }
 

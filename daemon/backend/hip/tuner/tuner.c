@@ -1,5 +1,6 @@
 #include "daemon/backend/hip/tuner/tuner.h"
 
+#include "daemon/backend/hip/chore.h"
 #include "daemon/backend/hip/tuner/job.h"
 #include "daemon/backend/hip/tuner/variants.h"
 #include "daemon/fail.h"
@@ -11,6 +12,7 @@
 #include <sys/param.h>
 #include <utlist.h>
 
+#define LONGEST_BURST_NS UINT64_C(600000000000) /* of a job that someone has asked for */
 #define REMEMBERED_CHOICES 1024
 #define MAX_ASKED_JOBS 64
 #define MAX_BACKGROUND_JOBS 16
@@ -95,9 +97,16 @@ static ck_status check_wanted(const tuner *self, ck_error *err)
     return CK_OK;
 }
 
+static suspect suspect_of(const job *work)
+{
+    return chore_suspect(work->label.text, strlen(work->label.text));
+}
+
+/* The device has nothing of the tuner's meanwhile. */
 static ck_status rest(pace *hook, uint64_t busy_ns, uint64_t idle_ns, ck_error *err)
 {
     tuner *self = (tuner *)((char *)hook - offsetof(tuner, pace));
+    chore_end(&self->hip->gpu, VITALS_TUNING);
     pthread_mutex_lock(&self->lock);
     const uint64_t end =
         clock_ns() + idle_ns + (self->running->background ? BACKGROUND_REST * busy_ns : 0);
@@ -106,11 +115,14 @@ static ck_status rest(pace *hook, uint64_t busy_ns, uint64_t idle_ns, ck_error *
     while ((status = check_wanted(self, err)) == CK_OK && clock_ns() < end)
         pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &until);
     pthread_mutex_unlock(&self->lock);
+    chore_begin(&self->hip->gpu, VITALS_TUNING, suspect_of(self->running),
+                self->running->background ? 0 : LONGEST_BURST_NS);
     return status;
 }
 
 static ck_status perform(tuner *self, job *work, ck_error *err)
 {
+    CK_TRY(quarantine_check(suspect_of(work), true, "tuning this problem", err));
     CK_TRY(rest(&self->pace, 0, 0, err));
     CK_TRY(gpu_use(&self->hip->gpu, err));
     if (work->background && sketch_is_gemm(work->sketch))
@@ -134,6 +146,9 @@ static void *tuner_main(void *argument)
         pthread_mutex_unlock(&self->lock);
         ck_error err;
         const ck_status status = perform(self, work, &err);
+        if (status != CK_OK)
+            chore_exit_if_lost(&self->hip->gpu, self->queue.stream);
+        chore_end(&self->hip->gpu, VITALS_TUNING);
         if (status == CK_ERR_DEVICE)
             log_line(LOG_WARNING, "tuning %s: %s", work->label.text, err.message);
         pthread_mutex_lock(&self->lock);
