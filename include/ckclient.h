@@ -9,6 +9,9 @@
  * Fork: a child may go on using the client, its constants and its programs. The parent's tickets
  *   and its shared and device buffers stay with the parent: using one gives CK_ERR_LOST,
  *   though the child may free its handle. The child asks ck_poll_fd() for a descriptor of its own.
+ * Restarts: if the daemon dies or is upgraded, the client reconnects to the next one. Handles,
+ *   pointers, tickets and the poll descriptor stay valid, but device buffers give CK_ERR_LOST.
+ *   Meanwhile submissions queue, waits keep their time-outs, and calls that need an answer wait.
  * Growth: a struct that starts with `size` may gain fields. Start from its initialiser. */
 #ifndef CKCLIENT_H
 #define CKCLIENT_H
@@ -37,10 +40,10 @@ typedef enum ck_status {
     CK_ERR_CONNECT = 7,       /* no daemon answers at the socket */
     CK_ERR_PERMISSION = 8,    /* this user may not open the socket, or change that name */
     CK_ERR_PROTOCOL = 9,      /* a version mismatch or a malformed message */
-    CK_ERR_DISCONNECTED = 10, /* the daemon has gone, or is shutting down */
+    CK_ERR_DISCONNECTED = 10, /* the daemon has gone, and no other came in time */
     CK_ERR_TIMEOUT = 11,      /* the run has not finished yet */
     CK_ERR_DEVICE = 12,       /* the GPU, its driver or its compiler failed */
-    CK_ERR_LOST = 13,         /* the object belongs to the process that forked this one */
+    CK_ERR_LOST = 13,         /* the object went with a daemon, or is a fork parent's */
     CK_ERR_DEPENDENCY = 14,   /* an earlier run that writes this run's tensors failed */
     CK_ERR_SYSTEM = 15,       /* a system call failed */
     CK_ERR_DEADLINE = 16,     /* the run's deadline passed before it could start */
@@ -65,6 +68,8 @@ CK_API const char *ck_status_name(ck_status status);
 typedef struct ck_client ck_client;
 
 #define CK_ANY_DEVICE (-1)
+#define CK_FOREVER (-1)
+#define CK_DEFAULT_WAIT (-2)
 
 typedef struct ck_connect_options {
     size_t size;
@@ -77,16 +82,29 @@ typedef struct ck_connect_options {
     /* How long to wait for a daemon that has accepted the connection but is still starting,
      * or CK_FOREVER. */
     int timeout_ms;
+    /* How long ck_connect() waits for a daemon to listen at all, or CK_FOREVER. CK_DEFAULT_WAIT
+     * means the seconds in $CKD_WAIT, else 0. */
+    int wait_ms;
+    /* The same for the successor of a daemon that has gone: $CKD_RECONNECT, else 30 s. Then the
+     * unfinished runs fail with CK_ERR_DISCONNECTED, and each later call tries once more. */
+    int reconnect_ms;
+    /* The client's name in `ckctl top`. NULL means $CKD_LABEL, else the program's name. */
+    const char *label;
 } ck_connect_options;
 
 static inline ck_connect_options ck_connect_defaults(void)
 {
-    ck_connect_options options = {sizeof options, NULL, CK_ANY_DEVICE, 120000};
+    ck_connect_options options = {sizeof options,  NULL, CK_ANY_DEVICE, 120000, CK_DEFAULT_WAIT,
+                                  CK_DEFAULT_WAIT, NULL};
     return options;
 }
 
 /* `options` may be NULL. */
 CK_API ck_status ck_connect(const ck_connect_options *options, ck_client **out, ck_error *err);
+
+/* Waits until the client has a daemon, and is CK_ERR_TIMEOUT while it is still reconnecting. No
+ * other call needs it first: it is for health checks, and for callers that must not block. */
+CK_API ck_status ck_await_daemon(ck_client *client, int timeout_ms, ck_error *err);
 
 /* Releases all that the client made. Unfinished runs are abandoned. NULL is allowed.
  * Threads: no other thread may be using the client. */
@@ -207,11 +225,14 @@ CK_API ck_status ck_tensor_read(ck_client *client, const ck_tensor *tensor, void
  * A client's runs take effect in submission order wherever one writes bytes that another touches.
  * If the first fails, so does the second, with CK_ERR_DEPENDENCY, unless it was submitted after a
  * wait had reported the first one's failure, or a later one. Leave a run's shared tensors alone
- * until it has finished. */
+ * until it has finished.
+ *
+ * A run that a dead daemon may have started is resubmitted once, unless an unfinished run, itself
+ * included, may have written its inputs: that is CK_ERR_RESTARTED, and leaves its outputs
+ * undefined. A run that uses a device buffer fails with CK_ERR_LOST. After a restart,
+ * CK_ERR_DEPENDENCY can come from the submission itself. */
 
 typedef uint64_t ck_ticket;
-
-#define CK_FOREVER (-1)
 
 /* Returns the run's status. After CK_ERR_TIMEOUT the run goes on, and can be waited for again; a
  * time-out of 0 only tests. A ticket needs no release, and need not be waited for. Once hundreds
@@ -219,8 +240,9 @@ typedef uint64_t ck_ticket;
 CK_API ck_status ck_wait(ck_client *client, ck_ticket ticket, int timeout_ms, ck_error *err);
 
 /* A descriptor for poll() or an event loop. It turns readable when a run finishes after a test,
- * ck_wait(client, ticket, 0, err), found it unfinished, or when the daemon goes. It may also wake
- * early: test again, which clears it. The client owns the descriptor. */
+ * ck_wait(client, ticket, 0, err), found it unfinished, and whenever reconnecting can go on. It may
+ * also wake early: test again, which clears it, or without a ticket call ck_await_daemon() with a
+ * time-out of 0. The client owns the descriptor. */
 CK_API ck_status ck_poll_fd(ck_client *client, int *out_fd, ck_error *err);
 
 /* ---- Single operations ----

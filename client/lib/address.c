@@ -36,11 +36,22 @@ ck_status address_choose(const char *path, address *out, ck_error *err)
 
     const char *directory = secure_getenv("XDG_RUNTIME_DIR");
     char own[sizeof out->socket.sun_path];
-    if (directory && *directory &&
-        (size_t)snprintf(own, sizeof own, "%s/ckd.sock", directory) < sizeof own &&
-        access(own, F_OK) == 0)
-        return set_path(out, own, "in $XDG_RUNTIME_DIR", err);
-    return set_path(out, ADDRESS_SYSTEM_PATH, "the default", err);
+    const bool has_own = directory && *directory &&
+                         (size_t)snprintf(own, sizeof own, "%s/ckd.sock", directory) < sizeof own &&
+                         access(own, F_OK) == 0;
+    CK_TRY(has_own ? set_path(out, own, "in $XDG_RUNTIME_DIR", err)
+                   : set_path(out, ADDRESS_SYSTEM_PATH, "the default", err));
+    out->is_default = true;
+    return CK_OK;
+}
+
+void address_anchor(address *where)
+{
+    char *path = where->socket.sun_path;
+    char directory[sizeof where->socket.sun_path], whole[sizeof directory];
+    if (*path != '/' && getcwd(directory, sizeof directory) &&
+        (size_t)snprintf(whole, sizeof whole, "%s/%s", directory, path) < sizeof whole)
+        memcpy(path, whole, strlen(whole) + 1);
 }
 
 static address_name name_or_number(const char *name, unsigned number)

@@ -9,10 +9,14 @@
 typedef struct address {
     struct sockaddr_un socket;
     const char *origin; /* why this path: "$CKD_SOCKET" and so on */
+    bool is_default;    /* nothing named it, so it depends on which socket exists */
 } address;
 
 /* `path` may be NULL, as in ck_connect_options. */
 ck_status address_choose(const char *path, address *out, ck_error *err);
+
+/* Makes a relative path absolute if that fits, so that it outlasts a chdir(). */
+void address_anchor(address *where);
 
 /* Turns the errno of a failed connect() into its cause and its cure. */
 ck_status address_explain(const address *where, int cause, ck_error *err);

@@ -7,14 +7,17 @@ typedef struct owner {
     max_align_t answer[];
 } owner;
 
+ck_status answer_question(ck_client *client, channel_question *question, channel_reply *out,
+                          ck_error *err)
+{
+    CK_TRY(client_lock(client, err));
+    return client_unlock(client, channel_ask(client, question, out, err));
+}
+
 ck_status answer_ask(ck_client *client, const Wire__Request *request, channel_reply *out,
                      ck_error *err)
 {
-    CK_TRY(client_lock(client, err));
-    ck_status status = client_reach_daemon(client, err);
-    if (status == CK_OK)
-        status = channel_ask(client, request, -1, CHANNEL_NEVER, out, err);
-    return client_unlock(client, status);
+    return answer_question(client, &(channel_question){request}, out, err);
 }
 
 ck_status answer_adopt(channel_reply *reply, size_t bytes, void **out, ck_error *err)

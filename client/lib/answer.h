@@ -7,6 +7,8 @@
  * free it with frame_reset(&out->frame). */
 ck_status answer_ask(ck_client *client, const Wire__Request *request, channel_reply *out,
                      ck_error *err);
+ck_status answer_question(ck_client *client, channel_question *question, channel_reply *out,
+                          ck_error *err);
 
 /* Gives `bytes` of zeros that own the frame. Whatever the outcome, the reply loses it. */
 ck_status answer_adopt(channel_reply *reply, size_t bytes, void **out, ck_error *err);

@@ -14,9 +14,9 @@
 #define LARGEST_ARENA (UINT64_C(64) << 20)
 
 /* A fork child must not hand out, or zero, its parent's memory. */
-static bool takes_blocks(const ck_client *client, const arena *self)
+static bool takes_blocks(const arena *self)
 {
-    return !self->dedicated && channel_knows(client, self->handle);
+    return !self->dedicated && self->fd >= 0;
 }
 
 static ck_status map_arena(ck_client *client, const channel_gift *from, arena **out, ck_error *err)
@@ -31,7 +31,7 @@ static ck_status map_arena(ck_client *client, const channel_gift *from, arena **
         munmap(memory, from->bytes);
         return ck_fail(err, CK_ERR_NO_MEMORY, "no memory to keep track of shared memory");
     }
-    *self = (arena){.handle = from->handle, .memory = memory, .bytes = from->bytes};
+    *self = (arena){.handle = from->handle, .fd = from->fd, .memory = memory, .bytes = from->bytes};
     *whole = (arena_block){.arena = self, .bytes = from->bytes};
     DL_APPEND(self->blocks, whole);
     DL_APPEND2(self->vacant, whole, prev_vacant, next_vacant);
@@ -44,9 +44,7 @@ ck_status arena_adopt(ck_client *client, const channel_gift *gift, ck_error *err
 {
     arena *adopted;
     arena_trim(client);
-    const ck_status status = map_arena(client, gift, &adopted, err);
-    close(gift->fd);
-    return status;
+    return map_arena(client, gift, &adopted, err);
 }
 
 static ck_status create_arena(ck_client *client, uint64_t bytes, arena **out, ck_error *err)
@@ -57,7 +55,8 @@ static ck_status create_arena(ck_client *client, uint64_t bytes, arena **out, ck
                                              made.fd, &made.handle, err);
     if (status == CK_OK && (status = map_arena(client, &made, out, err)) != CK_OK)
         channel_release(client, made.handle);
-    close(made.fd);
+    if (status != CK_OK)
+        close(made.fd);
     return status;
 }
 
@@ -67,7 +66,7 @@ static ck_status add_arena(ck_client *client, uint64_t block_bytes, arena **out,
         uint64_t bytes = SMALLEST_ARENA;
         const arena *each;
         DL_FOREACH (client->arenas, each)
-            if (takes_blocks(client, each))
+            if (takes_blocks(each))
                 bytes = MAX(bytes, MIN(2 * each->bytes, LARGEST_ARENA));
         while (bytes < block_bytes)
             bytes *= 2;
@@ -86,7 +85,7 @@ static arena_block *find_vacancy(const ck_client *client, uint64_t bytes)
     const arena *each;
     arena_block *block;
     DL_FOREACH (client->arenas, each)
-        if (takes_blocks(client, each))
+        if (takes_blocks(each))
             DL_FOREACH2 (each->vacant, block, next_vacant)
                 if (block->bytes >= bytes)
                     return block;
@@ -167,12 +166,25 @@ void arena_free(ck_client *client, arena_block *block)
         arena_trim(client);
 }
 
+static void close_file(arena *self)
+{
+    if (self->fd >= 0)
+        close(self->fd);
+    self->fd = -1;
+}
+
+void arena_abandon_all(ck_client *client)
+{
+    arena *each;
+    DL_FOREACH (client->arenas, each)
+        close_file(each);
+}
+
 void arena_trim(ck_client *client)
 {
     arena *each, *next, *kept = NULL;
     DL_FOREACH (client->arenas, each)
-        if (!each->blocks_in_use && takes_blocks(client, each) &&
-            (!kept || each->bytes > kept->bytes))
+        if (!each->blocks_in_use && takes_blocks(each) && (!kept || each->bytes > kept->bytes))
             kept = each;
 
     DL_FOREACH_SAFE (client->arenas, each, next) {
@@ -180,6 +192,7 @@ void arena_trim(ck_client *client)
             continue;
         channel_release(client, each->handle);
         munmap(each->memory, each->bytes);
+        close_file(each);
         DL_DELETE(client->arenas, each);
         free(each->blocks);
         free(each);

@@ -8,7 +8,8 @@
 typedef struct arena_block arena_block;
 
 typedef struct arena {
-    uint64_t handle; /* the daemon's */
+    uint64_t handle; /* the daemon's, if channel_knows() it */
+    int fd;          /* kept for the next daemon; -1 in a fork child, for its parent's arenas */
     char *memory;
     uint64_t bytes;
     uint64_t dirty_bytes; /* what lies beyond has never been handed out, and is still zero */
@@ -28,7 +29,7 @@ struct arena_block {
     arena_block *prev_vacant, *next_vacant;
 };
 
-/* Maps a shared buffer that the daemon knows, and closes its descriptor. */
+/* Maps a shared buffer that the daemon knows, and on success keeps its descriptor. */
 ck_status arena_adopt(ck_client *client, const channel_gift *gift, ck_error *err);
 
 /* A block of zeros, aligned to 256 bytes. May wait. */
@@ -42,3 +43,6 @@ void arena_free(ck_client *client, arena_block *block);
 
 /* Returns every empty arena but the largest that can still be used. */
 void arena_trim(ck_client *client);
+
+/* Leaves them mapped for the blocks in use, but hands out no more of them. */
+void arena_abandon_all(ck_client *client);

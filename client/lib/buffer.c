@@ -23,9 +23,12 @@ static void destroy(ck_client *client, object *base)
 
 static const object_class buffer_class = {"buffer", destroy};
 
-uint64_t buffer_handle(const buffer *self)
+ck_status buffer_refuse_lost(const buffer *self, const char *name, ck_error *err)
 {
-    return self->block ? self->block->arena->handle : self->object.handle;
+    return ck_fail(err, CK_ERR_LOST,
+                   "%s%sdevice buffer %" PRIu64 " was lost when the daemon exited: free it, and "
+                   "make it again",
+                   name ? name : "", name ? ": " : "", self->object.id);
 }
 
 ck_status buffer_find(ck_client *client, ck_buffer id, const char *name, buffer **out,
@@ -33,9 +36,12 @@ ck_status buffer_find(ck_client *client, ck_buffer id, const char *name, buffer 
 {
     object *found;
     CK_TRY(object_find(client, &buffer_class, id, name, &found, err));
-    *out = (buffer *)found;
-    if (buffer_is_constant(*out) || channel_knows(client, buffer_handle(*out)))
+    const buffer *self = *out = (buffer *)found;
+    if (buffer_is_constant(self) ||
+        (self->block ? self->block->arena->fd >= 0 : channel_knows(client, found->handle)))
         return CK_OK;
+    if (!self->block && found->handle > client->channel.last_forked_handle)
+        return buffer_refuse_lost(self, name, err);
     return ck_fail(err, CK_ERR_LOST,
                    "%s%sbuffer %" PRIu64 " belongs to the process that forked this one: a child "
                    "keeps only constants and programs",
@@ -59,22 +65,14 @@ ck_status buffer_find_output(ck_client *client, const ck_tensor *tensor, const c
     return CK_OK;
 }
 
-ck_status buffer_send(ck_client *client, buffer *self, ck_error *err)
-{
-    if (channel_knows(client, self->object.handle))
-        return CK_OK;
-    uint64_t handle;
-    CK_TRY(channel_create_buffer(client, self->kind, MAX(self->bytes, 1), self->fd, &handle, err));
-    object_settle(client, &self->object, handle);
-    return CK_OK;
-}
-
 static ck_status provide_memory(ck_client *client, buffer *self, ck_error *err)
 {
-    CK_TRY(client_reach_daemon(client, err));
     object_collect(client);
     if (self->kind != WIRE__CREATE_BUFFER__KIND__SHARED)
-        return buffer_send(client, self, err);
+        return channel_create_buffer(client, self->kind, MAX(self->bytes, 1), self->fd,
+                                     &self->object.handle, err);
+    if (!client->channel.ring) /* a fork child's first arena comes with its ring */
+        CK_TRY(recovery_reach_daemon(client, err));
     CK_TRY(arena_allocate(client, self->bytes, &self->block, err));
     self->block->owner = self;
     self->created_after = client->tickets.submitted;

@@ -3,6 +3,7 @@
 
 #include "client/lib/arena.h"
 #include "client/lib/object.h"
+#include "client/lib/spoil.h"
 
 typedef struct buffer {
     object object;
@@ -11,7 +12,8 @@ typedef struct buffer {
     ck_ticket created_after; /* a shared buffer's bytes were another's up to this run */
     ck_ticket last_write;
     arena_block *block; /* of a shared buffer, which has no handle of its own in the daemon */
-    int fd;             /* of a constant, kept for fork children */
+    int fd;             /* of a constant, kept for the next connection */
+    spoil spoil;
 } buffer;
 
 static inline bool buffer_is_constant(const buffer *self)
@@ -37,11 +39,14 @@ ck_status buffer_find_view(ck_client *client, const ck_tensor *tensor, const cha
 ck_status buffer_find_output(ck_client *client, const ck_tensor *tensor, const char *name,
                              buffer **out, ck_error *err);
 
-/* The daemon's handle. A fork child's constants have dead ones until they are sent again. */
-uint64_t buffer_handle(const buffer *self);
+/* The daemon's handle. On a new connection it is a dead one, until the buffer is sent again. */
+static inline uint64_t buffer_handle(const buffer *self)
+{
+    return self->block ? self->block->arena->handle : self->object.handle;
+}
 
-/* Has the daemon make a constant or a device buffer, unless it has. May wait. */
-ck_status buffer_send(ck_client *client, buffer *self, ck_error *err);
+/* CK_ERR_LOST, for a device buffer whose daemon has gone. `name` is the operand's, or NULL. */
+ck_status buffer_refuse_lost(const buffer *self, const char *name, ck_error *err);
 
 /* As ck_buffer_create_constant(), of a memfd from memfd_start_constant(), which it takes over. The
  * client must not be locked. */

@@ -3,29 +3,25 @@
 #include "proto/clock.h"
 
 #include <poll.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 uint64_t channel_deadline(int timeout_ms)
 {
     return timeout_ms < 0 ? CHANNEL_NEVER : clock_ns() + (uint64_t)timeout_ms * 1000000u;
 }
 
-uint64_t channel_new_handle(ck_client *client)
+struct timespec channel_timespec(uint64_t ns)
 {
-    return ++client->channel.last_handle;
+    return (struct timespec){(time_t)(ns / 1000000000u), (long)(ns % 1000000000u)};
 }
 
 bool channel_knows(const ck_client *client, uint64_t handle)
 {
     return handle > client->channel.last_dead_handle;
-}
-
-ck_status channel_health(const ck_client *client, ck_error *err)
-{
-    if (client->channel.failure.status == CK_OK)
-        return CK_OK;
-    return ck_fail(err, CK_ERR_DISCONNECTED, "lost the daemon at %s: %s",
-                   client->address.socket.sun_path, client->channel.failure.message);
 }
 
 static void note_failure(channel *self, const ck_error *cause)
@@ -38,11 +34,22 @@ static void note_failure(channel *self, const ck_error *cause)
         shutdown(self->socket, SHUT_RDWR);
 }
 
+void channel_break(ck_client *client, const ck_error *cause)
+{
+    channel *self = &client->channel;
+    note_failure(self, cause);
+    self->ended = true;
+    if (self->awaited)
+        self->awaited->is_lost = true;
+    self->awaited = NULL;
+}
+
 /* Fails only if it sent nothing and the stream is still sound. */
-static ck_status send_request(channel *self, const Wire__Request *request, int fd, ck_error *err)
+static ck_status send_request(channel *self, const Wire__Request *request, const int *fd,
+                              ck_error *err)
 {
     ck_error cause;
-    const ck_status status = frame_send(self->socket, &request->base, &fd, fd >= 0, true, &cause);
+    const ck_status status = frame_send(self->socket, &request->base, fd, fd != NULL, true, &cause);
     if (status == CK_ERR_LIMIT || status == CK_ERR_NO_MEMORY)
         return ck_fail(err, status, "%s", cause.message);
     if (status != CK_OK)
@@ -82,74 +89,98 @@ static ck_status read_frames(channel *self, ck_error *err)
 void channel_receive(ck_client *client)
 {
     channel *self = &client->channel;
-    if (self->polling || self->ended)
+    if (self->polling)
         return;
     ck_error cause;
-    if (read_frames(self, &cause) != CK_OK) {
-        note_failure(self, &cause);
-        self->ended = true;
-    }
+    if (self->socket >= 0 && !self->ended && read_frames(self, &cause) != CK_OK)
+        channel_break(client, &cause);
+    recovery_advance(client);
     /* A wake-up that this thread took may have been meant for any of the others. */
     poller_refresh(client);
     pthread_cond_broadcast(&client->changed);
-}
-
-static struct timespec to_timespec(uint64_t ns)
-{
-    return (struct timespec){(time_t)(ns / 1000000000u), (long)(ns % 1000000000u)};
 }
 
 void channel_sleep(ck_client *client, uint64_t deadline)
 {
     channel *self = &client->channel;
     if (self->polling) {
-        const struct timespec until = to_timespec(deadline);
+        const struct timespec until = channel_timespec(deadline);
         pthread_cond_clockwait(&client->changed, &client->lock, CLOCK_MONOTONIC, &until);
         return;
     }
-    const uint64_t now = clock_ns();
-    const struct timespec left = to_timespec(deadline > now ? deadline - now : 0);
+    const uint64_t due = recovery_due(client), end = MIN(deadline, due), now = clock_ns();
+    const struct timespec left = channel_timespec(end > now ? end - now : 0);
     struct pollfd socket = {.fd = self->socket, .events = POLLIN};
     self->polling = true;
     pthread_mutex_unlock(&client->lock);
-    ppoll(&socket, 1, deadline == CHANNEL_NEVER ? NULL : &left, NULL);
+    ppoll(&socket, 1, end == CHANNEL_NEVER ? NULL : &left, NULL);
     pthread_mutex_lock(&client->lock);
     self->polling = false;
     channel_receive(client);
 }
 
-static ck_status await_reply(ck_client *client, channel_reply *reply, uint64_t deadline,
-                             ck_error *err)
+ck_status channel_post(ck_client *client, const channel_question *question, channel_reply *reply,
+                       ck_error *err)
 {
     channel *self = &client->channel;
+    *reply = (channel_reply){0};
+    if (question->new_handle)
+        *question->new_handle = reply->handle = ++self->last_handle;
+    CK_TRY(send_request(self, question->request, question->fd, err));
+    /* Even if the daemon has hung up, it may have said why. */
+    reply->was_sent = self->failure.status == CK_OK;
     self->awaited = reply;
-    do
-        channel_sleep(client, deadline);
-    while (!reply->message && !self->ended && clock_ns() < deadline);
-    if (reply->message)
-        return reply->message->status
-                   ? ck_fail(err, (ck_status)reply->message->status, "%s", reply->message->message)
-                   : CK_OK;
-
-    self->awaited = NULL;
-    if (self->ended)
-        return channel_health(client, err);
-    /* A late reply would be taken for the next request's. */
-    note_failure(self, &(ck_error){CK_ERR_TIMEOUT, "it did not answer in time"});
-    return ck_fail(err, CK_ERR_TIMEOUT, "the daemon did not answer in time");
+    return CK_OK;
 }
 
-ck_status channel_ask(ck_client *client, const Wire__Request *request, int fd, uint64_t deadline,
-                      channel_reply *out, ck_error *err)
+void channel_await_reply(ck_client *client, const channel_reply *reply)
 {
-    /* The daemon reads nothing past a request that must wait its turn, not even a Wake. */
-    while (client->channel.awaited && !client->channel.ended)
+    while (!reply->message && !reply->is_lost)
         channel_sleep(client, CHANNEL_NEVER);
-    CK_TRY(channel_health(client, err));
-    CK_TRY(send_request(&client->channel, request, fd, err));
-    /* Even if the daemon has hung up, it may have said why. */
-    channel_reply reply = {0};
-    const ck_status status = await_reply(client, &reply, deadline, err);
+}
+
+ck_status channel_outcome(const channel_reply *reply, ck_error *err)
+{
+    if (!reply->message)
+        return ck_fail(err, CK_ERR_RESTARTED,
+                       "the daemon died %d times before it answered: the request may be the cause",
+                       CHANNEL_MOST_LOSSES);
+    if (reply->message->status)
+        return ck_fail(err, (ck_status)reply->message->status, "%s", reply->message->message);
+    return CK_OK;
+}
+
+bool channel_may_repeat(const channel_reply *reply, unsigned *losses)
+{
+    return reply->is_lost && (*losses += reply->was_sent) < CHANNEL_MOST_LOSSES;
+}
+
+/* The daemon reads nothing past a request that must wait its turn, not even a Wake. */
+static ck_status await_turn(ck_client *client, uint64_t connection, ck_error *err)
+{
+    const channel *self = &client->channel;
+    for (;; channel_sleep(client, CHANNEL_NEVER)) {
+        CK_TRY(recovery_reach_daemon(client, err));
+        if (connection && connection != self->connection)
+            return ck_fail(err, CK_ERR_RESTARTED, "the daemon restarted meanwhile: try again");
+        if (!self->awaited)
+            return CK_OK;
+    }
+}
+
+ck_status channel_ask(ck_client *client, channel_question *question, channel_reply *out,
+                      ck_error *err)
+{
+    channel_reply reply;
+    uint64_t connection;
+    do {
+        CK_TRY(await_turn(client, question->connection, err));
+        CK_TRY(channel_post(client, question, &reply, err));
+        connection = client->channel.connection;
+        channel_await_reply(client, &reply);
+    } while (channel_may_repeat(&reply, &question->losses));
+    question->connection = connection;
+    const ck_status status = channel_outcome(&reply, err);
     if (status == CK_OK && out)
         *out = reply;
     else
@@ -157,29 +188,59 @@ ck_status channel_ask(ck_client *client, const Wire__Request *request, int fd, u
     return status;
 }
 
+typedef struct buffer_question {
+    Wire__CreateBuffer create;
+    Wire__Request request;
+    channel_question question;
+} buffer_question;
+
+static channel_question *ask_for_buffer(buffer_question *self, Wire__CreateBuffer__Kind kind,
+                                        uint64_t bytes, const int *fd)
+{
+    *self = (buffer_question){WIRE__CREATE_BUFFER__INIT,
+                              WIRE__REQUEST__INIT,
+                              {&self->request, *fd >= 0 ? fd : NULL, &self->create.handle}};
+    self->create.kind = kind;
+    self->create.bytes = bytes;
+    self->request.kind_case = WIRE__REQUEST__KIND_CREATE_BUFFER;
+    self->request.create_buffer = &self->create;
+    return &self->question;
+}
+
 ck_status channel_create_buffer(ck_client *client, Wire__CreateBuffer__Kind kind, uint64_t bytes,
                                 int fd, uint64_t *handle, ck_error *err)
 {
-    Wire__CreateBuffer create = WIRE__CREATE_BUFFER__INIT;
-    create.handle = *handle = channel_new_handle(client);
-    create.kind = kind;
-    create.bytes = bytes;
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.kind_case = WIRE__REQUEST__KIND_CREATE_BUFFER;
-    request.create_buffer = &create;
-    return channel_ask(client, &request, fd, CHANNEL_NEVER, NULL, err);
+    buffer_question room;
+    CK_TRY(channel_ask(client, ask_for_buffer(&room, kind, bytes, &fd), NULL, err));
+    *handle = room.create.handle;
+    return CK_OK;
+}
+
+ck_status channel_post_buffer(ck_client *client, Wire__CreateBuffer__Kind kind, uint64_t bytes,
+                              int fd, channel_reply *reply, ck_error *err)
+{
+    buffer_question room;
+    return channel_post(client, ask_for_buffer(&room, kind, bytes, &fd), reply, err);
+}
+
+void channel_settle(ck_client *client, uint64_t *kept, uint64_t handle)
+{
+    if (channel_knows(client, *kept))
+        channel_release(client, handle);
+    else
+        *kept = handle;
 }
 
 void channel_release(ck_client *client, uint64_t handle)
 {
-    if (!channel_knows(client, handle) || channel_health(client, NULL) != CK_OK)
+    if (!channel_knows(client, handle) || client->channel.failure.status != CK_OK)
         return;
     Wire__Release release = WIRE__RELEASE__INIT;
     release.handle = handle;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.kind_case = WIRE__REQUEST__KIND_RELEASE;
     request.release = &release;
-    send_request(&client->channel, &request, -1, NULL);
+    send_request(&client->channel, &request, NULL, NULL);
 }
 
 void channel_wake_daemon(ck_client *client)
@@ -187,13 +248,14 @@ void channel_wake_daemon(ck_client *client)
     _Atomic uint32_t *asleep = &client->channel.ring->daemon_asleep;
     /* Pairs with the daemon's fence between setting the flag and its last look at the tail. */
     atomic_thread_fence(memory_order_seq_cst);
-    if (!atomic_load_explicit(asleep, memory_order_relaxed) || !atomic_exchange(asleep, 0))
+    if (!atomic_load_explicit(asleep, memory_order_relaxed) ||
+        client->channel.state != CHANNEL_OPEN || !atomic_exchange(asleep, 0))
         return;
     Wire__Empty wake = WIRE__EMPTY__INIT;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.kind_case = WIRE__REQUEST__KIND_WAKE;
     request.wake = &wake;
-    send_request(&client->channel, &request, -1, NULL);
+    send_request(&client->channel, &request, NULL, NULL);
 }
 
 void channel_ask_for_wake_up(ck_client *client, ck_ticket number)
@@ -205,4 +267,36 @@ void channel_ask_for_wake_up(ck_client *client, ck_ticket number)
         atomic_store_explicit(asleep, number, memory_order_relaxed);
     /* Pairs with the daemon's fence between a completion and its look at the flag. */
     atomic_thread_fence(memory_order_seq_cst);
+}
+
+void channel_hang_up(ck_client *client)
+{
+    channel *self = &client->channel;
+    if (self->socket >= 0) {
+        poller_remove_socket(client);
+        close(self->socket);
+    }
+    frame_reset(&self->reader);
+    self->socket = -1;
+    self->last_dead_handle = self->last_handle;
+    self->awaited = NULL;
+    self->ended = false;
+    self->failure.status = CK_OK;
+}
+
+void channel_release_mapping(channel_mapping *mapping)
+{
+    if (!mapping || --mapping->references)
+        return;
+    if (mapping->ring)
+        munmap(mapping->ring, sizeof(ring));
+    free(mapping);
+}
+
+void channel_use_mapping(ck_client *client, channel_mapping *mapping)
+{
+    channel *self = &client->channel;
+    channel_release_mapping(self->mapping);
+    self->mapping = mapping;
+    self->ring = mapping ? mapping->ring : NULL;
 }

@@ -39,33 +39,10 @@ ck_status client_check_size(size_t size, size_t known, const char *initialiser, 
 /* Lets go of the connection without a word to the daemon: in a fork child it is the parent's. */
 static void abandon_connection(ck_client *client)
 {
-    poller_close(client);
-    ticket_abandon_all(client);
-    channel_close(client);
-}
-
-static ck_status open_connection(ck_client *client, ck_error *err)
-{
-    channel_gift first_arena;
-    client->channel.state = CHANNEL_OPENING;
-    ck_status status = channel_open(client, &first_arena, err);
-    if (status == CK_OK && first_arena.fd >= 0)
-        status = arena_adopt(client, &first_arena, err);
-    if (status == CK_OK)
-        client->channel.state = CHANNEL_OPEN;
-    else
-        channel_close(client);
-    pthread_cond_broadcast(&client->changed);
-    return status;
-}
-
-ck_status client_reach_daemon(ck_client *client, ck_error *err)
-{
-    while (client->channel.state == CHANNEL_OPENING)
-        pthread_cond_wait(&client->changed, &client->lock);
-    if (client->channel.state == CHANNEL_CLOSED)
-        return open_connection(client, err);
-    return channel_health(client, err);
+    poller_close(client); /* first: a child shares its parent's epoll set, and must not edit it */
+    recovery_abandon(client);
+    arena_abandon_all(client);
+    client->channel.last_forked_handle = client->channel.last_handle;
 }
 
 static void before_fork(void)
@@ -102,18 +79,15 @@ static void add_fork_handlers(void)
 static ck_status create_client(const ck_connect_options *options, ck_client **out, ck_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    address where;
-    CK_TRY(client_check_size(options->size, sizeof *options, "ck_connect_defaults", err));
-    CK_TRY(address_choose(options->socket, &where, err));
+    settings chosen;
+    CK_TRY(settings_resolve(options, &chosen, err));
     pthread_once(&once, add_fork_handlers);
     ck_client *client = fork_handlers_error ? NULL : malloc(sizeof *client);
     if (!client)
         return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a client");
     *client = (ck_client){.lock = PTHREAD_MUTEX_INITIALIZER,
                           .changed = PTHREAD_COND_INITIALIZER,
-                          .address = where,
-                          .device = options->device,
-                          .timeout_ms = options->timeout_ms,
+                          .settings = chosen,
                           .policy = ck_policy_defaults(),
                           .channel = {.socket = -1}};
 
@@ -133,7 +107,7 @@ ck_status ck_connect(const ck_connect_options *options, ck_client **out, ck_erro
     ck_client *client;
     CK_TRY(create_client(options ? options : &defaults, &client, err));
     pthread_mutex_lock(&client->lock);
-    const ck_status status = client_unlock(client, open_connection(client, err));
+    const ck_status status = client_unlock(client, recovery_reach_daemon(client, err));
     if (status == CK_OK)
         *out = client;
     else

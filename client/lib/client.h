@@ -4,8 +4,9 @@
  * meanwhile, so its caller retains the objects that it needs, and looks at all else again. */
 #pragma once
 
-#include "client/lib/address.h"
-#include "client/lib/channel.h"
+#include "client/lib/journal.h"
+#include "client/lib/recovery.h"
+#include "client/lib/settings.h"
 #include "client/lib/ticket.h"
 #include "proto/error.h"
 
@@ -13,14 +14,15 @@
 
 struct ck_client {
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* the socket has been read, or an attempt to connect has ended */
+    pthread_cond_t changed; /* the socket has been read, or the channel's state has changed */
 
-    address address;
-    int device, timeout_ms;
+    settings settings;
     ck_policy policy;
 
     channel channel;
+    recovery recovery;
     ticket_book tickets;
+    journal journal;
     struct poller *poller; /* NULL until ck_poll_fd() */
     struct arena *arenas;
     struct object *objects;  /* by the user's handles */
@@ -36,9 +38,6 @@ ck_status client_lock(ck_client *client, ck_error *err);
 
 /* Returns `status`. */
 ck_status client_unlock(ck_client *client, ck_status status);
-
-/* Fails if the daemon is known to have gone. A fork child connects here. May wait. */
-ck_status client_reach_daemon(ck_client *client, ck_error *err);
 
 /* Checks the `size` field of a struct that may grow. */
 ck_status client_check_size(size_t size, size_t known, const char *initialiser, ck_error *err);

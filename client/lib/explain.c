@@ -58,6 +58,9 @@ static ck_status warm_up(const subject *self, uint64_t *best_ns, ck_error *err)
 
 static ck_status time_steps(const subject *self, channel_reply *reply, ck_error *err)
 {
+    CK_TRY(client_lock(self->client, err));
+    const uint64_t connection = self->client->channel.connection; /* the ticket's number needs it */
+    client_unlock(self->client, CK_OK);
     ck_ticket ticket = 0;
     CK_TRY(
         policy_submit_timed(self->client, self->program, self->tensors, self->count, &ticket, err));
@@ -69,7 +72,8 @@ static ck_status time_steps(const subject *self, channel_reply *reply, ck_error 
     Wire__Request request = WIRE__REQUEST__INIT;
     request.kind_case = WIRE__REQUEST__KIND_EXPLAIN;
     request.explain = &wanted;
-    CK_TRY(answer_ask(self->client, &request, reply, err));
+    CK_TRY(answer_question(self->client, &(channel_question){&request, .connection = connection},
+                           reply, err));
     return reply->message->plan ? CK_OK : answer_refuse(reply, "the plan", err);
 }
 

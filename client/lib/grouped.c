@@ -1,12 +1,11 @@
 /* A grouped GEMM: as few runs as will hold its groups, under the last one's ticket. */
 #include "client/lib/single.h"
-#include "proto/ir/tensor.h"
 
 #include <sys/param.h>
 
 typedef struct footprint {
     ck_buffer buffer;
-    uint64_t begin, end;
+    spoil_range range;
 } footprint;
 
 /* The groups that share the next run. */
@@ -26,16 +25,14 @@ static ck_status check_group(ck_client *client, const ck_gemm_desc *desc, call *
 /* Of a checked tensor. */
 static footprint footprint_of(const ck_tensor *tensor)
 {
-    uint64_t extent = 0;
-    (void)tensor_check(tensor, "", UINT64_MAX, &extent, NULL);
-    return (footprint){tensor->buffer, tensor->offset, tensor->offset + extent};
+    return (footprint){tensor->buffer, spoil_range_of(tensor)};
 }
 
 static bool follows_result(const part *self, const ck_tensor *tensor)
 {
     const footprint own = footprint_of(tensor);
     for (const footprint *each = self->results; each < self->results + self->count; each++)
-        if (each->buffer == own.buffer && MAX(each->begin, own.begin) < MIN(each->end, own.end))
+        if (each->buffer == own.buffer && spoil_ranges_meet(each->range, own.range))
             return true;
     return false;
 }

@@ -1,104 +1,105 @@
-/* Opening and closing the channel. */
+#include "client/lib/handshake.h"
+
+#include "client/lib/arena.h"
 #include "client/lib/client.h"
-#include "proto/clock.h"
+#include "client/lib/poller.h"
 #include "proto/memfd.h"
 
 #include <errno.h>
-#include <sys/mman.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Returns an errno. connect() blocks while the listener's backlog is full. */
-static int connect_until(int socket, const struct sockaddr_un *to, uint64_t deadline)
+static struct ucred listener_of(int socket)
 {
-    do {
-        if (deadline != CHANNEL_NEVER) {
-            const uint64_t now = clock_ns(), us = deadline > now ? (deadline - now) / 1000 + 1 : 1;
-            const struct timeval left = {(time_t)(us / 1000000), (suseconds_t)(us % 1000000)};
-            setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &left, sizeof left);
-        }
-        if (connect(socket, (const struct sockaddr *)to, sizeof *to) == 0)
-            return 0;
-    } while (errno == EINTR);
-    return errno;
+    struct ucred identity = {.uid = (uid_t)-1};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &identity, &(socklen_t){sizeof identity});
+    return identity;
 }
 
-static ck_status dial(ck_client *client, uint64_t deadline, ck_error *err)
+/* Anyone can take over a path in /tmp once its daemon has gone, and would be sent the client's
+ * memory. Root stands for systemd too. */
+static ck_status check_successor(const ck_client *client, const handshake *self, ck_error *err)
 {
-    const int fd = client->channel.socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const uid_t user = listener_of(client->channel.socket).uid;
+    if (!client->channel.connection || user == self->user || user == 0 || user == geteuid())
+        return CK_OK;
+    return ck_fail(err, CK_ERR_PERMISSION,
+                   "user %u listens there now, where the daemon was user %u's", user, self->user);
+}
+
+static ck_status greet(ck_client *client, handshake *self, ck_error *err)
+{
+    Wire__Hello hello = WIRE__HELLO__INIT;
+    hello.version = WIRE_VERSION;
+    hello.device = client->settings.device;
+    hello.label = client->settings.label;
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.kind_case = WIRE__REQUEST__KIND_HELLO;
+    request.hello = &hello;
+    /* A client that has had a ring has arenas too. */
+    const channel_question question = {
+        &request, .new_handle = client->channel.ring ? NULL : &hello.first_buffer};
+    return channel_post(client, &question, &self->reply, err);
+}
+
+ck_status handshake_begin(ck_client *client, handshake *self, ck_error *err)
+{
+    address *where = &client->settings.address;
+    if (!client->channel.connection && where->is_default)
+        CK_TRY(address_choose(NULL, where, err)); /* a late daemon may take either place */
+    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return error_of_system("create a socket", err);
-    pthread_mutex_unlock(&client->lock);
-    const int cause = connect_until(fd, &client->address.socket, deadline);
-    ck_status status = cause ? CK_ERR_TIMEOUT : CK_OK;
-    if (cause && cause != EAGAIN)
-        status = address_explain(&client->address, cause, err);
-    pthread_mutex_lock(&client->lock);
-    return status;
+    client->channel.socket = fd;
+    if (connect(fd, (const struct sockaddr *)&where->socket, sizeof where->socket) != 0)
+        return errno == EAGAIN ? CK_ERR_TIMEOUT : address_explain(where, errno, err);
+    CK_TRY(check_successor(client, self, err));
+    CK_TRY(poller_add_socket(client, err));
+    return greet(client, self, err);
 }
 
-static ck_status accept_welcome(ck_client *client, channel_reply *reply, channel_gift *gift,
-                                ck_error *err)
+static ck_status map_ring(handshake *self, int fd, ck_error *err)
 {
-    const Wire__Welcome *welcome = reply->message->welcome;
-    if (!welcome || reply->frame.fd_count == 0)
+    void *memory;
+    if (!(self->mapping = calloc(1, sizeof *self->mapping)))
+        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory to keep track of a ring");
+    self->mapping->references = 1;
+    CK_TRY(memfd_map(fd, sizeof(ring), &memory, err));
+    self->mapping->ring = memory;
+    return CK_OK;
+}
+
+ck_status handshake_accept(ck_client *client, handshake *self, ck_error *err)
+{
+    CK_TRY(channel_outcome(&self->reply, err));
+    const Wire__Welcome *welcome = self->reply.message->welcome;
+    frame_reader *frame = &self->reply.frame;
+    if (!welcome || frame->fd_count == 0)
         return ck_fail(err, CK_ERR_PROTOCOL, "what listens at %s is not ckd: it sent no ring",
-                       client->address.socket.sun_path);
+                       client->settings.address.socket.sun_path);
     if (welcome->version != WIRE_VERSION)
         return ck_fail(err, CK_ERR_PROTOCOL,
                        "the daemon speaks protocol version %u, and this library %d",
                        welcome->version, WIRE_VERSION);
-    void *memory;
-    CK_TRY(memfd_map(reply->frame.fds[0], sizeof(ring), &memory, err));
-    client->channel.ring = memory;
-    if (reply->frame.fd_count > 1) {
-        gift->bytes = welcome->first_buffer_bytes;
-        gift->fd = reply->frame.fds[1];
-        reply->frame.fds[1] = -1;
+    CK_TRY(map_ring(self, frame->fds[0], err));
+    if (frame->fd_count > 1 && self->reply.handle) {
+        const channel_gift gift = {frame->fds[1], self->reply.handle, welcome->first_buffer_bytes};
+        CK_TRY(arena_adopt(client, &gift, err));
+        frame->fds[1] = -1;
     }
+    self->instance = welcome->instance;
+    self->user = listener_of(client->channel.socket).uid;
+    if (!client->channel.connection)
+        address_anchor(&client->settings.address);
+    frame_reset(frame);
     return CK_OK;
 }
 
-static ck_status greet(ck_client *client, uint64_t deadline, channel_gift *gift, ck_error *err)
+void handshake_reset(handshake *self)
 {
-    Wire__Hello hello = WIRE__HELLO__INIT;
-    hello.version = WIRE_VERSION;
-    hello.device = client->device;
-    hello.first_buffer = gift->handle;
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.kind_case = WIRE__REQUEST__KIND_HELLO;
-    request.hello = &hello;
-
-    channel_reply reply;
-    CK_TRY(channel_ask(client, &request, -1, deadline, &reply, err));
-    const ck_status status = accept_welcome(client, &reply, gift, err);
-    frame_reset(&reply.frame);
-    return status;
-}
-
-ck_status channel_open(ck_client *client, channel_gift *gift, ck_error *err)
-{
-    *gift = (channel_gift){.fd = -1, .handle = channel_new_handle(client)};
-    const uint64_t deadline = channel_deadline(client->timeout_ms);
-    ck_status status = dial(client, deadline, err);
-    if (status == CK_OK)
-        status = greet(client, deadline, gift, err);
-    if (status == CK_ERR_TIMEOUT)
-        return ck_fail(err, CK_ERR_CONNECT,
-                       "the daemon at %s did not answer within %d ms: it may be failing to start "
-                       "(see `journalctl -u ckd`, or its own output)",
-                       client->address.socket.sun_path, client->timeout_ms);
-    return status;
-}
-
-void channel_close(ck_client *client)
-{
-    channel *self = &client->channel;
-    if (self->socket >= 0)
-        close(self->socket);
-    if (self->ring)
-        munmap(self->ring, sizeof(ring));
-    frame_reset(&self->reader);
-    *self = (channel){
-        .socket = -1, .last_handle = self->last_handle, .last_dead_handle = self->last_handle};
+    frame_reset(&self->reply.frame);
+    channel_release_mapping(self->mapping);
+    self->reply = (channel_reply){0};
+    self->mapping = NULL;
 }

@@ -53,7 +53,7 @@ static ck_status describe(const ck_client *client, const channel_reply *reply, c
         pointers[i] = &owned->devices[i];
     }
     owned->frame = reply->frame;
-    owned->address = client->address;
+    owned->address = client->settings.address;
     owned->info = (ck_info){.version = from->version,
                             .socket = owned->address.socket.sun_path,
                             .pid = from->pid,
@@ -67,13 +67,12 @@ static ck_status describe(const ck_client *client, const channel_reply *reply, c
 
 static ck_status get_locked(ck_client *client, ck_info **out, ck_error *err)
 {
-    CK_TRY(client_reach_daemon(client, err));
     Wire__Empty empty = WIRE__EMPTY__INIT;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.kind_case = WIRE__REQUEST__KIND_INFO;
     request.info = &empty;
     channel_reply reply;
-    CK_TRY(channel_ask(client, &request, -1, CHANNEL_NEVER, &reply, err));
+    CK_TRY(channel_ask(client, &(channel_question){&request}, &reply, err));
     const ck_status status = describe(client, &reply, out, err);
     if (status != CK_OK)
         frame_reset(&reply.frame);

@@ -72,11 +72,3 @@ void object_collect(ck_client *client)
         destroy(client, oldest);
     }
 }
-
-void object_settle(ck_client *client, object *self, uint64_t handle)
-{
-    if (channel_knows(client, self->handle))
-        channel_release(client, handle);
-    else
-        self->handle = handle;
-}

@@ -44,7 +44,3 @@ void object_release(ck_client *client, object *self);
 
 /* Destroys the objects whose runs have finished since. */
 void object_collect(ck_client *client);
-
-/* Records the handle under which the daemon has just made the object. If another thread got there
- * first, this copy is released. */
-void object_settle(ck_client *client, object *self, uint64_t handle);

@@ -73,7 +73,8 @@ ck_status policy_submit_timed(ck_client *client, ck_program program, const ck_te
 /* The daemon needs no wake-up: it polls a client that has queued runs. */
 static void cancel(ck_client *client, ck_ticket ticket)
 {
-    ring_cancel(client->channel.ring, ticket_on_ring(client, ticket));
+    if (ticket_progress_of(client, ticket) == TICKET_PENDING)
+        ring_cancel(client->channel.ring, ticket_on_ring(client, ticket));
 }
 
 static ck_status cancel_locked(ck_client *client, ck_ticket ticket, ck_error *err)
@@ -82,7 +83,7 @@ static ck_status cancel_locked(ck_client *client, ck_ticket ticket, ck_error *er
     if (ticket == TICKET_OF_NOTHING)
         return CK_OK;
     CK_TRY(ticket_check(client, ticket, err));
-    for (; ticket > book->finished; ticket = book->joined[ticket % RING_DEPTH])
+    for (; ticket > book->finished; ticket = book->slots[ticket % RING_DEPTH].joined)
         cancel(client, ticket);
     return CK_OK;
 }

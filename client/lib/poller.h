@@ -14,4 +14,8 @@ void poller_unwatch(ck_client *client, ck_ticket ticket);
 /* Call after reading the socket. */
 void poller_refresh(ck_client *client);
 
+/* Call when the channel has a new socket, and before it closes one. */
+ck_status poller_add_socket(ck_client *client, ck_error *err);
+void poller_remove_socket(ck_client *client);
+
 void poller_close(ck_client *client);

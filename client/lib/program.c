@@ -1,7 +1,6 @@
 #include "client/lib/program.h"
 
 #include "client/lib/builder.h"
-#include "client/lib/published.h"
 #include "proto/ir/tensor.h"
 
 #include <stdio.h>
@@ -75,27 +74,13 @@ ck_status program_build(ck_client *client, const ck_builder *builder, program **
 
 ck_status program_send(ck_client *client, program *self, ck_error *err)
 {
-    CK_TRY(client_reach_daemon(client, err));
-    if (channel_knows(client, self->object.handle))
-        return CK_OK;
-    if (*self->origin.reference.text)
-        return published_reopen(client, self, err);
-    for (uint32_t i = 0; i < self->ir->constant_count; i++)
-        CK_TRY(buffer_send(client, self->constants[i], err));
-
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.kind_case = WIRE__REQUEST__KIND_CREATE_PROGRAM;
-    CK_TRY(ir_program_encode(self->ir, &request.create_program, err));
-    Wire__CreateProgram *message = request.create_program;
-    message->handle = channel_new_handle(client);
-    for (uint32_t i = 0; i < self->ir->constant_count; i++)
-        message->constants[i]->buffer = buffer_handle(self->constants[i]);
-
-    const ck_status status = channel_ask(client, &request, -1, CHANNEL_NEVER, NULL, err);
-    if (status == CK_OK)
-        object_settle(client, &self->object, message->handle);
-    free(message);
-    return status;
+    for (unsigned losses = 0;;) {
+        CK_TRY(recovery_reach_daemon(client, err));
+        const supply_item missing = supply_find(client, self, NULL, 0);
+        if (!missing.object)
+            return CK_OK;
+        CK_TRY(supply_send(client, missing, &losses, err));
+    }
 }
 
 /* A run's tensors as the daemon names them, and the buffers that they borrow. */
@@ -105,18 +90,12 @@ typedef struct operands {
     ck_ticket created_after[RING_MAX_TENSORS];
 } operands;
 
-static bool is_written(const ir_program *ir, uint32_t tensor)
-{
-    return tensor >= ir->input_count || ir->inputs[tensor].written;
-}
-
-static ck_status translate(ck_client *client, const ir_program *ir, const ck_tensor *tensors,
+static ck_status translate(ck_client *client, const program *self, const ck_tensor *tensors,
                            uint32_t count, operands *out, ck_error *err)
 {
     for (uint32_t i = 0; i < count; i++) {
-        const bool written = is_written(ir, i);
-        const char *name =
-            i >= ir->input_count ? ir->outputs[i - ir->input_count].name : ir->inputs[i].name;
+        const bool written = program_writes(self, i);
+        const char *name = program_tensor_name(self, i);
         ck_tensor *view = &out->views[i];
         *view = tensors[i];
         buffer *found;
@@ -145,34 +124,31 @@ static ck_status infer_shapes(program *self, const ck_tensor *tensors, uint32_t 
     return CK_OK;
 }
 
-/* Either submits the run, or waits for one thing that is in its way and leaves *ticket at 0. */
+/* Either submits the run, or waits for one thing that is in its way and leaves *ticket at 0. While
+ * the daemon is away the run joins those that it left, and recovery sends what they all need. */
 static ck_status try_submit(ck_client *client, program *self, const ck_tensor *tensors,
-                            uint32_t count, ck_ticket *ticket, ck_error *err)
+                            uint32_t count, unsigned *losses, ck_ticket *ticket, ck_error *err)
 {
     operands run;
-    CK_TRY(client_reach_daemon(client, err));
-    CK_TRY(translate(client, self->ir, tensors, count, &run, err));
+    CK_TRY(recovery_reach_ring(client, err));
+    CK_TRY(translate(client, self, tensors, count, &run, err));
     CK_TRY(infer_shapes(self, tensors, count, err));
     CK_TRY(ir_check_outputs(self->ir, self->shapes, tensors + self->ir->input_count, err));
-    if (!channel_knows(client, self->object.handle))
-        return program_send(client, self, err);
-    for (uint32_t i = 0; i < count; i++) {
-        if (channel_knows(client, run.views[i].buffer))
-            continue;
-        object_retain(&run.buffers[i]->object);
-        const ck_status status = buffer_send(client, run.buffers[i], err);
-        object_release(client, &run.buffers[i]->object);
-        return status;
-    }
+    for (uint32_t i = 0; i < count; i++)
+        if (run.buffers[i]->spoil.first_writer)
+            CK_TRY(spoil_check(client, run.buffers[i], &run.views[i], err));
+    const supply_item missing = supply_find(client, self, run.buffers, count);
+    if (missing.object && client->channel.state == CHANNEL_OPEN)
+        return supply_send(client, missing, losses, err);
 
     ring_entry entry = {self->object.handle, 0, count, run.views, run.created_after};
-    CK_TRY(ticket_issue(client, &entry, ticket, err));
+    CK_TRY(ticket_issue(client, &entry, self, run.buffers, ticket, err));
     if (!*ticket)
         return CK_OK;
     self->object.last_use = *ticket;
     for (uint32_t i = 0; i < count; i++) {
         run.buffers[i]->object.last_use = *ticket;
-        if (is_written(self->ir, i))
+        if (program_writes(self, i))
             run.buffers[i]->last_write = *ticket;
     }
     return CK_OK;
@@ -183,9 +159,10 @@ ck_status program_submit(ck_client *client, program *self, const ck_tensor *tens
 {
     CK_TRY(ir_check_count(self->ir, count, err));
     ck_status status = CK_OK;
+    unsigned losses = 0;
     object_retain(&self->object);
     for (*out = 0; status == CK_OK && !*out;)
-        status = try_submit(client, self, tensors, (uint32_t)count, out, err);
+        status = try_submit(client, self, tensors, (uint32_t)count, &losses, out, err);
     object_release(client, &self->object);
     object_collect(client);
     return status;

@@ -22,6 +22,24 @@ typedef struct program {
     ir_shape shapes[];
 } program;
 
+static inline bool program_was_opened(const program *self)
+{
+    return *self->origin.reference.text != 0;
+}
+
+/* `tensor` counts a run's inputs, then its outputs. */
+static inline bool program_writes(const program *self, uint32_t tensor)
+{
+    return tensor >= self->ir->input_count || self->ir->inputs[tensor].written;
+}
+
+static inline const char *program_tensor_name(const program *self, uint32_t tensor)
+{
+    const ir_program *ir = self->ir;
+    return tensor < ir->input_count ? ir->inputs[tensor].name
+                                    : ir->outputs[tensor - ir->input_count].name;
+}
+
 /* Checks a description. The daemon hears of it when it is first run. The caller releases *out. */
 ck_status program_build(ck_client *client, const ck_builder *builder, program **out, ck_error *err);
 

@@ -15,14 +15,11 @@ static ck_status check_text(const char *text, const char *what, ck_error *err)
     return CK_OK;
 }
 
-/* For a request that is answered with one version. The caller frees the reply. May wait. */
-static ck_status ask(ck_client *client, const Wire__Request *request, channel_reply *reply,
-                     program_origin *out, ck_error *err)
+static ck_status read_origin(const Wire__Reply *reply, program_origin *out, ck_error *err)
 {
-    CK_TRY(channel_ask(client, request, -1, CHANNEL_NEVER, reply, err));
-    if (reply->message->n_versions != 1)
-        return answer_refuse(reply, "the version", err);
-    const Wire__Version *version = reply->message->versions[0];
+    if (reply->n_versions != 1)
+        return ck_fail(err, CK_ERR_PROTOCOL, "the daemon's reply lacks the version");
+    const Wire__Version *version = reply->versions[0];
     snprintf(out->reference.text, sizeof out->reference.text, "%s@%s", version->name,
              version->hash);
     out->owner = version->owner;
@@ -40,40 +37,57 @@ static ck_status parse_description(const Wire__Reply *reply, ir_program **out, c
     return status;
 }
 
-/* Gives the daemon's new handle, and the description: each unless it is NULL. May wait. */
+static Wire__Request request_to_open(Wire__Open *open, const char *reference)
+{
+    wire__open__init(open);
+    open->reference = (char *)reference;
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.kind_case = WIRE__REQUEST__KIND_OPEN;
+    request.open = open;
+    return request;
+}
+
+/* Gives the description, and the daemon's new handle unless that is NULL. May wait. */
 static ck_status open_version(ck_client *client, const char *reference, uint64_t *handle,
                               program_origin *origin, ir_program **ir, ck_error *err)
 {
     CK_TRY(check_text(reference, "reference", err));
-    CK_TRY(client_reach_daemon(client, err));
-    Wire__Open open = WIRE__OPEN__INIT;
-    open.reference = (char *)reference;
-    if (handle)
-        open.handle = *handle = channel_new_handle(client);
-    Wire__Request request = WIRE__REQUEST__INIT;
-    request.kind_case = WIRE__REQUEST__KIND_OPEN;
-    request.open = &open;
+    Wire__Open open;
+    const Wire__Request request = request_to_open(&open, reference);
+    channel_question question = {&request, .new_handle = handle ? &open.handle : NULL};
     channel_reply reply;
-    CK_TRY(ask(client, &request, &reply, origin, err));
-    const ck_status status = ir ? parse_description(reply.message, ir, err) : CK_OK;
+    CK_TRY(channel_ask(client, &question, &reply, err));
+    ck_status status = read_origin(reply.message, origin, err);
+    if (status == CK_OK)
+        status = parse_description(reply.message, ir, err);
     frame_reset(&reply.frame);
     if (status != CK_OK)
         channel_release(client, open.handle);
+    if (handle)
+        *handle = open.handle;
     return status;
 }
 
-ck_status published_reopen(ck_client *client, program *self, ck_error *err)
+ck_status published_post_reopening(ck_client *client, const program *self, channel_reply *reply,
+                                   ck_error *err)
 {
-    uint64_t handle;
+    Wire__Open open;
+    const Wire__Request request = request_to_open(&open, self->origin.reference.text);
+    return channel_post(client, &(channel_question){&request, .new_handle = &open.handle}, reply,
+                        err);
+}
+
+ck_status published_check_reopening(ck_client *client, const program *self,
+                                    const channel_reply *reply, ck_error *err)
+{
     program_origin found;
-    CK_TRY(open_version(client, self->origin.reference.text, &handle, &found, NULL, err));
-    if (found.owner != self->origin.owner) { /* the hash is no signature */
-        channel_release(client, handle);
-        return ck_fail(err, CK_ERR_NOT_FOUND, "%s was unpublished, and is now another user's",
-                       found.reference.text);
-    }
-    object_settle(client, &self->object, handle);
-    return CK_OK;
+    ck_status status = read_origin(reply->message, &found, err);
+    if (status == CK_OK && found.owner != self->origin.owner) /* the hash is no signature */
+        status = ck_fail(err, CK_ERR_NOT_FOUND, "%s was unpublished, and is now another user's",
+                         found.reference.text);
+    if (status != CK_OK)
+        channel_release(client, reply->handle);
+    return status;
 }
 
 static ck_status open_locked(ck_client *client, const char *reference, ck_program *out,
@@ -90,7 +104,7 @@ static ck_status open_locked(ck_client *client, const char *reference, ck_progra
         return status;
     }
     self->origin = origin;
-    object_settle(client, &self->object, handle);
+    self->object.handle = handle;
     return object_offer(client, &self->object, out, err);
 }
 
@@ -119,18 +133,25 @@ ck_status ck_published_signature(ck_client *client, const char *reference, ck_si
 static ck_status publish_retained(ck_client *client, program *self, Wire__Publish *wanted,
                                   ck_reference *out, ck_error *err)
 {
-    CK_TRY(program_send(client, self, err));
-    wanted->program = self->object.handle;
     Wire__Request request = WIRE__REQUEST__INIT;
     request.kind_case = WIRE__REQUEST__KIND_PUBLISH;
     request.publish = wanted;
+    channel_question question = {&request};
     channel_reply reply;
+    ck_status status;
+    do { /* a new daemon needs the program first, and a second publication changes nothing */
+        CK_TRY(program_send(client, self, err));
+        wanted->program = self->object.handle;
+        question.connection = client->channel.connection;
+        status = channel_ask(client, &question, &reply, err);
+    } while (status == CK_ERR_RESTARTED && question.losses < CHANNEL_MOST_LOSSES);
+    CK_TRY(status);
     program_origin origin;
-    CK_TRY(ask(client, &request, &reply, &origin, err));
+    status = read_origin(reply.message, &origin, err);
     frame_reset(&reply.frame);
-    if (out)
+    if (status == CK_OK && out)
         *out = origin.reference;
-    return CK_OK;
+    return status;
 }
 
 ck_status ck_program_publish(ck_client *client, ck_program id, const char *name,
@@ -164,7 +185,10 @@ ck_status ck_unpublish(ck_client *client, const char *reference, ck_error *err)
     Wire__Request request = WIRE__REQUEST__INIT;
     request.kind_case = WIRE__REQUEST__KIND_UNPUBLISH;
     request.unpublish = &wanted;
-    return answer_ask(client, &request, NULL, err);
+    channel_question question = {&request};
+    const ck_status status = answer_question(client, &question, NULL, err);
+    /* The daemon may have done it, and died before it could say so. */
+    return status == CK_ERR_NOT_FOUND && question.losses ? CK_OK : status;
 }
 
 ck_status ck_published_list(ck_client *client, ck_version_list **out, ck_error *err)

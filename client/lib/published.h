@@ -3,5 +3,8 @@
 
 #include "client/lib/program.h"
 
-/* Has a new connection open the version that the program was opened at. May wait. */
-ck_status published_reopen(ck_client *client, program *self, ck_error *err);
+/* Asks a new connection for the version that the program was opened at, and checks the reply. */
+ck_status published_post_reopening(ck_client *client, const program *self, channel_reply *reply,
+                                   ck_error *err);
+ck_status published_check_reopening(ck_client *client, const program *self,
+                                    const channel_reply *reply, ck_error *err);

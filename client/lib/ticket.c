@@ -2,6 +2,7 @@
 #include "client/lib/object.h"
 #include "client/lib/policy.h"
 #include "client/lib/poller.h"
+#include "client/lib/spoil.h"
 #include "proto/clock.h"
 
 #include <inttypes.h>
@@ -22,7 +23,10 @@ typedef struct ticket_failure {
 
 ck_ticket ticket_on_ring(const ck_client *client, ck_ticket ticket)
 {
-    return ticket > client->tickets.abandoned ? ticket - client->tickets.abandoned : 0;
+    const ticket_book *book = &client->tickets;
+    if (ticket > book->inherited)
+        return ticket - book->inherited + book->resubmitted;
+    return book->inherited - ticket < RING_DEPTH ? book->old_numbers[book->inherited - ticket] : 0;
 }
 
 static uint64_t completion_of(ring *shared, ck_ticket number)
@@ -42,11 +46,50 @@ static bool has_slot(const ticket_book *book, ck_ticket ticket)
     return book->submitted - ticket < RING_DEPTH;
 }
 
+ticket_progress ticket_progress_of(const ck_client *client, ck_ticket ticket)
+{
+    if (client->tickets.slots[ticket % RING_DEPTH].is_settled)
+        return TICKET_SETTLED;
+    return has_completed(client->channel.ring, ticket_on_ring(client, ticket)) ? TICKET_COMPLETED
+                                                                               : TICKET_PENDING;
+}
+
+/* Of one run that still has its slot. CK_OK while it is pending. */
+static ck_status own_outcome(const ck_client *client, ck_ticket ticket, ck_error *err)
+{
+    const ticket_slot *slot = &client->tickets.slots[ticket % RING_DEPTH];
+    if (slot->is_settled && slot->status == CK_OK)
+        return CK_OK;
+    if (slot->is_settled)
+        return ck_fail(err, slot->status, "%s",
+                       slot->message ? slot->message : "there was no memory to keep the cause");
+    ring *shared = client->channel.ring;
+    const ck_ticket number = ticket_on_ring(client, ticket);
+    const uint64_t word = completion_of(shared, number);
+    const ck_status status = ring_completion_status(word);
+    if (status == CK_OK || ring_completion_ticket(word) < number)
+        return CK_OK;
+    return ck_fail(err, status, "%.*s", CK_MESSAGE_SIZE - 1, shared->messages[number % RING_DEPTH]);
+}
+
+void ticket_note_outcome(ck_client *client, ck_ticket ticket)
+{
+    ticket_book *book = &client->tickets;
+    const ck_status status =
+        book->slots[ticket % RING_DEPTH].is_settled ? CK_OK : own_outcome(client, ticket, NULL);
+    if (status == CK_OK)
+        return;
+    if (status != CK_ERR_DEPENDENCY || !book->last_cause || book->last_cause > ticket)
+        book->last_cause = ticket;
+    spoil_outputs(client, ticket, book->last_cause, false);
+}
+
 bool ticket_finished(const ck_client *client, ck_ticket ticket)
 {
     /* A run that is refused can complete before an earlier one. */
-    for (; ticket > client->tickets.finished; ticket = client->tickets.joined[ticket % RING_DEPTH])
-        if (!has_completed(client->channel.ring, ticket_on_ring(client, ticket)))
+    const ticket_book *book = &client->tickets;
+    for (; ticket > book->finished; ticket = book->slots[ticket % RING_DEPTH].joined)
+        if (ticket_progress_of(client, ticket) == TICKET_PENDING)
             return false;
     return true;
 }
@@ -54,18 +97,46 @@ bool ticket_finished(const ck_client *client, ck_ticket ticket)
 bool ticket_all_finished(ck_client *client, ck_ticket last)
 {
     ticket_book *book = &client->tickets;
-    while (book->finished < last && ticket_finished(client, book->finished + 1))
-        book->finished++;
+    for (; book->finished < last && ticket_finished(client, book->finished + 1); book->finished++)
+        ticket_note_outcome(client, book->finished + 1);
     return book->finished >= last;
 }
 
-/* Of a finished run that still has its slot. */
-static ck_status outcome_on_ring(ring *shared, ck_ticket number, ck_error *err)
+static void settle(ticket_slot *slot, const ck_error *outcome)
 {
-    const ck_status status = ring_completion_status(completion_of(shared, number));
-    if (status == CK_OK)
-        return CK_OK;
-    return ck_fail(err, status, "%.*s", CK_MESSAGE_SIZE - 1, shared->messages[number % RING_DEPTH]);
+    slot->is_settled = true;
+    slot->status = outcome->status;
+    slot->message = outcome->status == CK_OK ? NULL : strdup(outcome->message);
+}
+
+void ticket_lose(ck_client *client, ck_ticket ticket, ck_ticket cause, const ck_error *failure)
+{
+    ticket_slot *slot = &client->tickets.slots[ticket % RING_DEPTH];
+    settle(slot, failure);
+    slot->lost_with = cause;
+}
+
+static ck_ticket first_with_slot(const ticket_book *book)
+{
+    return book->submitted - MIN(book->submitted - book->abandoned, RING_DEPTH) + 1;
+}
+
+void ticket_renumber(ck_client *client)
+{
+    ticket_book *book = &client->tickets;
+    uint16_t numbers[RING_DEPTH] = {0}, pending = 0;
+    for (ck_ticket ticket = first_with_slot(book); ticket <= book->submitted; ticket++) {
+        const ticket_progress progress = ticket_progress_of(client, ticket);
+        if (progress == TICKET_COMPLETED) {
+            ck_error outcome = {CK_OK};
+            own_outcome(client, ticket, &outcome);
+            settle(&book->slots[ticket % RING_DEPTH], &outcome);
+        }
+        numbers[book->submitted - ticket] = pending += progress == TICKET_PENDING;
+    }
+    memcpy(book->old_numbers, numbers, sizeof numbers);
+    book->inherited = book->submitted;
+    book->resubmitted = pending;
 }
 
 static void forget_failure(ticket_book *book, ck_ticket ticket)
@@ -101,13 +172,13 @@ static ck_status kept_outcome(const ticket_book *book, ck_ticket ticket, ck_erro
     return CK_OK;
 }
 
-/* Of any finished run of this connection. Of several that are joined, the first failure counts. */
+/* Of any finished run of this process. Of several that are joined, the first failure counts. */
 static ck_status outcome(const ck_client *client, ck_ticket ticket, ck_error *err)
 {
     const ticket_book *book = &client->tickets;
     ck_status status = CK_OK, earlier;
-    for (; ticket && has_slot(book, ticket); ticket = book->joined[ticket % RING_DEPTH]) {
-        earlier = outcome_on_ring(client->channel.ring, ticket_on_ring(client, ticket), err);
+    for (; ticket && has_slot(book, ticket); ticket = book->slots[ticket % RING_DEPTH].joined) {
+        earlier = own_outcome(client, ticket, err);
         status = earlier != CK_OK ? earlier : status;
     }
     earlier = ticket ? kept_outcome(book, ticket, err) : CK_OK;
@@ -136,11 +207,13 @@ static uint64_t spin_ns(const ck_client *client)
 /* Clients may outnumber cores, so only one whose runs have been quick keeps its core. */
 static void spin(ck_client *client, ck_ticket ticket, uint64_t start, uint64_t deadline)
 {
-    ring *shared = client->channel.ring;
+    channel_mapping *mapping = client->channel.mapping;
+    ring *shared = mapping->ring;
     const ck_ticket number = ticket_on_ring(client, ticket);
     const uint64_t yield_at =
         start + (client->tickets.last_wait_ns < SHORT_WAIT_NS ? SHORT_WAIT_NS : 0);
     const uint64_t end = MIN(start + spin_ns(client), deadline);
+    mapping->references++;
     pthread_mutex_unlock(&client->lock);
     for (uint64_t now = start; now < end && !has_completed(shared, number); now = clock_ns()) {
         if (now < yield_at)
@@ -149,14 +222,15 @@ static void spin(ck_client *client, ck_ticket ticket, uint64_t start, uint64_t d
             sched_yield();
     }
     pthread_mutex_lock(&client->lock);
+    channel_release_mapping(mapping);
 }
 
 /* Why a run that was waited for has not finished. */
 static ck_status unfinished(const ck_client *client, ck_ticket ticket, ck_error *err)
 {
-    if (client->channel.ended)
-        return channel_health(client, err);
-    return ck_fail(err, CK_ERR_TIMEOUT, "run %" PRIu64 " has not finished", ticket);
+    CK_TRY(recovery_health(client, err));
+    return ck_fail(err, CK_ERR_TIMEOUT, "run %" PRIu64 " has not finished%s", ticket,
+                   client->channel.state == CHANNEL_OPEN ? "" : ": the daemon is restarting");
 }
 
 static ck_status await(ck_client *client, ck_ticket ticket, uint64_t deadline, ck_error *err)
@@ -164,10 +238,11 @@ static ck_status await(ck_client *client, ck_ticket ticket, uint64_t deadline, c
     if (ticket_finished(client, ticket))
         return CK_OK;
     const uint64_t start = clock_ns();
-    spin(client, ticket, start, deadline);
-    /* The completion is looked at after the stream has ended too: a daemon drains, then closes. */
-    while (!ticket_finished(client, ticket)) {
-        if (client->channel.ended || clock_ns() >= deadline)
+    if (client->channel.state == CHANNEL_OPEN)
+        spin(client, ticket, start, deadline);
+    /* Short waits may never come to sleep, and only the socket shows that the daemon has died. */
+    for (bool has_looked = false; !ticket_finished(client, ticket); has_looked = true) {
+        if (client->channel.state == CHANNEL_BROKEN || (has_looked && clock_ns() >= deadline))
             return unfinished(client, ticket, err);
         channel_ask_for_wake_up(client, ticket_on_ring(client, ticket));
         if (!ticket_finished(client, ticket))
@@ -205,54 +280,95 @@ static ck_status await_room(ck_client *client, ck_ticket last, ck_error *err)
 {
     const int timeout_ms = policy_of(client)->full_timeout_ms;
     const ck_status status = await_all(client, last, channel_deadline(timeout_ms), err);
-    if (status == CK_ERR_TIMEOUT) {
-        channel_receive(client); /* a wait of 0 has not looked at the socket */
-        CK_TRY(channel_health(client, err));
+    if (status == CK_ERR_TIMEOUT)
         error_prefix(err, "the client's ring is still full after %d ms", timeout_ms);
-    }
     return status;
 }
 
-ck_status ticket_issue(ck_client *client, ring_entry *entry, ck_ticket *out, ck_error *err)
+/* The last run that must finish before the next, of this many words, has a slot and room. */
+static ck_ticket last_in_the_way(const ck_client *client, uint64_t words)
+{
+    const ticket_book *book = &client->tickets;
+    ck_ticket last = book->finished + (book->submitted - book->finished == RING_DEPTH);
+    while (last < book->submitted && !journal_has_room(&client->journal, last + 1, words))
+        last++;
+    return last;
+}
+
+ck_status ticket_issue(ck_client *client, ring_entry *entry, struct program *code,
+                       struct buffer *const *buffers, ck_ticket *out, ck_error *err)
 {
     ticket_book *book = &client->tickets;
     ring *shared = client->channel.ring;
-    const ck_ticket ticket = book->submitted + 1;
-    const ck_ticket evicted = ticket_on_ring(client, ticket) > RING_DEPTH ? ticket - RING_DEPTH : 0;
+    const uint64_t words = ring_entry_words(entry);
+    const ck_ticket ticket = book->submitted + 1, obstacle = last_in_the_way(client, words);
     *out = 0;
-    if (!ticket_all_finished(client, evicted))
-        return await_room(client, evicted, err);
+    if (!ticket_all_finished(client, obstacle))
+        return await_room(client, obstacle, err);
 
     /* Copied first: the daemon may write to the slot as soon as the entry is there. */
     ck_error failure;
+    const ck_ticket evicted = ticket - book->abandoned > RING_DEPTH ? ticket - RING_DEPTH : 0;
     const bool failed = evicted && outcome(client, evicted, &failure) != CK_OK;
+    const journal_note note = {code, atomic_load_explicit(&shared->tail, memory_order_relaxed),
+                               .failure_seen = book->failure_seen};
     entry->failure_seen = ticket_on_ring(client, book->failure_seen);
     policy_apply(client, entry);
     if (!ring_push(shared, entry)) {
-        if (book->finished == book->submitted)
-            return ck_fail(err, CK_ERR_PROTOCOL, "the ring is full, though every run has finished");
-        return await_room(client, book->finished + 1, err);
+        if (book->finished < book->submitted)
+            return await_room(client, book->finished + 1, err);
+        if (client->channel.state != CHANNEL_OPEN) /* it is full of runs that were lost unread */
+            return recovery_reach_daemon(client, err);
+        return ck_fail(err, CK_ERR_PROTOCOL, "the ring is full, though every run has finished");
     }
     channel_wake_daemon(client);
     if (failed)
         keep_failure(book, evicted, &failure);
-    book->joined[ticket % RING_DEPTH] = 0;
+    journal_add(&client->journal, ticket, note, buffers, words);
+    ticket_slot *slot = &book->slots[ticket % RING_DEPTH];
+    if (slot->message)
+        free(slot->message);
+    *slot = (ticket_slot){.submitter = pthread_self()};
     *out = book->submitted = ticket;
     return CK_OK;
 }
 
 void ticket_join(ck_client *client, ck_ticket earlier, ck_ticket latest)
 {
-    client->tickets.joined[latest % RING_DEPTH] = earlier;
+    client->tickets.slots[latest % RING_DEPTH].joined = earlier;
+}
+
+bool ticket_is_reported(const ck_client *client, ck_ticket ticket)
+{
+    const ticket_book *book = &client->tickets;
+    const ticket_slot *slot = &book->slots[ticket % RING_DEPTH];
+    if (!has_slot(book, ticket))
+        return ticket <= MAX(book->failure_seen, book->loss_seen);
+    return slot->lost_with ? slot->loss_is_reported : ticket <= book->failure_seen;
+}
+
+static void note_reported(ticket_book *book, ck_ticket ticket)
+{
+    const ticket_slot *own = &book->slots[ticket % RING_DEPTH];
+    const ck_ticket cause = has_slot(book, ticket) ? own->lost_with : 0;
+    if (cause)
+        book->loss_seen = MAX(book->loss_seen, ticket);
+    /* That is the ticket itself, or a daemon's failure that it depends on. */
+    if (!cause || !has_slot(book, cause) || !book->slots[cause % RING_DEPTH].lost_with)
+        book->failure_seen = MAX(book->failure_seen, cause ? cause : ticket);
+    for (ck_ticket earlier = first_with_slot(book); earlier <= ticket; earlier++) {
+        ticket_slot *slot = &book->slots[earlier % RING_DEPTH];
+        if (slot->lost_with && (earlier == cause || pthread_equal(slot->submitter, own->submitter)))
+            slot->loss_is_reported = true;
+    }
 }
 
 ck_status ticket_report_unseen_failure(ck_client *client, ck_ticket ticket, ck_error *err)
 {
-    ticket_book *book = &client->tickets;
     ck_error failure;
-    if (ticket <= book->failure_seen || outcome(client, ticket, &failure) == CK_OK)
+    if (!ticket || ticket_is_reported(client, ticket) || outcome(client, ticket, &failure) == CK_OK)
         return CK_OK;
-    book->failure_seen = ticket;
+    note_reported(&client->tickets, ticket);
     return ck_fail(err, CK_ERR_DEPENDENCY, "run %" PRIu64 ", which writes the buffer, failed: %s",
                    ticket, failure.message);
 }
@@ -262,7 +378,10 @@ void ticket_abandon_all(ck_client *client)
     ticket_book *book = &client->tickets;
     const ck_ticket last = book->submitted;
     free(book->failures);
-    *book = (ticket_book){.abandoned = last, .submitted = last, .finished = last};
+    for (ticket_slot *slot = book->slots; slot < book->slots + RING_DEPTH; slot++)
+        free(slot->message);
+    *book =
+        (ticket_book){.abandoned = last, .inherited = last, .submitted = last, .finished = last};
 }
 
 ck_status ticket_check(const ck_client *client, ck_ticket ticket, ck_error *err)
@@ -290,8 +409,8 @@ static ck_status wait_locked(ck_client *client, ck_ticket ticket, int timeout_ms
     poller_unwatch(client, ticket);
     object_collect(client);
     const ck_status status = outcome(client, ticket, err);
-    if (status != CK_OK && ticket > book->failure_seen)
-        book->failure_seen = ticket;
+    if (status != CK_OK)
+        note_reported(book, ticket);
     return status;
 }
 

@@ -13,11 +13,11 @@ typedef struct owned_tuning {
     ck_candidate candidates[]; /* followed by a pointer to each */
 } owned_tuning;
 
-static ck_status ask(ck_client *client, const Wire__Request *request, owned_tuning **out,
+static ck_status ask(ck_client *client, channel_question *question, owned_tuning **out,
                      ck_error *err)
 {
     channel_reply reply;
-    CK_TRY(answer_ask(client, request, &reply, err));
+    CK_TRY(answer_question(client, question, &reply, err));
     const Wire__Tuning *from = reply.message->tuning;
     if (!from)
         return answer_refuse(&reply, "the state of the tuning", err);
@@ -67,7 +67,8 @@ ck_status ck_tune(ck_client *client, const ck_problem *problem, const ck_tune_op
     request.kind_case = WIRE__REQUEST__KIND_TUNE;
     request.tune = &tune;
     owned_tuning *state = NULL;
-    CK_TRY(ask(client, &request, &state, err));
+    channel_question question = {&request}; /* from now on for the daemon that has the job */
+    CK_TRY(ask(client, &question, &state, err));
 
     Wire__Job job = WIRE__JOB__INIT;
     request.kind_case = WIRE__REQUEST__KIND_TUNING;
@@ -78,7 +79,7 @@ ck_status ck_tune(ck_client *client, const ck_problem *problem, const ck_tune_op
             options->progress(&state->tuning, options->context);
         answer_free(state);
         poll(NULL, 0, POLL_MS);
-        CK_TRY(ask(client, &request, &state, err));
+        CK_TRY(ask(client, &question, &state, err));
     }
     if (out)
         *out = &state->tuning;

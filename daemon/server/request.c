@@ -86,6 +86,7 @@ static ck_status welcome(request *self, caller *from, ck_error *err)
 
     wire__welcome__init(&self->welcome);
     self->welcome.version = WIRE_VERSION;
+    self->welcome.instance = from->services->started_ns;
     self->welcome.device = from->service->index;
     self->reply_fds[0] = start->ring_fd;
     self->reply_fds[1] = start->arena_fd;

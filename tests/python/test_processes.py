@@ -38,7 +38,7 @@ def test_failures_to_connect(daemon):
 
 
 def test_the_daemon_dies(own_daemon):
-    with ckclient.connect(own_daemon.socket) as ck:
+    with ckclient.connect(own_daemon.socket, reconnect=0) as ck:
         shared = ck.array(X)
         ck.gemm(X, X)
         own_daemon.process.kill()

@@ -284,7 +284,7 @@ def test_a_write_that_fails_changes_nothing(own_daemon, ck):
 def test_a_kill_while_publishing_loses_nothing_acknowledged(own_daemon):
     columns = 1 << 16
     for _ in range(3):
-        ck = ckclient.connect(own_daemon.socket)
+        ck = ckclient.connect(own_daemon.socket, reconnect=0)
         programs = [layer(ck, seed, columns) for seed in range(3)]
         programs[0].publish("m")
         acknowledged = [0]

@@ -4,6 +4,7 @@ import functools
 import math
 import operator
 import os
+import sys
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
@@ -31,6 +32,21 @@ if TYPE_CHECKING:
 _Out = TypeVar("_Out")
 _MEMORIES = {"shared": _native.SHARED, "device": _native.DEVICE}
 _FOREVER = _ANY_DEVICE = -1
+_DEFAULT_WAIT = -2
+
+
+def _milliseconds(seconds: float | None, if_none: int) -> int:
+    if seconds is None:
+        return if_none
+    return _FOREVER if seconds * 1000 >= 2**31 - 1 else math.ceil(max(seconds, 0) * 1000)
+
+
+def _script_name() -> str | None:
+    """The library's own default would name every client "python"."""
+    if spec := getattr(sys.modules.get("__main__"), "__spec__", None):
+        return str(spec.name).removesuffix(".__main__")
+    script = os.path.basename(sys.argv[0]) if sys.argv else ""
+    return script if script and not script.startswith("-") else None
 
 
 def connect(
@@ -38,6 +54,9 @@ def connect(
     *,
     device: int | None = None,
     timeout: float | None = 120,
+    wait: float | None = None,
+    reconnect: float | None = None,
+    label: str | None = None,
 ) -> Client:
     """Connects to ckd.
 
@@ -45,15 +64,26 @@ def connect(
         /run/ckd/ckd.sock.
     device: an index into info().devices; by default the least loaded, from time to time.
     timeout: the seconds to wait for a daemon that is still starting; None waits for ever.
+    wait: the seconds to wait for a daemon to listen at all; by default $CKD_WAIT, else 0.
+    reconnect: the same for the successor of one that has gone; by default $CKD_RECONNECT, else 30.
+        Both may be math.inf.
+    label: the client's name in `ckctl top`; by default $CKD_LABEL, else the script's.
     """
     path = None if socket is None else os.fsdecode(socket)
     index = _ANY_DEVICE if device is None else device
-    timeout_ms = _FOREVER if timeout is None else math.ceil(min(max(timeout, 0) * 1000, 2**31 - 1))
+    waits = (
+        _milliseconds(timeout, _FOREVER),
+        _milliseconds(wait, _DEFAULT_WAIT),
+        _milliseconds(reconnect, _DEFAULT_WAIT),
+    )
+    if label is None and not os.environ.get("CKD_LABEL"):
+        label = _script_name()
+    name = None if label is None else os.fsencode(label)
     outcome: list[_native.Connection | Exception] = []
 
     def attempt() -> None:
         try:
-            outcome.append(_native.Connection(path, index, timeout_ms))
+            outcome.append(_native.Connection(path, index, *waits, name))
         except Exception as failure:
             outcome.append(failure)
 

@@ -64,7 +64,16 @@ class Buffer:
 
 @final
 class Connection:
-    def __new__(cls, socket: str | None, device: int, timeout_ms: int, /) -> Self: ...
+    def __new__(
+        cls,
+        socket: str | None,
+        device: int,
+        timeout_ms: int,
+        wait_ms: int,
+        reconnect_ms: int,
+        label: bytes | None,
+        /,
+    ) -> Self: ...
     def close(self) -> None: ...
     def info(self) -> dict[str, Any]: ...
     def set_policy(self, fields: tuple[int, int, int], /) -> None: ...

@@ -33,7 +33,7 @@ static PyObject *create(connection *owner, ck_memory memory, const void *data, P
         return NULL;
     self->owner = (connection *)Py_NewRef((PyObject *)owner);
     self->bytes = bytes;
-    if (!connection_enter(owner)) {
+    if (!(memory == CK_SHARED ? connection_enter : connection_enter_to_ask)(owner)) {
         Py_DECREF((PyObject *)self);
         return NULL;
     }

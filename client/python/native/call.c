@@ -3,9 +3,6 @@
 #include "client/python/native/pending.h"
 #include "client/python/native/scheduling.h"
 
-/* How long a signal may wait for its handler. */
-#define SIGNAL_PERIOD_MS 50
-
 call call_begin(PyObject *caller, operand *operands)
 {
     pending *later = Py_IS_TYPE(caller, pending_class) ? (pending *)caller : NULL;
@@ -72,7 +69,8 @@ static bool writes_an_array_in_place(const call *self)
 static ck_status await(const call *self, ck_ticket ticket, PyThreadState *thread, ck_error *err)
 {
     for (;;) {
-        const ck_status status = ck_wait(self->owner->client, ticket, SIGNAL_PERIOD_MS, err);
+        const ck_status status =
+            ck_wait(self->owner->client, ticket, CONNECTION_SIGNAL_PERIOD_MS, err);
         if (status != CK_ERR_TIMEOUT)
             return status;
         PyEval_RestoreThread(thread);

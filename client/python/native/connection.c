@@ -43,7 +43,10 @@ void connection_settle(connection *self)
 static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
 {
     ck_connect_options options = ck_connect_defaults();
-    if (!PyArg_ParseTuple(args, "zii", &options.socket, &options.device, &options.timeout_ms))
+    PyObject *label;
+    if (!PyArg_ParseTuple(args, "ziiiiO", &options.socket, &options.device, &options.timeout_ms,
+                          &options.wait_ms, &options.reconnect_ms, &label) ||
+        (label != Py_None && !PyArg_Parse(label, "y", &options.label)))
         return NULL;
     connection *self = (connection *)PyType_GenericAlloc(type, 0);
     if (!self)
@@ -100,9 +103,32 @@ static PyObject *info_fields(const ck_info *info)
                          TEXT(info, last_kernel));
 }
 
-bool connection_begin(connection *self, connection_call *out)
+/* The library would wait too, but not let Ctrl-C end it. */
+static bool await_daemon(const connection *self)
+{
+    ck_error err;
+    ck_status status;
+    do {
+        PyThreadState *thread = PyEval_SaveThread();
+        status = ck_await_daemon(self->client, CONNECTION_SIGNAL_PERIOD_MS, &err);
+        PyEval_RestoreThread(thread);
+    } while (status == CK_ERR_TIMEOUT && PyErr_CheckSignals() == 0);
+    return status != CK_ERR_TIMEOUT && module_check(status, &err);
+}
+
+bool connection_enter_to_ask(connection *self)
 {
     if (!connection_enter(self))
+        return false;
+    if (await_daemon(self))
+        return true;
+    connection_leave(self);
+    return false;
+}
+
+bool connection_begin(connection *self, connection_call *out)
+{
+    if (!connection_enter_to_ask(self))
         return false;
     out->owner = self;
     out->thread = PyEval_SaveThread();

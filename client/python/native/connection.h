@@ -3,6 +3,9 @@
 
 #include "client/python/native/staging.h"
 
+/* How long a signal may wait for its handler. */
+#define CONNECTION_SIGNAL_PERIOD_MS 50
+
 typedef struct connection {
     PyObject ob_base;
     ck_client *client;
@@ -18,6 +21,9 @@ extern PyTypeObject *connection_class;
 /* Around every use of the client. Entering fails once the connection is closed. */
 bool connection_enter(connection *self);
 void connection_leave(connection *self);
+
+/* Enters, for a call that needs the daemon's answer. */
+bool connection_enter_to_ask(connection *self);
 
 /* The same around a call that may wait, which runs without the GIL. Ending it raises its failure.
  */

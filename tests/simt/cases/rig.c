@@ -50,6 +50,7 @@ ck_client *rig_connect(test_daemon *daemon, int device)
     ck_connect_options options = ck_connect_defaults();
     options.socket = daemon->socket;
     options.device = device;
+    options.reconnect_ms = 0;
     ck_client *client = NULL;
     ck_error err;
     if (ck_connect(&options, &client, &err) != CK_OK)

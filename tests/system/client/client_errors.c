@@ -180,10 +180,10 @@ static void dead_daemon_fails_every_call_without_a_signal(void **state)
     char byte;
     EXPECT(ck_info_get(client, &info, err), CK_ERR_DISCONNECTED, server.socket);
     EXPECT(ck_wait(client, ticket, CK_FOREVER, err), CK_ERR_DISCONNECTED, "lost the daemon");
-    EXPECT(ck_copy(client, &a, &d, err), CK_ERR_DISCONNECTED, "lost the daemon");
-    EXPECT(ck_buffer_create(client, CK_SHARED, 1, &buffer, err), CK_ERR_DISCONNECTED, "lost");
-    EXPECT(ck_buffer_read(client, d.buffer, 0, &byte, 1, err), CK_ERR_DISCONNECTED, "lost");
-    EXPECT(ck_buffer_write(client, a.buffer, 0, "", 1, err), CK_ERR_DISCONNECTED, "lost");
+    EXPECT(ck_copy(client, &a, &a, err), CK_ERR_DISCONNECTED, "lost the daemon");
+    EXPECT(ck_buffer_create(client, CK_DEVICE, 1, &buffer, err), CK_ERR_DISCONNECTED, "lost");
+    EXPECT(ck_buffer_read(client, d.buffer, 0, &byte, 1, err), CK_ERR_LOST, "device buffer");
+    EXPECT_OK(ck_buffer_write(client, a.buffer, 0, "", 1, err));
     EXPECT_OK(ck_buffer_free(client, d.buffer, err));
     ck_client *other;
     EXPECT(connect_client(&other, err), CK_ERR_CONNECT, "Connection refused");

@@ -10,11 +10,13 @@
 
 static test_daemon server;
 static ck_client *client;
+static int reconnect_ms; /* unless a test sets it, a client waits for no other daemon */
 
 static inline ck_status connect_client(ck_client **out, ck_error *err)
 {
     ck_connect_options options = ck_connect_defaults();
     options.socket = server.socket;
+    options.reconnect_ms = reconnect_ms;
     return ck_connect(&options, out, err);
 }
 

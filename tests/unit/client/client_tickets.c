@@ -1,51 +1,9 @@
 /* Waiting, against a daemon whose every move the test chooses. */
 #include "tests/unit/client/fixture.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
-
-typedef struct waiter {
-    pthread_t thread;
-    ck_ticket ticket;
-    ck_status status;
-} waiter;
-
-static void *wait_for_run(void *argument)
-{
-    waiter *self = argument;
-    self->status = ck_wait(client, self->ticket, CK_FOREVER, NULL);
-    return NULL;
-}
-
-static void *submit_run(void *argument)
-{
-    waiter *self = argument;
-    self->status = ck_copy_submit(client, &from, &to, &self->ticket, NULL);
-    return NULL;
-}
-
-static void start(waiter *self, void *(*job)(void *), ck_ticket ticket)
-{
-    self->ticket = ticket;
-    assert_int_equal(pthread_create(&self->thread, NULL, job, self), 0);
-}
-
-static ck_status join(waiter *self)
-{
-    pthread_join(self->thread, NULL);
-    return self->status;
-}
-
-static ck_status test_run(ck_ticket ticket)
-{
-    return ck_wait(client, ticket, 0, &last_error);
-}
-
-static bool is_readable(int fd)
-{
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 1;
-}
+#include <unistd.h>
 
 static void run_outlives_a_time_out(void **state)
 {
@@ -168,6 +126,7 @@ static void completion_counts_after_the_stream_ends(void **state)
     start(&lost, wait_for_run, submit_copy(&from, &to));
     mock_await_sleeper(&server);
     server.ring->completions[1] = ring_completion(1, CK_OK);
+    unlink(server.path);
     shutdown(server.socket, SHUT_RDWR);
     assert_int_equal(join(&finished), CK_OK);
     assert_int_equal(join(&lost), CK_ERR_DISCONNECTED);
@@ -196,6 +155,7 @@ static void poll_fd_keeps_news_that_others_took_from_the_socket(void **state)
     EXPECT_OK(test_run(first));
     assert_false(is_readable(fd));
 
+    unlink(server.path);
     shutdown(server.socket, SHUT_RDWR);
     assert_true(is_readable(fd));
     EXPECT(test_run(second), CK_ERR_DISCONNECTED, "lost the daemon");

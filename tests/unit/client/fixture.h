@@ -4,15 +4,19 @@
 #include "tests/unit/client/mock.h"
 #include "tests/unit/proto/expect.h"
 
+#include <poll.h>
+
 static mock server;
 static ck_client *client;
 static ck_tensor from, to;
+static int reconnect_ms; /* unless a test sets it, a client waits for no other daemon */
 
 static inline ck_status connect_to_mock(int timeout_ms)
 {
     ck_connect_options options = ck_connect_defaults();
     options.socket = server.path;
     options.timeout_ms = timeout_ms;
+    options.reconnect_ms = reconnect_ms;
     return ck_connect(&options, &client, &last_error);
 }
 
@@ -57,4 +61,46 @@ static inline void catch_up(void)
     ck_info *info;
     EXPECT_OK(ck_info_get(client, &info, &last_error));
     ck_info_free(info);
+}
+
+typedef struct waiter {
+    pthread_t thread;
+    ck_ticket ticket;
+    ck_status status;
+} waiter;
+
+static inline void *wait_for_run(void *argument)
+{
+    waiter *self = argument;
+    self->status = ck_wait(client, self->ticket, CK_FOREVER, NULL);
+    return NULL;
+}
+
+static inline void *submit_run(void *argument)
+{
+    waiter *self = argument;
+    self->status = ck_copy_submit(client, &from, &to, &self->ticket, NULL);
+    return NULL;
+}
+
+static inline void start(waiter *self, void *(*job)(void *), ck_ticket ticket)
+{
+    self->ticket = ticket;
+    assert_int_equal(pthread_create(&self->thread, NULL, job, self), 0);
+}
+
+static inline ck_status join(waiter *self)
+{
+    pthread_join(self->thread, NULL);
+    return self->status;
+}
+
+static inline ck_status test_run(ck_ticket ticket)
+{
+    return ck_wait(client, ticket, 0, &last_error);
+}
+
+static inline bool is_readable(int fd)
+{
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 1;
 }

@@ -29,23 +29,26 @@ static int memory_file(off_t bytes)
     return fd;
 }
 
-static void welcome(mock *self)
+static void welcome(mock *self, const Wire__Hello *hello)
 {
+    snprintf(self->label, sizeof self->label, "%s", hello->label);
     const int fds[] = {memory_file(sizeof(ring)), memory_file(FIRST_BUFFER_BYTES)};
     self->ring = mmap(NULL, sizeof(ring), PROT_READ | PROT_WRITE, MAP_SHARED, fds[0], 0);
     must(self->ring != MAP_FAILED, "mmap");
     Wire__Welcome greeting = WIRE__WELCOME__INIT;
     greeting.version = self->version;
+    greeting.instance = self->instance;
     greeting.first_buffer_bytes = FIRST_BUFFER_BYTES;
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.welcome = &greeting;
-    frame_send(self->socket, &reply.base, fds, 2, true, NULL);
+    frame_send(self->socket, &reply.base, fds, hello->first_buffer ? 2 : 1, true, NULL);
     close(fds[0]);
     close(fds[1]);
 }
 
-static void answer(mock *self, Wire__Request__KindCase kind)
+static void answer(mock *self, const Wire__Request *request)
 {
+    const int kind = (int)request->kind_case;
     self->buffers += kind == WIRE__REQUEST__KIND_CREATE_BUFFER;
     self->programs += kind == WIRE__REQUEST__KIND_CREATE_PROGRAM;
     self->releases += kind == WIRE__REQUEST__KIND_RELEASE;
@@ -57,8 +60,16 @@ static void answer(mock *self, Wire__Request__KindCase kind)
     info.devices = &(Wire__DeviceInfo *){&device};
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.info = &info;
-    if (kind == WIRE__REQUEST__KIND_HELLO)
-        welcome(self);
+    if (kind == self->refuses) {
+        reply.status = CK_ERR_LIMIT;
+        reply.message = (char *)"the mock refuses";
+    }
+    if (kind == self->ignores)
+        self->ignored++;
+    else if (kind == self->dies_on)
+        shutdown(self->socket, SHUT_RDWR);
+    else if (kind == WIRE__REQUEST__KIND_HELLO)
+        welcome(self, request->hello);
     else if (kind != WIRE__REQUEST__KIND_RELEASE && kind != WIRE__REQUEST__KIND_WAKE)
         frame_send(self->socket, &reply.base, NULL, 0, true, NULL);
 }
@@ -76,7 +87,7 @@ static void *serve(void *argument)
         }
         ProtobufCMessage *request;
         must(frame_unpack(&reader, &wire__request__descriptor, &request, NULL) == CK_OK, "unpack");
-        answer(self, ((Wire__Request *)request)->kind_case);
+        answer(self, (Wire__Request *)request);
         frame_reset(&reader);
     }
     frame_reset(&reader);
@@ -96,18 +107,43 @@ void mock_listen(mock *self)
          "listen");
 }
 
+static void join(mock *self)
+{
+    if (self->thread) {
+        pthread_join(self->thread, NULL);
+        close(self->socket);
+    }
+    self->thread = 0;
+    self->socket = -1;
+}
+
+static void unmap(mock *self)
+{
+    if (self->ring)
+        munmap(self->ring, sizeof(ring));
+    self->ring = NULL;
+}
+
 void mock_serve(mock *self)
 {
+    join(self);
+    unmap(self);
+    self->instance++;
+    self->head = 0;
     must(pthread_create(&self->thread, NULL, serve, self) == 0, "pthread_create");
+}
+
+void mock_die(mock *self)
+{
+    if (self->thread)
+        shutdown(self->socket, SHUT_RDWR);
+    join(self);
 }
 
 void mock_stop(mock *self)
 {
-    if (self->thread) {
-        pthread_join(self->thread, NULL);
-        munmap(self->ring, sizeof(ring));
-        close(self->socket);
-    }
+    join(self);
+    unmap(self);
     close(self->listener);
     unlink(self->path);
     rmdir(self->folder);

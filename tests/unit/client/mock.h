@@ -7,11 +7,16 @@
 
 typedef struct mock {
     char folder[32], path[64];
-    int listener, socket;
+    int listener;
+    _Atomic int socket;
     pthread_t thread;
-    ring *ring;
+    ring *_Atomic ring;
     uint32_t version; /* that it claims */
-    uint64_t head;
+    uint64_t instance, head;
+    char label[64];
+    /* Kinds of request, or 0. */
+    _Atomic int ignores, refuses, dies_on;
+    _Atomic unsigned ignored;
     ck_tensor tensors[RING_MAX_TENSORS];
     _Atomic unsigned buffers, programs, releases, wakes; /* requests so far */
 } mock;
@@ -21,6 +26,10 @@ void mock_listen(mock *self);
 
 /* Serves one client from a thread. */
 void mock_serve(mock *self);
+
+/* Ends the connection as a daemon's death would, unless that has happened. The ring stays mapped
+ * until mock_serve() starts a successor. */
+void mock_die(mock *self);
 
 /* Call once the client has disconnected. */
 void mock_stop(mock *self);

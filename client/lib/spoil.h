@@ -1,0 +1,36 @@
+/* The bytes of a shared buffer that failed runs were to write.
+ *
+ * A daemon fails the runs that depend on its own failures. The library does so for the failures
+ * that the present daemon never saw. */
+#pragma once
+
+#include <ckclient.h>
+
+struct buffer;
+struct journal_run;
+
+typedef struct spoil_range {
+    uint64_t begin, end;
+} spoil_range;
+
+/* Of a checked view. */
+spoil_range spoil_range_of(const ck_tensor *view);
+bool spoil_ranges_meet(spoil_range a, spoil_range b);
+
+/* Several failures merge, which errs on the side of failing a run. */
+typedef struct spoil {
+    ck_ticket first_writer; /* 0 if there is none */
+    ck_ticket cause;        /* the failure that the user must be told of */
+    bool is_lost;           /* the library failed one of them: see ticket_is_reported() */
+    spoil_range range;      /* in the arena */
+} spoil;
+
+/* Marks what a failed run writes. Requires what journal_recall() does. */
+void spoil_outputs(ck_client *client, ck_ticket failed, ck_ticket cause, bool is_lost);
+
+/* The failure that an unfinished run depends on, or 0. */
+ck_ticket spoil_find(const ck_client *client, ck_ticket ticket, const struct journal_run *run);
+
+/* For a new run's view of a buffer that has a first_writer. CK_ERR_DEPENDENCY reports the cause. */
+ck_status spoil_check(ck_client *client, struct buffer *target, const ck_tensor *view,
+                      ck_error *err);
