@@ -119,6 +119,7 @@ static bool start_daemon(void)
     suite.connect = ck_connect_defaults();
     suite.connect.socket = ckd.socket;
     suite.connect.device = 0;
+    suite.connect.reconnect_ms = 0; /* nothing restarts this daemon */
     ck_info *info = NULL;
     if (ck_connect(&suite.connect, &suite.client, &suite.err) != CK_OK ||
         ck_info_get(suite.client, &info, &suite.err) != CK_OK) {

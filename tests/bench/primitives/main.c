@@ -105,6 +105,7 @@ int main(int argc, char **argv)
     ck_connect_options where = ck_connect_defaults();
     where.socket = server.socket;
     where.device = 0; /* CUB's */
+    where.reconnect_ms = 0;
     ck_client *client = NULL;
     ck_error why;
     if (ck_connect(&where, &client, &why) != CK_OK)

@@ -17,6 +17,7 @@ ck_status side_start(ck_error *err)
 {
     ck_connect_options options = ck_connect_defaults();
     options.device = 0; /* the peers' */
+    options.reconnect_ms = 0;
     return ck_connect(&options, &client, err);
 }
 
