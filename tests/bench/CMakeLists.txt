@@ -17,6 +17,9 @@ ckd_bench_helper(ckd-bench-first-result SOURCES first_result.c LIBRARIES ckclien
 ckd_bench_helper(ckd-bench-client SOURCES ${worker} worker/side_ckd.c
                  ${PROJECT_SOURCE_DIR}/proto/error.c LIBRARIES ckclient)
 
+add_executable(ckd-bench-soak soak/kinds.c soak/main.c soak/mix.c ${PROJECT_SOURCE_DIR}/proto/error.c)
+target_link_libraries(ckd-bench-soak PRIVATE ckclient ckd_test_proc ckd_test_support m)
+
 set(cuda_roots ENV CUDA_PATH ENV CUDA_HOME /usr/local/cuda)
 find_path(CUBLASLT_INCLUDE_DIR cublasLt.h HINTS ${cuda_roots} PATH_SUFFIXES include)
 find_library(CUBLASLT_LIBRARY cublasLt HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib)
@@ -32,3 +35,5 @@ add_subdirectory(primitives)
 
 add_test(NAME bench_smoke COMMAND ckd-bench --small --json smoke.json -- --backend cpu)
 set_tests_properties(bench_smoke PROPERTIES TIMEOUT 300)
+add_test(NAME bench_soak COMMAND ckd-bench-soak --requests 20000 --clients 8 -- --backend cpu)
+set_tests_properties(bench_soak PROPERTIES TIMEOUT 300)
