@@ -5,6 +5,7 @@
 #include "proto/memfd.h"
 
 #include <fcntl.h>
+#include <search.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -45,16 +46,43 @@ static bool holds_same_bytes(const constant *self, int fd, char *piece)
     return true;
 }
 
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Those that it finds equal may be. */
+static int by_size(const void *one, const void *other)
+{
+    const constant *a = one, *b = other;
+    return a->user != b->user ? COMPARE(a->user, b->user) : COMPARE(a->base.bytes, b->base.bytes);
+}
+
+static int by_hash(const void *one, const void *other)
+{
+    const int order = by_size(one, other);
+    return order ? order : COMPARE(((const constant *)one)->hash, ((const constant *)other)->hash);
+}
+
+/* The index has the latest for each hash. One that finds no room there is just never merged. */
+static void set_indexed(constant *self, bool indexed)
+{
+    void **index = &self->base.home->stored;
+    constant **node =
+        (constant **)(indexed ? tsearch(self, index, by_hash) : tfind(self, index, by_hash));
+    if (node && indexed)
+        *node = self;
+    else if (node && *node == self)
+        tdelete(self, index, by_hash);
+}
+
 static void settle(constant *self, bool stored)
 {
     memory *home = self->base.home;
     pthread_mutex_lock(&home->constants_lock);
-    if (self->state == STORED)
-        home->constant_bytes -= self->base.bytes;
-    if (stored)
-        home->constant_bytes += self->base.bytes;
-    else if (self->state != UNLISTED)
-        DL_DELETE(home->constants, self);
+    if (self->state == ARRIVING)
+        DL_DELETE(home->arriving, self);
+    if (stored != (self->state == STORED)) {
+        home->constant_bytes += stored ? self->base.bytes : -self->base.bytes;
+        set_indexed(self, stored);
+    }
     self->state = stored ? STORED : UNLISTED;
     pthread_cond_broadcast(&home->constant_settled);
     pthread_mutex_unlock(&home->constants_lock);
@@ -70,9 +98,12 @@ static void destroy(void *object)
     free(self);
 }
 
-static bool may_be_equal(const constant *a, const constant *b)
+static bool follows_its_like(const constant *newcomer)
 {
-    return a->base.bytes == b->base.bytes && a->user == b->user;
+    const constant *first = newcomer->base.home->arriving;
+    while (first && by_size(first, newcomer) != 0)
+        first = first->next;
+    return first != newcomer;
 }
 
 /* Lists the newcomer, and returns whether an earlier one may be equal to it. */
@@ -80,13 +111,11 @@ static bool enlist(constant *newcomer)
 {
     memory *home = newcomer->base.home;
     pthread_mutex_lock(&home->constants_lock);
-    DL_APPEND(home->constants, newcomer);
+    DL_APPEND(home->arriving, newcomer);
     newcomer->state = ARRIVING;
-    const constant *first = home->constants;
-    while (first && !may_be_equal(first, newcomer))
-        first = first->next;
+    const bool may_merge = follows_its_like(newcomer) || tfind(newcomer, &home->stored, by_size);
     pthread_mutex_unlock(&home->constants_lock);
-    return first != newcomer;
+    return may_merge;
 }
 
 /* Gives a reference to an earlier one with the newcomer's hash, or NULL. */
@@ -94,21 +123,12 @@ static constant *find_match(const constant *newcomer)
 {
     memory *home = newcomer->base.home;
     pthread_mutex_lock(&home->constants_lock);
-    constant *each = home->constants;
-    while (each != newcomer) {
-        const bool alike = may_be_equal(each, newcomer);
-        if (alike && each->state == ARRIVING) {
-            pthread_cond_wait(&home->constant_settled, &home->constants_lock);
-            each = home->constants;
-        } else if (alike && each->hash == newcomer->hash &&
-                   reaper_retain_if_alive(&each->base.references)) {
-            break;
-        } else {
-            each = each->next;
-        }
-    }
+    while (follows_its_like(newcomer))
+        pthread_cond_wait(&home->constant_settled, &home->constants_lock);
+    constant *const *node = (constant *const *)tfind(newcomer, &home->stored, by_hash);
+    constant *match = node && reaper_retain_if_alive(&(*node)->base.references) ? *node : NULL;
     pthread_mutex_unlock(&home->constants_lock);
-    return each != newcomer ? each : NULL;
+    return match;
 }
 
 static ck_status charge_user(constant *self, quota_account *account, ck_error *err)

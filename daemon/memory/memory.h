@@ -15,7 +15,8 @@ typedef struct memory {
 
     pthread_mutex_t constants_lock;
     pthread_cond_t constant_settled;
-    struct constant *constants; /* in the order of their arrival */
+    struct constant *arriving; /* in order */
+    void *stored;              /* a tsearch() tree of constants */
 
     pthread_mutex_t residents_lock;
     pthread_cond_t residents_changed;

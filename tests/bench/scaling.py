@@ -145,7 +145,9 @@ def compare(name, measure, counts, options):
     print(f"{name}: {counts[0]} and {counts[1]}")
     for stage, few in stages[0].items():
         sides = zip(("client", "daemon"), few, stages[1][stage], strict=True)
-        figures = (f"{side} {a:8.2f} {b:8.2f} ms (x{b / max(a, 1e-6):5.1f})" for side, a, b in sides)
+        figures = (
+            f"{side} {a:8.2f} {b:8.2f} ms (x{b / max(a, 1e-6):5.1f})" for side, a, b in sides
+        )
         print(f"  {stage:12}", *figures, sep="   ", flush=True)
 
 
@@ -162,7 +164,9 @@ def distinct_shapes(count, options):
         b.output("z", b.sum(b.concat([b.softmax(x), y])))
         program, ones = b.build(), ck.array(np.ones((1000, 1000), np.float32))
         calls = [
-            lambda i: ck.gemm(ones[: i // 10**4 + 1, : i % 100 + 1], ones[: i % 100 + 1, : i // 100 % 100 + 1]),
+            lambda i: ck.gemm(
+                ones[: i // 10**4 + 1, : i % 100 + 1], ones[: i % 100 + 1, : i // 100 % 100 + 1]
+            ),
             lambda i: ck.pad(ones[0, :1], [(i // 1000, i % 1000)]),
             lambda i: program(x=ones[0, : i // 1000 + 1], y=ones[1, : i % 1000 + 1]),
         ]
@@ -173,13 +177,20 @@ def distinct_shapes(count, options):
             for call, _ in zip(itertools.cycle(calls), range(count // 10)):
                 call(next(numbers))
             client, daemon = heap_mebibytes("self"), heap_mebibytes(ck.info().pid)
-            print(f"  {tenth * (count // 10):9}   client {client:6.1f}   daemon {daemon:6.1f}", flush=True)
+            print(
+                f"  {tenth * (count // 10):9}   client {client:6.1f}   daemon {daemon:6.1f}",
+                flush=True,
+            )
 
 
 def main():
     parts = {
         **{
-            model.__name__: (f"ops, {model.__name__}", functools.partial(measure_program, model), 1000)
+            model.__name__: (
+                f"ops, {model.__name__}",
+                functools.partial(measure_program, model),
+                1000,
+            )
             for model in (layers, maps, views, branches, lookups)
         },
         "clients": ("clients", measure_clients, 100),
