@@ -110,9 +110,9 @@ static void prune(store *self, const store_version *current)
 static store_version *list_draft(store *self, store_version *draft)
 {
     store_version *twin = index_find(self, draft->label.name, draft->hash);
+    if (twin && remove_file(self, &twin->label, NULL) != CK_OK)
+        twin = NULL; /* it stays listed, or unpublishing would leave its file behind */
     store_version *listed = store_retain(twin ? twin : draft);
-    if (twin)
-        (void)remove_file(self, &twin->label, NULL);
     pthread_mutex_lock(&self->lock);
     if (twin) {
         index_remove(twin);
