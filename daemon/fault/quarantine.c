@@ -17,7 +17,7 @@
 #include <xxhash.h>
 
 #define FIRST_TRIALS 16 /* after one fault; each further one multiplies them by as much */
-#define MOST_COUNTED_FAULTS 15
+#define MOST_COUNTED_FAULTS 4
 
 /* The file. Its size is fixed, so that rewriting it needs no room on the disk. */
 typedef struct record {

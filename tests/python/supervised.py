@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +99,32 @@ class Unit(contextlib.ExitStack):
     def restart(self):
         self.process.end(signal.SIGKILL)
         return self.start()
+
+    @contextlib.contextmanager
+    def restarting(self):
+        """Replaces each daemon that ends during the block. Gives the list of their statuses."""
+        statuses, done = [], threading.Event()
+
+        def supervise():
+            while not done.wait(0.01):
+                if (status := self.process.popen.poll()) is not None:
+                    statuses.append(status)
+                    self.start()
+
+        with ThreadPoolExecutor() as threads:
+            supervisor = threads.submit(supervise)
+            try:
+                yield statuses
+            finally:
+                done.set()
+                supervisor.result()
+
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.popen.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.popen.pid, os.WUNTRACED)
+        yield
+        self.process.popen.send_signal(signal.SIGCONT)
 
     def connect(self, **options):
         return self.enter_context(ckclient.connect(self.socket, **options))

@@ -1,10 +1,13 @@
 """A program that takes the daemon down twice is refused, and nothing else is."""
 
+import contextlib
 import os
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from supervised import CURSED_ROWS, Layer, batches
+from supervised import CURSED_ROWS, PATIENCE, Layer, batches
 from support import eventually, refused, whole
 from test_publishing import ALICE, BOB, as_user, needs_root
 
@@ -112,10 +115,8 @@ def test_a_suspect_shares_batches_again_after_its_probation(emulated):
 
     def batches_for_eight_runs():
         before = batches(layer.ck)
-        unit.process.popen.send_signal(signal.SIGSTOP)
-        os.waitpid(unit.process.popen.pid, os.WUNTRACED)
-        waits = [layer.submit() for _ in range(8)]
-        unit.process.popen.send_signal(signal.SIGCONT)
+        with unit.paused():
+            waits = [layer.submit() for _ in range(8)]
         for wait in waits:
             wait()
         return batches(layer.ck) - before
@@ -145,20 +146,88 @@ def test_one_user_cannot_have_a_program_refused_to_another(emulated):
     opened(unit.connect()).run()
 
 
-@pytest.mark.parametrize(
-    ("number", "count"), [(signal.SIGKILL, KILLS), (signal.SIGABRT, 3), (signal.SIGSEGV, 3)]
-)
-def test_an_operators_signals_quarantine_nothing(emulated, number, count):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGABRT, signal.SIGSEGV])
+def test_an_operators_signals_quarantine_nothing(emulated, number):
     """Each finds the same program alone on the device."""
     unit = failing(emulated)
     unit.failure_gate.touch()
-    for _ in range(count):
+    for _ in range(3):
         layer = Layer(unit.connect())
         wait = launch(layer, CURSED_ROWS)
         assert unit.process.end(number) != 0
         is_lost(wait)
         assert "program" not in unit.start().log
     Layer(unit.connect()).run()
+
+
+@contextlib.contextmanager
+def busy_clients(unit, count):
+    """They check every result. Gives a function that waits until each has had another."""
+    done, results = threading.Event(), [0] * count
+
+    def work(index, layer):
+        while not done.is_set():
+            layer.run()
+            results[index] += 1
+
+    def await_results():
+        before = list(results)
+        eventually(
+            lambda: (
+                all(now > then + 1 for now, then in zip(results, before, strict=True))
+                or any(each.done() for each in workers)
+            )
+        )
+
+    layers = [Layer(unit.connect(reconnect=PATIENCE), 1 + index % 2) for index in range(count)]
+    with ThreadPoolExecutor(count) as threads:
+        workers = [threads.submit(work, *each) for each in enumerate(layers)]
+        try:
+            yield await_results
+        finally:
+            done.set()
+        for each in workers:
+            each.result()
+
+
+@pytest.mark.parametrize("failure", ["fault", "abort"])
+def test_a_faulty_program_costs_its_neighbours_two_restarts_and_no_run(emulated, failure):
+    unit = failing(emulated, failure)
+    layer = Layer(unit.connect(reconnect=PATIENCE))
+    with unit.restarting() as statuses, busy_clients(unit, 4) as await_results:
+        await_results()
+        is_lost(layer.submit(CURSED_ROWS))
+        with quarantined():
+            layer.run(CURSED_ROWS)
+        await_results()
+    assert statuses == [ENDINGS[failure]] * 2
+
+
+def test_kills_under_busy_clients_quarantine_nothing(emulated):
+    unit = failing(emulated)
+    with busy_clients(unit, 8) as await_results:
+        for _ in range(KILLS):
+            await_results()
+            assert "program" not in unit.restart().log
+        await_results()
+
+
+def test_resubmitted_runs_share_no_batch(emulated):
+    unit = emulated(CKD_SIMT_FAILURE="hang")
+    unit.start()
+    layer = Layer(unit.connect(reconnect=PATIENCE), reproducible=False)
+    unit.failure_gate.touch()
+    waits = [launch(layer, CURSED_ROWS)]
+    with unit.paused():
+        waits += [layer.submit() for _ in range(8)]
+    eventually(lambda: layer.ck.info().devices[0].runs == 9)
+    assert batches(layer.ck) == 2
+    unit.process.end(signal.SIGKILL)
+    unit.failure_gate.unlink()
+    unit.start()
+    for wait in waits:
+        wait()
+    assert batches(layer.ck) == 9
 
 
 def test_removing_the_record_lifts_it(convicted):

@@ -38,7 +38,7 @@ static bool covers(int64_t length, int64_t pieces, int64_t each)
     return pieces == MAX(howmany(length, each), 1);
 }
 
-static const char *broken_rule(const target *gpu, uint32_t processors, const gemm_problem *problem,
+static const char *broken_rule(const target *gpu, const gemm_problem *problem,
                                const gemm_choice *choice)
 {
     const kernel_spec *spec = &choice->spec;
@@ -97,7 +97,7 @@ static void check_sizes(const int64_t sizes[4], uint32_t processors)
     const size_t count = choice_candidates(gpu, processors, &problem, found);
     assert_in_range(count, 1, CHOICE_MAX_CANDIDATES - 1); /* none was left out */
     for (size_t i = 0; i < count; i++) {
-        const char *rule = broken_rule(gpu, processors, &problem, &found[i]);
+        const char *rule = broken_rule(gpu, &problem, &found[i]);
         if (rule)
             fail_msg("%s, %u processors, %lld of %lld x %lld x %lld, candidate %zu: not %s",
                      gpu->names, processors, (long long)sizes[3], (long long)sizes[0],
