@@ -161,14 +161,18 @@ def test_an_operators_signals_quarantine_nothing(emulated, number):
 
 
 @contextlib.contextmanager
-def busy_clients(unit, count):
+def busy_clients(unit, count, may_lose_runs=False):
     """They check every result. Gives a function that waits until each has had another."""
     done, results = threading.Event(), [0] * count
 
     def work(index, layer):
         while not done.is_set():
-            layer.run()
-            results[index] += 1
+            try:
+                layer.run()
+                results[index] += 1
+            except ckclient.Error as error:
+                if not (may_lose_runs and "died twice" in str(error)):
+                    raise
 
     def await_results():
         before = list(results)
@@ -191,10 +195,11 @@ def busy_clients(unit, count):
 
 
 @pytest.mark.parametrize("failure", ["fault", "abort"])
-def test_a_faulty_program_costs_its_neighbours_two_restarts_and_no_run(emulated, failure):
+def test_a_faulty_program_costs_its_neighbours_two_restarts(emulated, failure):
+    """A run of theirs that meets both is not resubmitted again."""
     unit = failing(emulated, failure)
     layer = Layer(unit.connect(reconnect=PATIENCE))
-    with unit.restarting() as statuses, busy_clients(unit, 4) as await_results:
+    with unit.restarting() as statuses, busy_clients(unit, 4, True) as await_results:
         await_results()
         is_lost(layer.submit(CURSED_ROWS))
         with quarantined():

@@ -38,7 +38,7 @@ static bool covers(int64_t length, int64_t pieces, int64_t each)
     return pieces == MAX(howmany(length, each), 1);
 }
 
-static const char *broken_rule(const target *gpu, const gemm_problem *problem,
+static const char *broken_rule(const target *path, const gemm_problem *problem,
                                const gemm_choice *choice)
 {
     const kernel_spec *spec = &choice->spec;
@@ -51,7 +51,7 @@ static const char *broken_rule(const target *gpu, const gemm_problem *problem,
     REQUIRE(plan->layers == problem->layers && plan->band > 0 && plan->workers > 0);
     const uint64_t tiles = (uint64_t)plan->tile_rows * plan->tile_cols * plan->layers;
     REQUIRE(plan->split_tiles <= tiles && tiles + plan->workers <= UINT32_MAX);
-    REQUIRE(spec->lds_bytes <= gpu->lds_bytes);
+    REQUIRE(spec->lds_bytes <= path->lds_bytes);
     REQUIRE(spec->splits != ABI_ATOMIC || problem->reduction == CK_REDUCTION_ATOMIC);
     REQUIRE((plan->split_tiles > 0) == (choice->kind >= CK_SCHEDULE_SPLIT_K));
     /* With nothing to split, a forced schedule becomes a persistent one. */
@@ -89,18 +89,18 @@ static void check_sizes(const int64_t sizes[4], uint32_t processors)
 {
     static const char *const gpus[] = {"sm_90a", "sm_86", "gfx942", "gfx1100"};
     static const ck_type types[] = TARGET_GENERAL_TYPES;
-    const target *gpu = target_find(gpus[random() % 4]);
+    const target *path = target_find(gpus[random() % 4]);
     gemm_problem problem = problem_of(sizes, types[random() % 5], (int)(random() % 5));
     problem.a_layout = (int)(random() % 3);
     problem.reduction = (int)(random() % 2);
     problem.splits = (int)(random() % 4);
-    const size_t count = choice_candidates(gpu, processors, &problem, found);
+    const size_t count = choice_candidates(path, processors, &problem, found);
     assert_in_range(count, 1, CHOICE_MAX_CANDIDATES - 1); /* none was left out */
     for (size_t i = 0; i < count; i++) {
-        const char *rule = broken_rule(gpu, &problem, &found[i]);
+        const char *rule = broken_rule(path, &problem, &found[i]);
         if (rule)
             fail_msg("%s, %u processors, %lld of %lld x %lld x %lld, candidate %zu: not %s",
-                     gpu->names, processors, (long long)sizes[3], (long long)sizes[0],
+                     path->names, processors, (long long)sizes[3], (long long)sizes[0],
                      (long long)sizes[1], (long long)sizes[2], i, rule);
     }
 }
