@@ -91,6 +91,16 @@ refused failed systemctl reload ckd
 eventually logged 'ckd\.conf(:|, line )2'
 refused user-device "${large[@]}"
 [[ $(property MainPID) == "$pid" ]]
+
+step "metrics can be reached"
+configure 'backend = cpu' 'metrics = 9464'
+systemctl reload ckd
+scraped() (
+    exec 2>/dev/null 3<>/dev/tcp/127.0.0.1/9464
+    printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3
+    grep -q '^ckd_' <&3
+)
+eventually scraped
 configure 'backend = cpu'
 
 step "the watchdog leaves an idle daemon alone, and replaces a stuck one"
