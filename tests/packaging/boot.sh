@@ -2,7 +2,7 @@
 # Boots Debian 12 in a container, and runs service.sh there on the packages.
 # It needs root, debootstrap, systemd-nspawn and a Debian mirror ($MIRROR, or debootstrap's own).
 #
-# usage: boot.sh BUILD_FOLDER, after `cpack`
+# usage: boot.sh BUILD_FOLDER, after `./dev package deb` or `cpack`
 set -euo pipefail
 build=$(realpath "$1")
 here=$(cd "$(dirname "$0")" && pwd)
@@ -34,7 +34,10 @@ if [[ ! -d $base ]]; then
 fi
 cp -a "$base" "$root"
 mkdir "$root/test"
-cp "$build"/packages/*.deb "$build/examples/gemm" "$here/service.sh" "$root/test"
+cp "$build"/packages/*.deb "$here/service.sh" "$root/test"
+for deb in "$root"/test/libckclient*.deb; do dpkg-deb --extract "$deb" "$folder/client"; done
+cc "$here/../../docs/examples/gemm.c" -o "$root/test/gemm" -I "$folder/client/usr/include" \
+    "$(find "$folder/client" -name libckclient.so)"
 
 container=(systemd-nspawn --quiet --directory "$root" --register=no --keep-unit --link-journal=no
     --console=pipe --resolv-conf=off --timezone=off)

@@ -20,10 +20,12 @@ endfunction()
 
 if(TARGET ckd-amd)
   module_test(module_amd amd HIP)
-  add_test(NAME module_amd_releases COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-rocm.sh
-           $<TARGET_FILE:test_module> $<TARGET_FILE:ckd-amd> $<TARGET_FILE:ckd-amd-compile>
-           "${CKD_TEST_HIP_PREFIX}")
-  set_tests_properties(module_amd_releases PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)
+  if(NOT CKD_SANITIZE) # Sanitizers load the system's libstdc++, which may be too old for it.
+    add_test(NAME module_amd_releases COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-rocm.sh
+             $<TARGET_FILE:test_module> $<TARGET_FILE:ckd-amd> $<TARGET_FILE:ckd-amd-compile>
+             "${CKD_TEST_HIP_PREFIX}")
+    set_tests_properties(module_amd_releases PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120)
+  endif()
 else()
   skipped_test(module_amd "the AMD module is not built")
 endif()
