@@ -1,11 +1,12 @@
 enable_language(CXX)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
-foreach(part ckctl data errors groups host processes scheduling)
+foreach(part ckctl data errors groups host processes recovery scheduling)
   ckd_test(client_${part} ckclient ckd_check ckd_test_support Threads::Threads)
 endforeach()
 target_link_libraries(client_ckctl PRIVATE PkgConfig::JANSSON)
 add_dependencies(client_ckctl ckctl)
+ckd_test(client_kills ckd_client ckd_proto ckd_check ckd_test_support)
 ckd_test(client_forms ckd_client ckd_proto ckd_check ckd_test_support)
 ckd_test(client_uploads ckd_client ckd_proto ckd_check ckd_test_samples ckd_test_support)
 

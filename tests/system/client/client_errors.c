@@ -172,8 +172,7 @@ static void dead_daemon_fails_every_call_without_a_signal(void **state)
     EXPECT_OK(ck_copy(client, &a, &d, err));
     pause_daemon();
     EXPECT_OK(ck_copy_submit(client, &a, &d, &ticket, err));
-    kill(server.pid, SIGKILL);
-    test_daemon_wait(&server);
+    end_daemon(SIGKILL);
 
     ck_info *info;
     ck_buffer buffer;

@@ -46,16 +46,9 @@ static int start_upload(void **state)
     return 0;
 }
 
-static void kill_daemon(void)
-{
-    if (server.pid)
-        kill(server.pid, SIGKILL);
-    test_daemon_wait(&server);
-}
-
 static int end_upload(void **state)
 {
-    kill_daemon();
+    end_daemon(SIGKILL);
     pthread_join(uploader, NULL);
     return tear_down(state);
 }
@@ -93,7 +86,7 @@ static void runs_finish_while_another_request_waits(void **state)
     pthread_t asker;
     assert_int_equal(pthread_create(&asker, NULL, ask_for_info, &status), 0);
     expect_runs_to_finish();
-    kill_daemon();
+    end_daemon(SIGKILL);
     pthread_join(asker, NULL);
     assert_int_equal(status, CK_ERR_DISCONNECTED);
 }

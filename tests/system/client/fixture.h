@@ -20,11 +20,25 @@ static inline ck_status connect_client(ck_client **out, ck_error *err)
     return ck_connect(&options, out, err);
 }
 
+/* `listener` is as for test_daemon_launch(). */
+static inline void launch_daemon(int listener)
+{
+    if (!test_daemon_launch(&server, (const char *[]){"--backend", "cpu", NULL}, NULL, listener))
+        fail_msg("the daemon did not start: %s", test_daemon_log(&server));
+}
+
+static inline void end_daemon(int signal)
+{
+    if (server.pid)
+        kill(server.pid, signal);
+    test_daemon_wait(&server);
+}
+
 static inline int set_up(void **state)
 {
     (void)state;
-    if (!test_daemon_start(&server, (const char *[]){"--backend", "cpu", NULL}, NULL))
-        fail_msg("the daemon did not start: %s", test_daemon_log(&server));
+    test_daemon_init(&server);
+    launch_daemon(-1);
     EXPECT_OK(connect_client(&client, &last_error));
     return 0;
 }
