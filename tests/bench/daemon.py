@@ -8,38 +8,51 @@ import tempfile
 import time
 
 
+class PrivateDaemon:
+    """The ckd of a build folder. `options` may name another cache."""
+
+    def __init__(self, build, options=()):
+        self._folder = tempfile.TemporaryDirectory(dir="/tmp")
+        folder = self._folder.name
+        self.socket = f"{folder}/ckd.sock"
+        own = ["--socket", self.socket, "--cache-dir", folder, "--state-dir", folder]
+        self._command = [build / "bin/ckd", "--config", "/dev/null", *own, *options]
+        self._notify = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._notify.bind(f"{folder}/notify")
+        self._notify.settimeout(0.1)
+        self._process = None
+
+    def start(self):
+        """Returns once it is ready."""
+        environment = os.environ | {"NOTIFY_SOCKET": self._notify.getsockname()}
+        self._process = subprocess.Popen(self._command, env=environment)
+        deadline = time.monotonic() + 300
+        while self._process.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(TimeoutError):
+                if b"READY=1" in self._notify.recv(4096):
+                    return
+        raise SystemExit("ckd did not become ready")
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def close(self):
+        if self._process:
+            self._process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(10)
+            self.kill()
+        self._notify.close()
+        self._folder.cleanup()
+
+
 @contextlib.contextmanager
 def private_daemon(build, options=()):
-    """Runs the ckd of a build folder, and gives its socket. `options` may name another cache."""
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify,
-    ):
-        notify.bind(f"{folder}/notify")
-        notify.settimeout(0.1)
-        own = ["--socket", f"{folder}/ckd.sock", "--cache-dir", folder, "--state-dir", folder]
-        daemon = subprocess.Popen(
-            [build / "bin/ckd", "--config", "/dev/null", *own, *options],
-            env=os.environ | {"NOTIFY_SOCKET": f"{folder}/notify"},
-        )
-        try:
-            _await_ready(daemon, notify)
-            yield f"{folder}/ckd.sock"
-        finally:
-            daemon.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                daemon.wait(10)
-            daemon.kill()
-            daemon.wait()
-
-
-def _await_ready(daemon, notify):
-    deadline = time.monotonic() + 300
-    while daemon.poll() is None and time.monotonic() < deadline:
-        with contextlib.suppress(TimeoutError):
-            if b"READY=1" in notify.recv(4096):
-                return
-    raise SystemExit("ckd did not become ready")
+    """Runs one, and gives its socket."""
+    with contextlib.closing(PrivateDaemon(build, options)) as daemon:
+        daemon.start()
+        yield daemon.socket
 
 
 def await_compiler(ck, timeout=300):
