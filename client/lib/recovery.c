@@ -252,7 +252,7 @@ static ck_status reach(ck_client *client, goal wanted, uint64_t deadline, ck_err
         if (link->state == CHANNEL_CLOSED) {
             start_dialing(client);
             channel_receive(client);
-        } else if (wanted == A_RING && link->ring && !self->has_given_up) {
+        } else if (wanted == A_RING && link->ring) {
             break;
         } else if (clock_ns() < deadline) {
             channel_sleep(client, deadline);

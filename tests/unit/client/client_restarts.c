@@ -425,8 +425,9 @@ static void other_protocol_version_fails_at_once_until_it_is_rolled_back(void **
     EXPECT(wait_for(ticket), CK_ERR_PROTOCOL, "the daemon speaks protocol version");
     mock_die(&server);
     server.version--;
+    assert_int_equal(submit_copy(&from, &to), ticket + 1); /* nothing answers yet */
     mock_serve(&server);
-    assert_int_equal(submit_copy(&from, &to), ticket + 1);
+    reconnect();
     assert_false(mock_take(&server).alone);
     expect_empty_ring(); /* its user has been told that the first one failed */
 }
