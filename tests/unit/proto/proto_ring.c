@@ -13,8 +13,8 @@ static void entries_survive_wrapping_and_filling(void **state)
     ck_ticket created[] = {5, 6}, popped_created[RING_MAX_TENSORS];
     uint64_t head = 0, pushed = 0, taken = 0;
     for (int lap = 0; lap < 3; lap++) {
-        while (
-            ring_push(&shared, &(ring_entry){pushed, pushed + 1, 2, tensors, created, -1, pushed}))
+        while (ring_push(&shared, &(ring_entry){pushed, pushed + 1, 2, tensors, created, -1, pushed,
+                                                pushed % 2}))
             pushed++;
         assert_int_equal(pushed - taken, RING_WORDS / entry_words);
         for (; head != shared.tail; taken++) {
@@ -24,6 +24,7 @@ static void entries_survive_wrapping_and_filling(void **state)
             assert_int_equal(entry.failure_seen, taken + 1);
             assert_int_equal(entry.priority, -1);
             assert_int_equal(entry.deadline_ns, taken);
+            assert_int_equal(entry.alone, taken % 2);
             assert_int_equal(entry.count, 2);
             assert_memory_equal(popped, tensors, sizeof tensors);
             assert_memory_equal(popped_created, created, sizeof created);
@@ -42,7 +43,7 @@ static void bad_framing_is_refused(void **state)
         {UINT64_MAX, {0}, "past its head"},
         {2, {0}, "entry of 5 words runs past the tail"},
         {3, {RING_MAX_TENSORS + 1}, "129 tensors"},
-        {3, {UINT64_C(1) << 32}, "4294967296 tensors"},
+        {3, {UINT64_C(1) << 33}, "8589934592 tensors"},
         {100, {1, 0, 0, 0, 0, 0, 0, 9}, "rank 9"},
         {9, {1, 0, 0, 0, 0, 0, 0, 2}, "entry of 13 words runs past the tail"},
     };
