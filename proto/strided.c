@@ -36,17 +36,47 @@ static void copy_line(char *to, const char *from, axis along, size_t bytes)
         copy_elements(to, from, along, 8);
 }
 
+/* Four lines of 4-byte elements, where the source is dense across them and the destination along
+ * them. Returns how many of each it has done. */
+static int64_t transpose_four(char *to, const char *from, axis along, int64_t to_pitch)
+{
+    typedef uint32_t four __attribute__((vector_size(16)));
+    int64_t done = 0;
+    for (; done + 4 <= along.size; done += 4) {
+        four rows[4];
+        for (int i = 0; i < 4; i++)
+            memcpy(&rows[i], from + (done + i) * along.from, sizeof(four));
+        const four columns[] = {{rows[0][0], rows[1][0], rows[2][0], rows[3][0]},
+                                {rows[0][1], rows[1][1], rows[2][1], rows[3][1]},
+                                {rows[0][2], rows[1][2], rows[2][2], rows[3][2]},
+                                {rows[0][3], rows[1][3], rows[2][3], rows[3][3]}};
+        for (int i = 0; i < 4; i++)
+            memcpy(to + i * to_pitch + done * 4, &columns[i], sizeof(four));
+    }
+    return done;
+}
+
+static void copy_tile(char *to, const char *from, axis inner, axis outer, size_t bytes)
+{
+    const bool transposes = bytes == 4 && inner.to == 4 && outer.from == 4;
+    for (int64_t row = 0, done = 0; row < outer.size; row++, to += outer.to, from += outer.from) {
+        if (transposes && row % 4 == 0)
+            done = row + 4 <= outer.size ? transpose_four(to, from, inner, outer.to) : 0;
+        if (done < inner.size)
+            copy_line(to + done * inner.to, from + done * inner.from,
+                      (axis){inner.size - done, inner.to, inner.from}, bytes);
+    }
+}
+
 static void copy_plane(char *to, const char *from, axis inner, axis outer, size_t bytes)
 {
     const int64_t width = labs(outer.from) < labs(inner.from) && outer.from ? TILE : inner.size;
-    for (int64_t top = 0; top < outer.size; top += TILE) {
-        for (int64_t left = 0; left < inner.size; left += width) {
-            const axis line = {MIN(width, inner.size - left), inner.to, inner.from};
-            for (int64_t row = top; row < MIN(top + TILE, outer.size); row++)
-                copy_line(to + row * outer.to + left * inner.to,
-                          from + row * outer.from + left * inner.from, line, bytes);
-        }
-    }
+    for (int64_t top = 0; top < outer.size; top += TILE)
+        for (int64_t left = 0; left < inner.size; left += width)
+            copy_tile(to + top * outer.to + left * inner.to,
+                      from + top * outer.from + left * inner.from,
+                      (axis){MIN(width, inner.size - left), inner.to, inner.from},
+                      (axis){MIN(TILE, outer.size - top), outer.to, outer.from}, bytes);
 }
 
 /* Innermost first: where the destination is closest, then where the source is. */

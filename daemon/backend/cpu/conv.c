@@ -1,34 +1,36 @@
 /* Convolution as GEMMs: a slab of pixels at a time has its windows laid out as rows. */
-#include "daemon/backend/cpu/activation.h"
-#include "daemon/backend/cpu/pixel.h"
-#include "proto/error.h"
-#include "proto/ir/rules.h"
-#include "proto/spread.h"
+#include "daemon/backend/cpu/window.h"
+#include "daemon/fail.h"
+#include "proto/number.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define SLAB_BYTES (8 << 20) /* unless one window is larger */
-#define SLAB_ROWS 1024
+#define SLAB_BYTES (2 << 20) /* unless one window is larger */
+#define SLAB_ROWS 512
+#define FEWEST_ROWS 96 /* for a thread, which packs the filters again for each slab */
 
 typedef struct convolution {
-    const step *work;
-    view x, filters, result;
-    ir_sweep sweeps[CK_MAX_SPACE];
-    int64_t k, size;   /* the elements of a window, and the bytes of each */
-    char *slab, *bank; /* room for the windows, and for one group's filters */
+    window at;
+    int64_t k, size; /* the elements of a window, and the bytes of each */
+    int64_t rows;    /* of a slab */
+    view filters;    /* with their taps and channels in order */
+    bool is_direct;  /* x is already a matrix of the windows */
+    atomic_bool lacked_memory;
 } convolution;
 
-/* The element of x under a tap, on one axis; negative if there is none. */
-static int64_t source_of(const convolution *it, int axis, int64_t place, int64_t tap)
+/* The elements from each pixel to the next, or -1 unless that is the same throughout. */
+static int64_t pitch_of(const view *image)
 {
-    const ir_sweep *sweep = &it->sweeps[axis];
-    int64_t source = place * sweep->stride - sweep->before + tap * sweep->dilation;
-    if (it->work->op->with.conv.transposed) {
-        const int64_t spread = place + sweep->before - tap * sweep->dilation;
-        source = spread % sweep->stride ? -1 : spread / sweep->stride;
+    static const int axes[] = {4, 3, 2, IR_IMAGE_N};
+    int64_t pitch = 0, pixels = 1;
+    for (size_t i = 0; i < CK_COUNTOF(axes); pixels *= image->shape[axes[i++]]) {
+        pitch = pixels == 1 ? image->strides[axes[i]] : pitch;
+        if (image->shape[axes[i]] > 1 && image->strides[axes[i]] != pitch * pixels)
+            return -1;
     }
-    return source < it->x.shape[IR_IMAGE_SPACE + axis] ? source : -1;
+    return pixels == 1 ? 0 : pitch;
 }
 
 static void gather_channels(char *to, line from, int64_t count, int64_t size)
@@ -46,21 +48,33 @@ static void gather_channels(char *to, line from, int64_t count, int64_t size)
     }
 }
 
+/* How many taps along the last axis can be read as one line, from the one at `source` on. */
+static int64_t adjoining_taps(const window *at, int64_t tap, int64_t source)
+{
+    const bool adjoin = at->sweeps[2].dilation == 1 && !at->work->op->with.conv.transposed &&
+                        at->x.strides[IR_IMAGE_CHANNELS] == 1 &&
+                        at->x.strides[4] == at->filters.shape[5];
+    return adjoin ? MIN(at->filters.shape[4] - tap, at->x.shape[4] - source) : 1;
+}
+
 static void gather_window(const convolution *it, int64_t group, pixel place, char *row)
 {
-    const int64_t *shape = it->filters.shape, channels = shape[5];
+    const window *at = &it->at;
+    const int64_t *shape = at->filters.shape, channels = shape[5];
     pixel from = {place.n};
     for (int64_t d = 0; d < shape[2]; d++) {
-        from.at[0] = source_of(it, 0, place.at[0], d);
+        from.at[0] = window_source(at, 0, place.at[0], d);
         for (int64_t h = 0; h < shape[3]; h++) {
-            from.at[1] = source_of(it, 1, place.at[1], h);
-            for (int64_t w = 0; w < shape[4]; w++, row += channels * it->size) {
-                from.at[2] = source_of(it, 2, place.at[2], w);
-                if ((from.at[0] | from.at[1] | from.at[2]) < 0)
+            from.at[1] = window_source(at, 1, place.at[1], h);
+            for (int64_t w = 0, taps; w < shape[4]; w += taps, row += taps * channels * it->size) {
+                from.at[2] = window_source(at, 2, place.at[2], w);
+                const bool is_padding = (from.at[0] | from.at[1] | from.at[2]) < 0;
+                taps = is_padding ? 1 : adjoining_taps(at, w, from.at[2]);
+                if (is_padding)
                     memset(row, 0, (size_t)(channels * it->size));
                 else
-                    gather_channels(row, pixel_channels(&it->x, from, group * channels), channels,
-                                    it->size);
+                    gather_channels(row, pixel_channels(&at->x, from, group * channels),
+                                    taps * channels, it->size);
             }
         }
     }
@@ -76,24 +90,16 @@ static view matrix_at(line first, int64_t rows, int64_t columns, int64_t row_str
                   .strides = {row_stride, first.stride}};
 }
 
-/* A group's filters as [k, filters], where they lie if their taps and channels are in order. */
-static view filters_of(const convolution *it, int64_t group)
+/* Makes the strides dense, and says whether the taps and channels were in that order already. */
+static bool order_filters(view *filters)
 {
-    view from = it->filters, to = from;
-    from.address += (uint64_t)(group * from.strides[0] * it->size);
-    from.shape[0] = to.shape[0] = 1;
-    bool ordered = true;
+    bool were_ordered = true;
     int64_t stride = 1;
-    for (int i = IMAGE_RANK; i > 0; stride *= to.shape[i--]) {
-        to.strides[i] = stride;
-        ordered &= i == 1 || from.shape[i] == 1 || from.strides[i] == stride;
+    for (int i = IMAGE_RANK; i >= 0; stride *= filters->shape[i--]) {
+        were_ordered &= i <= 1 || filters->shape[i] == 1 || filters->strides[i] == stride;
+        filters->strides[i] = stride;
     }
-    to.address = (uintptr_t)it->bank;
-    if (!ordered)
-        cpu_copy(&from, &to);
-    const view *used = ordered ? &from : &to;
-    return matrix_at((line){cpu_pointer(used->address), from.type, 0, used->strides[1]}, it->k,
-                     from.shape[1], 1);
+    return were_ordered;
 }
 
 /* A group's part of the bias or the scale, as one row. */
@@ -106,157 +112,129 @@ static view row_of(const operand *values, int64_t first, int64_t count)
                          : (view){0};
 }
 
-/* Computes a slab from pixel *done on. Each line of the result that it meets is a part of the GEMM.
- */
-static ck_status convolve_slab(const convolution *it, int64_t group, const view *b,
-                               int64_t most_rows, int64_t *done, ck_error *err)
+/* Computes pixels from *done on. Unless they are evenly spaced, each line of the result that it
+ * meets is a part of the GEMM. */
+static ck_status convolve_slab(const convolution *it, int64_t group, char *slab, int64_t *done,
+                               int64_t end)
 {
-    const operand *operands = it->work->operands;
+    const window *at = &it->at;
+    const operand *operands = at->work->operands;
     const bool adds = operands[CK_CONV_RESIDUAL].count;
-    const view residual = adds ? image_view(operands[CK_CONV_RESIDUAL].parts) : it->result;
-    const int64_t filters = b->shape[1], first = group * filters;
-    const int64_t end = MIN(*done + most_rows, image_pixels(&it->result));
+    const view residual = adds ? image_view(operands[CK_CONV_RESIDUAL].parts) : at->result;
+    const int64_t filters = it->filters.shape[1], first = group * filters, start = *done;
+    const int64_t c_pitch = pitch_of(&residual), d_pitch = pitch_of(&at->result);
+    const bool is_even = c_pitch >= 0 && d_pitch >= 0;
     view c[BATCH_MAX_RUNS], d[BATCH_MAX_RUNS];
     uint32_t parts = 0;
-    int64_t rows = 0;
-    for (; *done < end && parts < BATCH_MAX_RUNS; parts++) {
-        pixel place = pixel_of(&it->result, *done);
-        const int64_t count = MIN(end - *done, it->result.shape[4] - place.at[2]);
-        c[parts] =
-            matrix_at(pixel_channels(&residual, place, first), count, filters, residual.strides[4]);
-        d[parts] = matrix_at(pixel_channels(&it->result, place, first), count, filters,
-                             it->result.strides[4]);
-        for (int64_t i = 0; i < count && it->k > 0; i++, place.at[2]++)
-            gather_window(it, group, place, it->slab + (rows + i) * it->k * it->size);
-        rows += count;
-        *done += count;
+    for (int64_t count; *done < end && parts < BATCH_MAX_RUNS; parts++, *done += count) {
+        const pixel place = pixel_of(&at->result, *done);
+        count = is_even ? end - *done : MIN(end - *done, at->result.shape[4] - place.at[2]);
+        c[parts] = matrix_at(pixel_channels(&residual, place, first), count, filters,
+                             is_even ? c_pitch : residual.strides[4]);
+        d[parts] = matrix_at(pixel_channels(&at->result, place, first), count, filters,
+                             is_even ? d_pitch : at->result.strides[4]);
     }
 
-    const view a = matrix_at((line){it->slab, it->x.type, 0, 1}, rows, it->k, it->k);
+    const int64_t rows = *done - start;
+    pixel place = pixel_of(&at->result, start);
+    const view a = it->is_direct ? matrix_at(pixel_channels(&at->x, place, group * it->k), rows,
+                                             it->k, pitch_of(&at->x))
+                                 : matrix_at((line){slab, at->x.type, 0, 1}, rows, it->k, it->k);
+    for (int64_t i = 0; !it->is_direct && it->k > 0 && i < rows; i++) {
+        gather_window(it, group, place, slab + i * it->k * it->size);
+        pixel_advance(&at->result, &place);
+    }
+    const view b =
+        matrix_at(line_of(&it->filters, group * it->filters.strides[0], 1), it->k, filters, 1);
     const view scale = row_of(&operands[CK_CONV_SCALE], first, filters);
     const view row = row_of(&operands[CK_CONV_BIAS], first, filters);
     const view bias = {row.address, .type = row.type, 1, {filters}, {row.strides[1]}};
     const ir_op product = {.kind = IR_GEMM,
-                           .type = it->result.type,
-                           .gemm = {1, adds, (ck_activation)it->work->op->with.conv.activation}};
+                           .type = at->result.type,
+                           .gemm = {1, adds, (ck_activation)at->work->op->with.conv.activation}};
     return cpu_gemm(&(step){&product,
                             {{&a, 1},
-                             {b, 1},
+                             {&b, 1},
                              {c, adds ? parts : 0},
                              {&bias, bias.type != 0},
                              [IR_GEMM_B_SCALE] = {&scale, scale.type != 0}},
                             .result = {d, parts}},
-                    err);
+                    NULL);
 }
 
-static void add_tap(float *sums, line from, const float *weights, int64_t count)
+/* The items are each group's pixels in turn. */
+static void convolve_share(void *context, share part)
 {
-    float tap[PIXEL_RUN];
-    convert_to_floats(tap, from, count);
-    for (int64_t i = 0; i < count; i++)
-        sums[i] += tap[i] * weights[i];
-}
-
-/* Some channels of one pixel of a depthwise convolution. Its bank is [taps, channels], in fp32. */
-static void filter_channels(const convolution *it, pixel place, int64_t first, int64_t count)
-{
-    static const float zero;
-    const int64_t *shape = it->filters.shape;
-    const float *weights = (const float *)it->bank + first;
-    float sums[PIXEL_RUN] = {0};
-    pixel from = {place.n};
-    for (int64_t d = 0; d < shape[2]; d++) {
-        from.at[0] = source_of(it, 0, place.at[0], d);
-        for (int64_t h = 0; h < shape[3]; h++) {
-            from.at[1] = source_of(it, 1, place.at[1], h);
-            for (int64_t w = 0; w < shape[4]; w++, weights += shape[0]) {
-                from.at[2] = source_of(it, 2, place.at[2], w);
-                const bool is_padding = (from.at[0] | from.at[1] | from.at[2]) < 0;
-                add_tap(sums,
-                        is_padding ? (line){(void *)&zero, CK_F32}
-                                   : pixel_channels(&it->x, from, first),
-                        weights, count);
-            }
-        }
+    convolution *it = context;
+    const int64_t pixels = image_pixels(&it->at.result);
+    char *slab = malloc(it->is_direct ? 1 : (size_t)MAX(it->rows * it->k * it->size, 1));
+    ck_status status = slab ? CK_OK : CK_ERR_NO_MEMORY;
+    for (int64_t item = (int64_t)part.first; item < (int64_t)part.end && status == CK_OK;) {
+        const int64_t group = item / pixels;
+        int64_t done = item % pixels;
+        const int64_t left = MIN((int64_t)part.end - item, pixels - done);
+        status =
+            convolve_slab(it, group, slab, &done, done + howmany(left, howmany(left, it->rows)));
+        item = group * pixels + done;
     }
-    double values[PIXEL_RUN];
-    const float *bias = weights; /* the bank's last row */
-    for (int64_t i = 0; i < count; i++)
-        values[i] = (double)sums[i] + bias[i];
-    activation_apply((ck_activation)it->work->op->with.conv.activation, values, count);
-    convert_from_doubles(pixel_channels(&it->result, place, first), values, count);
+    if (status != CK_OK)
+        it->lacked_memory = true;
+    free(slab);
 }
 
-static void filter_pixels(void *context, share part)
+static bool is_depthwise(const window *at)
 {
-    const convolution *it = context;
-    const int64_t channels = it->filters.shape[0];
-    for (uint64_t index = part.first; index < part.end; index++)
-        for (int64_t first = 0; first < channels; first += PIXEL_RUN)
-            filter_channels(it, pixel_of(&it->result, (int64_t)index), first,
-                            MIN(channels - first, PIXEL_RUN));
+    const operand *operands = at->work->operands;
+    return at->filters.shape[1] == 1 && at->filters.shape[5] == 1 && at->x.type != CK_I8 &&
+           number_is_float(at->result.type) && !operands[CK_CONV_RESIDUAL].count &&
+           !operands[CK_CONV_SCALE].count;
 }
 
-/* A GEMM for each channel would be all overhead. */
-static bool is_depthwise(const convolution *it)
+/* Whether each window is the one pixel at its own place. */
+static bool is_pointwise(const window *at)
 {
-    const operand *operands = it->work->operands;
-    return it->filters.shape[1] == 1 && it->filters.shape[5] == 1 && it->x.type != CK_I8 &&
-           !operands[CK_CONV_RESIDUAL].count && !operands[CK_CONV_SCALE].count;
+    bool is_so = at->taps == 1 && !view_is_empty(&at->x);
+    for (int axis = 0; axis < CK_MAX_SPACE; axis++)
+        is_so &= at->sweeps[axis].stride == 1 && at->sweeps[axis].before == 0 &&
+                 at->x.shape[IR_IMAGE_SPACE + axis] == at->result.shape[IR_IMAGE_SPACE + axis];
+    return is_so;
 }
 
-static ck_status convolve_depthwise(convolution *it, ck_error *err)
+static ck_status convolve(const step *work, ck_error *err)
 {
-    const view *w = &it->filters, bias = row_of(&it->work->operands[CK_CONV_BIAS], 0, w->shape[0]);
-    const int64_t channels = w->shape[0];
-    float *bank = calloc((size_t)(it->k + 1), (size_t)channels * sizeof *bank);
-    if (!bank)
-        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for a convolution's filters");
-    for (int64_t tap = 0; tap < it->k; tap++) {
-        const int64_t at = tap / w->shape[4] / w->shape[3] * w->strides[2] +
-                           tap / w->shape[4] % w->shape[3] * w->strides[3] +
-                           tap % w->shape[4] * w->strides[4];
-        convert_to_floats(bank + tap * channels,
-                          (line){cpu_pointer(w->address), w->type, at, w->strides[0]}, channels);
+    convolution it = {window_of(work)};
+    const window *at = &it.at;
+    if (is_depthwise(at))
+        return depthwise_convolve(at, err);
+    it.k = at->taps * at->filters.shape[5];
+    it.size = (int64_t)ck_type_size(at->x.type);
+    it.is_direct = is_pointwise(at) && pitch_of(&at->x) >= 0;
+    const int64_t items = at->filters.shape[0] * image_pixels(&at->result);
+    const int64_t row_bytes = MAX(it.k * it.size, 1), filters = at->result.shape[IR_IMAGE_CHANNELS];
+    it.rows = MIN(MAX(SLAB_BYTES / row_bytes, 1), MIN(items, SLAB_ROWS));
+    const uint64_t cost = (uint64_t)((it.k + 1) * at->filters.shape[1]);
+    const int64_t threads = spread_shares((uint64_t)items, cost);
+    CK_TRY(cpu_check_room((uint64_t)(threads * it.rows + filters), (uint64_t)row_bytes, err));
+
+    it.filters = at->filters;
+    char *bank = NULL;
+    if (order_filters(&it.filters)) {
+        it.filters = at->filters;
+    } else {
+        if (!(bank = malloc((size_t)(filters * row_bytes))))
+            return fail_no_host_memory(err);
+        it.filters.address = (uintptr_t)bank;
+        cpu_copy(&at->filters, &it.filters);
     }
-    if (bias.type)
-        convert_to_floats(bank + it->k * channels,
-                          (line){cpu_pointer(bias.address), bias.type, 0, bias.strides[1]},
-                          channels);
-    it->bank = (char *)bank;
-    spread_loop(filter_pixels, it, (uint64_t)image_pixels(&it->result),
-                (uint64_t)(channels * it->k));
+    if (items >= threads * FEWEST_ROWS)
+        spread_loop(convolve_share, &it, (uint64_t)items, cost);
+    else /* its GEMMs share out the filters instead */
+        convolve_share(&it, (share){.end = (uint64_t)items});
     free(bank);
-    return CK_OK;
+    return it.lacked_memory ? fail_no_host_memory(err) : CK_OK;
 }
 
 ck_status cpu_conv(const step *work, ck_error *err)
 {
-    if (view_is_empty(work->result.parts))
-        return CK_OK;
-    convolution it = {work, image_view(work->operands[CK_CONV_X].parts), image_filters(work),
-                      image_view(work->result.parts)};
-    for (int axis = 0; axis < CK_MAX_SPACE; axis++)
-        it.sweeps[axis] = image_sweep(work, axis);
-    it.k = (int64_t)tensor_elements(IMAGE_RANK - 1, it.filters.shape + 2);
-    it.size = (int64_t)ck_type_size(it.x.type);
-    if (is_depthwise(&it))
-        return convolve_depthwise(&it, err);
-    const int64_t pixels = image_pixels(&it.result), row_bytes = MAX(it.k * it.size, 1);
-    const int64_t rows = MIN(MAX(SLAB_BYTES / row_bytes, 1), MIN(pixels, SLAB_ROWS));
-    const size_t bytes = (size_t)((rows + it.filters.shape[1]) * row_bytes);
-    CK_TRY(cpu_check_room(1, bytes, err));
-    it.slab = malloc(bytes);
-    if (!it.slab)
-        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for %zu bytes of windows", bytes);
-    it.bank = it.slab + rows * row_bytes;
-
-    ck_status status = CK_OK;
-    for (int64_t group = 0; group < it.filters.shape[0] && status == CK_OK; group++) {
-        const view b = filters_of(&it, group);
-        for (int64_t done = 0; done < pixels && status == CK_OK;)
-            status = convolve_slab(&it, group, &b, rows, &done, err);
-    }
-    free(it.slab);
-    return status;
+    return view_is_empty(work->result.parts) ? CK_OK : pixel_channels_last(work, convolve, err);
 }

@@ -1,7 +1,7 @@
 /* Moves a strided line of elements to and from a dense array. */
 #pragma once
 
-#include <ckclient.h>
+#include "daemon/backend/cpu/ops.h"
 
 /* For loops that are worth compiling twice. */
 #ifdef __x86_64__
@@ -16,6 +16,21 @@ typedef struct line {
     int64_t first, stride; /* in elements, as an i4 has no address */
 } line;
 
+/* From the element at `offset` on, along `axis`. */
+static inline line line_of(const view *tensor, int64_t offset, uint32_t axis)
+{
+    return (line){cpu_pointer(tensor->address), tensor->type, offset, tensor->strides[axis]};
+}
+
 void convert_to_floats(float *to, line from, int64_t count);
 void convert_to_doubles(double *to, line from, int64_t count);
 void convert_from_doubles(line to, const double *from, int64_t count);
+
+/* The elements as dense floats: where they lie, if they are that already, or else in `room`. */
+static inline const float *convert_floats_of(line from, int64_t count, float *room)
+{
+    if (from.type == CK_F32 && from.stride == 1)
+        return (const float *)from.array + from.first;
+    convert_to_floats(room, from, count);
+    return room;
+}

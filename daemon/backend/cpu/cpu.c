@@ -177,6 +177,5 @@ ck_status cpu_open(device **out, ck_error *err)
 
 void cpu_stand_back(void)
 {
-    openblas_set_num_threads(1);
     spread_limit((unsigned)sysconf(_SC_NPROCESSORS_ONLN) / 4);
 }

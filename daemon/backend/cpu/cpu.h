@@ -9,5 +9,5 @@ ck_status cpu_open(device **out, ck_error *err);
 ck_status cpu_compute(const step *work, ck_error *err);
 
 /* For a daemon that serves GPUs, where the cpu only checks kernels and folds constants: it leaves
- * the cores to the threads that poll. OpenBLAS's would spin on all of them after each product. */
+ * the cores to the threads that poll. */
 void cpu_stand_back(void);

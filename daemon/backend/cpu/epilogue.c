@@ -1,59 +1,101 @@
 #include "daemon/backend/cpu/epilogue.h"
 
-#include "daemon/backend/cpu/activation.h"
-#include "daemon/backend/cpu/ops.h"
+#include "daemon/backend/cpu/values.h"
+#include "proto/ir/expression.h"
+#include "proto/number.h"
 
-#include <math.h>
+#include <sys/param.h>
 
-/* y = y + factor * x, or y * factor * x. For i32 that is modulo 2^32. */
-static void combine(double *y, ck_combine how, double factor, const double *x, int64_t count,
-                    ck_type type)
+/* Some columns of a tile, with what all their rows share. */
+typedef struct strip {
+    const step *work;
+    const scale *outer;
+    ck_type type; /* of the arithmetic, which for i32 is modulo 2^32 */
+    int64_t first;
+    int count;
+    values beta, bias, column_factors;
+    values turns[2], *y; /* y is one of the two */
+} strip;
+
+static void apply(strip *self, ck_function function, const values *with)
 {
-    if (type != CK_I32) {
-        for (int64_t i = 0; i < count; i++)
-            y[i] = how == CK_ADD ? y[i] + factor * x[i] : y[i] * (factor * x[i]);
-        return;
-    }
-    const uint32_t times = (uint32_t)(int64_t)fmod(factor, 0x1p32);
-    for (int64_t i = 0; i < count; i++) {
-        const uint32_t left = (uint32_t)(int32_t)y[i], right = times * (uint32_t)(int32_t)x[i];
-        y[i] = (int32_t)(how == CK_ADD ? left + right : left * right);
-    }
+    values *next = self->y == self->turns ? self->turns + 1 : self->turns;
+    values_apply(next, function, self->type, self->y, with, self->count);
+    self->y = next;
 }
 
-static void combine_line(double *y, ck_combine how, double factor, line from, int64_t count,
-                         ck_type type)
+static void load_term(const strip *self, const operand *term, int64_t row, values *to)
 {
-    double x[TILE_N];
-    convert_to_doubles(x, from, count);
-    combine(y, how, factor, x, count, type);
+    values_load_as(to, self->type,
+                   values_run_of(matrix_line(term, row, self->first, 1), self->count));
 }
 
-void epilogue_finish(const step *work, int64_t row, range columns, const double *sums)
+static void prepare(strip *self)
 {
-    const ir_gemm *gemm = &work->op->gemm;
-    const operand *c = &work->operands[IR_GEMM_C], *bias = &work->operands[IR_GEMM_BIAS];
-    const line result = matrix_line(&work->result, row, columns.first, 1);
-    const int64_t count = columns.count;
+    const ir_gemm *gemm = &self->work->op->gemm;
+    const view *bias = operand_view(&self->work->operands[IR_GEMM_BIAS]);
+    values_fill(&self->beta, self->type, gemm->beta, self->count);
+    values_fill(&self->column_factors, self->type, gemm->alpha, self->count);
+    for (int j = 0; self->outer[1].values && j < self->count; j++)
+        values_set(&self->column_factors, self->type, j,
+                   gemm->alpha * matrix_scale_at(&self->outer[1], 0, self->first + j));
+    if (bias)
+        values_load_as(
+            &self->bias, self->type,
+            values_run_of(line_of(bias, self->first * bias->strides[0], 0), self->count));
+}
 
-    double y[TILE_N];
-    memset(y, 0, (size_t)count * sizeof *y);
-    combine(y, CK_ADD, gemm->alpha, sums, count, result.type);
-    if (c->count)
-        combine_line(y, CK_ADD, gemm->beta, matrix_line(c, row, columns.first, 1), count,
-                     result.type);
-    if (bias->count) {
-        const view *from = bias->parts;
-        const line values = {cpu_pointer(from->address), from->type,
-                             columns.first * from->strides[0], from->strides[0]};
-        combine_line(y, CK_ADD, 1, values, count, result.type);
+static void finish_row(strip *self, int64_t row, line sums)
+{
+    const ir_gemm *gemm = &self->work->op->gemm;
+    const operand *operands = self->work->operands;
+    values term, scaled;
+    values_load_as(self->y, self->type, values_run_of(sums, self->count));
+    if (self->outer[0].values) {
+        values_fill(&term, self->type, matrix_scale_at(&self->outer[0], row, 0), self->count);
+        apply(self, CK_FN_MULTIPLY, &term);
     }
-    activation_apply(gemm->activation, y, count);
+    if (self->outer[1].values || gemm->alpha != 1)
+        apply(self, CK_FN_MULTIPLY, &self->column_factors);
+    if (operands[IR_GEMM_C].count) {
+        load_term(self, &operands[IR_GEMM_C], row, &term);
+        if (gemm->beta != 1)
+            values_apply(&scaled, CK_FN_MULTIPLY, self->type, &term, &self->beta, self->count);
+        apply(self, CK_FN_ADD, gemm->beta != 1 ? &scaled : &term);
+    }
+    if (operands[IR_GEMM_BIAS].count)
+        apply(self, CK_FN_ADD, &self->bias);
+    if (gemm->activation != CK_IDENTITY)
+        apply(self, ir_activation_function(gemm->activation), self->y);
     for (int i = 0; i < CK_MAX_EXTRAS; i++) {
-        const operand *extra = &work->operands[IR_GEMM_EXTRA + i];
-        if (extra->count)
-            combine_line(y, gemm->combine[i], 1, matrix_line(extra, row, columns.first, 1), count,
-                         result.type);
+        if (!operands[IR_GEMM_EXTRA + i].count)
+            continue;
+        load_term(self, &operands[IR_GEMM_EXTRA + i], row, &term);
+        apply(self, gemm->combine[i] == CK_ADD ? CK_FN_ADD : CK_FN_MULTIPLY, &term);
     }
-    convert_from_doubles(result, y, count);
+    const line result = matrix_line(&self->work->result, row, self->first, 1);
+    if (self->type == CK_F64)
+        convert_from_doubles(result, self->y->doubles, self->count);
+    else
+        values_store(values_run_of(result, self->count), self->y, 0);
+}
+
+void epilogue_finish(const step *work, const scale outer[2], range rows, range columns,
+                     const void *sums, ck_type sum_type)
+{
+    const ck_type result = work->result.parts->type;
+    const bool is_single = sum_type == CK_F32 && number_is_float(result) && result != CK_F64;
+    strip self; /* an initialiser would clear 10 KiB */
+    self.work = work;
+    self.outer = outer;
+    self.type = result == CK_I32 ? CK_I32 : is_single ? CK_F32 : CK_F64;
+    self.y = self.turns;
+    for (int64_t done = 0; done < columns.count; done += VALUES_COUNT) {
+        self.first = columns.first + done;
+        self.count = (int)MIN(columns.count - done, VALUES_COUNT);
+        prepare(&self);
+        for (int64_t i = 0; i < rows.count; i++)
+            finish_row(&self, rows.first + i,
+                       (line){(void *)sums, sum_type, i * columns.count + done, 1});
+    }
 }

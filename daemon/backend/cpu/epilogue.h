@@ -3,5 +3,6 @@
 
 #include "daemon/backend/cpu/matrix.h"
 
-/* Turns the scaled sums for part of a row into elements of the result. */
-void epilogue_finish(const step *work, int64_t row, range columns, const double *sums);
+/* Scales a tile of dense sums by `outer`, adds the terms, and stores the result. */
+void epilogue_finish(const step *work, const scale outer[2], range rows, range columns,
+                     const void *sums, ck_type sum_type);

@@ -1,15 +1,24 @@
 #include "daemon/backend/cpu/fold.h"
 
+#include "daemon/backend/cpu/totals.h"
 #include "proto/ir/fold.h"
 #include "proto/number.h"
+
+#include <sys/param.h>
+
+#define FEWEST_COLUMNS 8
+
+static fold_value of_whole(int64_t whole, ck_type type)
+{
+    return (fold_value){type == CK_U64 ? (double)(uint64_t)whole : (double)whole, whole};
+}
 
 fold_value fold_load(const view *tensor, int64_t offset)
 {
     const void *array = cpu_pointer(tensor->address);
     if (number_is_float(tensor->type))
         return (fold_value){.real = number_load(array, tensor->type, (size_t)offset)};
-    const int64_t whole = number_load_integer(array, tensor->type, (size_t)offset);
-    return (fold_value){tensor->type == CK_U64 ? (double)(uint64_t)whole : (double)whole, whole};
+    return of_whole(number_load_integer(array, tensor->type, (size_t)offset), tensor->type);
 }
 
 void fold_store(const view *tensor, int64_t offset, fold_value value)
@@ -96,6 +105,49 @@ void fold_take(folder *self, fold_value next)
     self->count++;
 }
 
+/* Of a block of floats that are held as `type`, only the best can change the fold. */
+static void take_best(folder *self, const values *block, ck_type type, int count)
+{
+    const double sign = seeks_least(self->fold) ? -1 : 1;
+    const fold_value best = {sign * totals_largest(block, type, count, sign)};
+    if (self->count == 0 || beats(self, best)) {
+        int at = 0; /* the first, which for a zero also settles its sign */
+        for (double each;
+             (each = number_load(block, type, (size_t)at)) != best.real && !isnan(each);)
+            at++;
+        self->value.real = number_load(block, type, (size_t)at);
+        self->best = self->count + at;
+    }
+    self->count += count;
+}
+
+static void take_block(folder *self, const values *block, int count)
+{
+    const bool is_float = number_is_float(self->type);
+    const ck_type held = self->type == CK_F64 ? CK_F64 : CK_F32;
+    if (is_float && ir_fold_compares(self->fold)) {
+        take_best(self, block, held, count);
+    } else if (is_float && self->fold != CK_FOLD_PRODUCT) {
+        self->value.real += totals_sum(block, held, count);
+        self->count += count;
+    } else {
+        for (int i = 0; i < count; i++)
+            fold_take(self, is_float ? (fold_value){number_load(block, held, (size_t)i)}
+                                     : of_whole(block->integers[i], self->type));
+    }
+}
+
+void fold_take_line(folder *self, line from, int64_t length)
+{
+    for (int64_t done = 0; done < length; done += VALUES_COUNT) {
+        const int count = (int)MIN(length - done, VALUES_COUNT);
+        const line rest = {from.array, from.type, from.first + done * from.stride, from.stride};
+        values block;
+        values_load(&block, 0, values_run_of(rest, count));
+        take_block(self, &block, count);
+    }
+}
+
 void fold_finish(const folder *self, const view *result, int64_t offset)
 {
     if (self->fold == CK_FOLD_MEAN) {
@@ -108,9 +160,55 @@ void fold_finish(const folder *self, const view *result, int64_t offset)
     }
 }
 
+int fold_axis_across(const view *x, uint32_t axes)
+{
+    int closest = -1;
+    for (uint32_t i = 0; i < x->rank; i++)
+        if (x->shape[i] > 1 && (closest < 0 || x->strides[i] < x->strides[closest]))
+            closest = (int)i;
+    return closest < 0 || axes >> closest & 1u || x->shape[closest] < FEWEST_COLUMNS ? -1 : closest;
+}
+
+void fold_columns_start(fold_columns *self, ck_type result, int count)
+{
+    self->type = number_is_float(result) ? CK_F64 : CK_I64;
+    values_fill(&self->totals, self->type, 0, count);
+}
+
+WIDEST_VECTORS static void add_columns(fold_columns *restrict self, values_run x)
+{
+    if (x.type == CK_F32 && x.stride == sizeof(float)) {
+        const float *dense = (const float *)cpu_pointer(x.address);
+        for (int i = 0; i < x.count; i++)
+            self->totals.doubles[i] += dense[i];
+        return;
+    }
+    values next;
+    values_load_as(&next, self->type, x);
+    for (int i = 0; self->type == CK_F64 && i < x.count; i++)
+        self->totals.doubles[i] += next.doubles[i];
+    for (int i = 0; self->type != CK_F64 && i < x.count; i++)
+        ((uint64_t *)self->totals.integers)[i] += (uint64_t)next.integers[i];
+}
+
+void fold_columns_add(fold_columns *self, values_run x)
+{
+    add_columns(self, x);
+}
+
+void fold_columns_store(const fold_columns *self, values_run to)
+{
+    values spare;
+    values_store(to, values_convert(&spare, to.type, &self->totals, self->type, to.count), 0);
+}
+
 void fold_zero_rest(const view *list, int64_t count)
 {
-    for (int64_t i = count; i < list->shape[0]; i++)
+    const int64_t size = (int64_t)ck_type_size(list->type);
+    if (list->strides[0] == 1 && count < list->shape[0])
+        memset(cpu_pointer(list->address) + count * size, 0,
+               (size_t)((list->shape[0] - count) * size));
+    for (int64_t i = count; list->strides[0] != 1 && i < list->shape[0]; i++)
         fold_store(list, i * list->strides[0], (fold_value){0});
 }
 

@@ -1,7 +1,7 @@
 /* Elements of any type, the lines that they lie in, and their folds. */
 #pragma once
 
-#include "daemon/backend/cpu/ops.h"
+#include "daemon/backend/cpu/values.h"
 
 /* `real` is for floats, and `whole` for the other types. */
 typedef struct fold_value {
@@ -30,7 +30,23 @@ typedef struct folder {
 
 folder fold_start(int64_t fold, ck_type type);
 void fold_take(folder *self, fold_value next);
+/* The same for each element of a line. */
+void fold_take_line(folder *self, line from, int64_t length);
 void fold_finish(const folder *self, const view *result, int64_t offset);
+
+/* Sums that lie side by side, so that their lines can be read across. */
+typedef struct fold_columns {
+    ck_type type; /* f64, or i64 */
+    values totals;
+} fold_columns;
+
+/* An axis outside `axes` along which x's elements are closer together than along any inside, if it
+ * is worth reading so; else -1. */
+int fold_axis_across(const view *x, uint32_t axes);
+
+void fold_columns_start(fold_columns *self, ck_type result, int count);
+void fold_columns_add(fold_columns *self, values_run x);
+void fold_columns_store(const fold_columns *self, values_run to);
 
 /* Ends a list of which `count` elements are real. */
 void fold_zero_rest(const view *list, int64_t count);

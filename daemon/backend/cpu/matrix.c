@@ -28,8 +28,7 @@ static const view *part_of(const operand *matrix, int64_t *row)
 line matrix_line(const operand *matrix, int64_t row, int64_t column, int axis)
 {
     const view *part = part_of(matrix, &row);
-    return (line){cpu_pointer(part->address), part->type,
-                  row * part->strides[0] + column * part->strides[1], part->strides[axis]};
+    return line_of(part, row * part->strides[0] + column * part->strides[1], (uint32_t)axis);
 }
 
 scale matrix_scale(const operand *values, const operand *matrix, const int64_t stated[2])

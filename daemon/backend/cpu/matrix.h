@@ -1,12 +1,10 @@
 /* A GEMM's operands, each seen as one matrix however many parts it has. */
 #pragma once
 
+#include "daemon/backend/cpu/blas.h"
 #include "daemon/backend/cpu/convert.h"
-#include "daemon/plan/batch.h"
 
-#include <cblas.h>
-
-#define TILE_M 1024
+#define TILE_M 512
 #define TILE_N 512
 #define TILE_K 512
 
@@ -19,13 +17,6 @@ typedef struct scale {
     const operand *values;
     int64_t block[2];
 } scale;
-
-/* A block of floats, or of an f64 matrix's doubles, as BLAS takes it. */
-typedef struct panel {
-    const void *data;
-    enum CBLAS_TRANSPOSE order;
-    int stride;
-} panel;
 
 int64_t matrix_length(const operand *matrix, int axis);
 

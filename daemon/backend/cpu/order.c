@@ -29,23 +29,54 @@ key_row key_row_at(const view *tensor, int64_t axis, uint64_t number)
     return row;
 }
 
+/* For the bits of a float whose sign is `sign`. */
+static inline uint64_t code_of_float(uint64_t bits, uint64_t sign, uint64_t infinity,
+                                     ck_key_order order)
+{
+    const uint64_t size = bits & (sign - 1), all = 2 * sign - 1;
+    const uint64_t code = (bits & sign ? sign - size : sign + size) ^ (order.descending ? all : 0);
+    return size <= infinity ? code : order.nan_is_largest ? 0 : all;
+}
+
+static inline uint32_t code_of_single(float value, ck_key_order order)
+{
+    return (uint32_t)code_of_float(number_bits(value), 1u << 31, number_bits(INFINITY), order);
+}
+
 uint64_t key_row_code(const key_row *row, int64_t index, ck_key_order order)
 {
     const char *key = row->data + index * row->step;
-    uint64_t code = 0, sign = UINT64_C(1) << 63;
-    if (number_is_float(row->type)) {
-        const double value = number_load(key, row->type, 0), size = fabs(value);
-        if (isnan(value))
-            return order.nan_is_largest ? 0 : UINT64_MAX;
-        memcpy(&code, &size, sizeof code);
-        code = value < 0 ? sign - code : sign + code;
-    } else {
-        memcpy(&code, key, (size_t)row->size);
-        sign = UINT64_C(1) << (8 * row->size - 1);
-        if (!number_is_unsigned(row->type))
-            code ^= sign;
-    }
+    if (number_is_float(row->type) && row->type != CK_F64)
+        return code_of_single((float)number_load(key, row->type, 0), order);
+    uint64_t code = 0;
+    memcpy(&code, key, (size_t)row->size);
+    const uint64_t sign = UINT64_C(1) << (8 * row->size - 1);
+    if (row->type == CK_F64)
+        return code_of_float(code, sign, UINT64_C(0x7ff) << 52, order);
+    code ^= number_is_unsigned(row->type) ? 0 : sign;
     return order.descending ? code ^ (2 * sign - 1) : code;
+}
+
+WIDEST_VECTORS static void code_singles(uint64_t *restrict codes, const float *keys, int count,
+                                        ck_key_order order)
+{
+    for (int i = 0; i < count; i++)
+        codes[i] = code_of_single(keys[i], order);
+}
+
+void key_row_codes(const key_row *row, int64_t first, int count, ck_key_order order,
+                   uint64_t *codes)
+{
+    if (!number_is_float(row->type) || row->type == CK_F64) {
+        for (int i = 0; i < count; i++)
+            codes[i] = key_row_code(row, first + i, order);
+        return;
+    }
+    values keys;
+    values_load(
+        &keys, 0,
+        (values_run){(uintptr_t)(row->data + first * row->step), row->step, row->type, count});
+    code_singles(codes, keys.floats, count, order);
 }
 
 int64_t key_row_search(const key_row *row, ck_key_order order, uint64_t code, bool right)

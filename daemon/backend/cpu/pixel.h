@@ -22,6 +22,16 @@ static inline pixel pixel_of(const view *image, int64_t index)
     return found;
 }
 
+static inline void pixel_advance(const view *image, pixel *place)
+{
+    for (int axis = CK_MAX_SPACE - 1; axis >= 0; axis--) {
+        if (++place->at[axis] < image->shape[IR_IMAGE_SPACE + axis])
+            return;
+        place->at[axis] = 0;
+    }
+    place->n++;
+}
+
 /* A pixel's channels, from this one on. */
 static inline line pixel_channels(const view *image, pixel place, int64_t channel)
 {
@@ -35,3 +45,7 @@ static inline line pixel_channels(const view *image, pixel place, int64_t channe
 /* Computes each pixel of a pool's or a resize's result, on several threads. */
 typedef void pixel_filter(const step *work, const view *x, const view *result, pixel place);
 void pixel_each(const step *work, pixel_filter *filter);
+
+/* These ops work along channels. If x or the result has its channels apart, this runs `op` on a
+ * copy that has them together. */
+ck_status pixel_channels_last(const step *work, cpu_op *op, ck_error *err);

@@ -1,5 +1,7 @@
 /* Max and average pooling. */
 #include "daemon/backend/cpu/pixel.h"
+#include "daemon/backend/cpu/values.h"
+#include "proto/number.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -12,7 +14,8 @@ typedef struct span {
 
 static int64_t taps_before(const ir_sweep *sweep, int64_t start, int64_t limit)
 {
-    return MIN(howmany(MAX(limit - start, 0), sweep->dilation), sweep->window);
+    const int64_t room = MAX(limit - start, 0);
+    return MIN(sweep->dilation == 1 ? room : howmany(room, sweep->dilation), sweep->window);
 }
 
 static span span_of(const step *work, const view *x, int axis, int64_t place)
@@ -27,43 +30,77 @@ static span span_of(const step *work, const view *x, int axis, int64_t place)
                                : end - first)};
 }
 
-static void fold(double *values, line from, int64_t count, bool averages)
+/* Sums are doubles, and maxima floats. */
+WIDEST_VECTORS static void fold(values *restrict totals, const float *tap, int count, bool averages)
 {
-    float tap[PIXEL_RUN];
-    convert_to_floats(tap, from, count);
-    for (int64_t i = 0; i < count; i++)
-        values[i] = averages                              ? values[i] + tap[i]
-                    : tap[i] > values[i] || isnan(tap[i]) ? tap[i]
-                                                          : values[i];
+    for (int i = 0; averages && i < count; i++)
+        totals->doubles[i] += tap[i];
+    for (int i = 0; !averages && i < count; i++)
+        totals->floats[i] =
+            tap[i] > totals->floats[i] || isnan(tap[i]) ? tap[i] : totals->floats[i];
 }
 
 static void pool_pixel(const step *work, const view *x, const view *result, pixel place)
 {
     const bool averages = work->op->with.pool.kind == CK_POOL_AVERAGE;
+    const ck_type held = averages ? CK_F64 : CK_F32;
     span spans[CK_MAX_SPACE];
     for (int axis = 0; axis < CK_MAX_SPACE; axis++)
         spans[axis] = span_of(work, x, axis, place.at[axis]);
     const double counted = MAX(spans[0].counted * spans[1].counted * spans[2].counted, 1);
     const int64_t channels = x->shape[IR_IMAGE_CHANNELS];
-    for (int64_t first = 0; first < channels; first += PIXEL_RUN) {
-        const int64_t count = MIN(channels - first, PIXEL_RUN);
-        double values[PIXEL_RUN];
-        for (int64_t i = 0; i < count; i++)
-            values[i] = averages ? 0 : -INFINITY;
-        for (int64_t d = spans[0].first; d < spans[0].end; d += spans[0].step)
-            for (int64_t h = spans[1].first; h < spans[1].end; h += spans[1].step)
-                for (int64_t w = spans[2].first; w < spans[2].end; w += spans[2].step)
-                    fold(values, pixel_channels(x, (pixel){place.n, {d, h, w}}, first), count,
-                         averages);
-        for (int64_t i = 0; averages && i < count; i++)
-            values[i] /= counted;
-        convert_from_doubles(pixel_channels(result, place, first), values, count);
+    for (int64_t first = 0; first < channels; first += VALUES_COUNT) {
+        const int count = (int)MIN(channels - first, VALUES_COUNT);
+        values totals;
+        float room[VALUES_COUNT];
+        values_fill(&totals, held, averages ? 0 : -INFINITY, count);
+        for (int64_t d = spans[0].first; d < spans[0].end; d += spans[0].step) {
+            for (int64_t h = spans[1].first; h < spans[1].end; h += spans[1].step) {
+                for (int64_t w = spans[2].first; w < spans[2].end; w += spans[2].step) {
+                    const line tap = pixel_channels(x, (pixel){place.n, {d, h, w}}, first);
+                    fold(&totals, convert_floats_of(tap, count, room), count, averages);
+                }
+            }
+        }
+        const line to = pixel_channels(result, place, first);
+        for (int i = 0; averages && i < count; i++)
+            totals.doubles[i] /= counted;
+        values wide;
+        if (!averages && to.type == CK_F32)
+            values_store(values_run_of(to, count), &totals, 0);
+        else
+            convert_from_doubles(to, values_convert(&wide, CK_F64, &totals, held, count)->doubles,
+                                 count);
     }
 }
 
-ck_status cpu_pool(const step *work, ck_error *err)
+static ck_status pool(const step *work, ck_error *err)
 {
     (void)err;
     pixel_each(work, pool_pixel);
     return CK_OK;
+}
+
+/* Whether it takes the mean of each whole plane of floats. */
+static bool is_global_average(const step *work)
+{
+    const view *x = work->operands[0].parts;
+    bool is_global = work->op->with.pool.kind == CK_POOL_AVERAGE && number_is_float(x->type) &&
+                     !view_is_empty(x);
+    const view image = image_view(x);
+    for (int axis = 0; axis < CK_MAX_SPACE; axis++) {
+        const ir_sweep sweep = image_sweep(work, axis);
+        is_global &= sweep.window == image.shape[IR_IMAGE_SPACE + axis] && sweep.dilation == 1 &&
+                     sweep.before == 0 && sweep.after == 0;
+    }
+    return is_global;
+}
+
+ck_status cpu_pool(const step *work, ck_error *err)
+{
+    if (!is_global_average(work))
+        return pixel_channels_last(work, pool, err);
+    const int64_t space = (1 << work->result.parts->rank) - (1 << IR_IMAGE_SPACE);
+    const ir_op mean = {.kind = CK_OP_REDUCE, .with.reduce = {CK_FOLD_MEAN, space, true}};
+    return cpu_reduce(&(step){&mean, {work->operands[0]}, .result = work->result}, err);
 }

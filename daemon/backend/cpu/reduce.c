@@ -1,30 +1,101 @@
 /* Reductions: over axes, over segments, and over runs of equal keys. */
 #include "daemon/backend/cpu/fold.h"
 
+#include "proto/number.h"
+
 #include <sys/param.h>
 
-static void reduce_one(const step *work, int64_t index)
+typedef struct reduction {
+    const view *x;
+    view result; /* with x's rank */
+    int64_t fold;
+    uint32_t axes;
+    int across; /* the axis along which sums go side by side, or -1 */
+} reduction;
+
+static void reduce_lines(void *context, share part)
 {
-    const view *x = work->operands[CK_REDUCE_X].parts, *result = work->result.parts;
-    const uint32_t axes = (uint32_t)work->op->with.reduce.axes;
-    const uint32_t last = axes ? 1u << (31 - __builtin_clz(axes)) : 0;
-    const int64_t first = fold_offset(x, ~axes, index), length = fold_count(x, last),
-                  stride = fold_offset(x, last, length > 1),
-                  lines = length ? fold_count(x, axes & ~last) : 0;
-    folder total = fold_start(work->op->with.reduce.fold, x->type);
-    for (int64_t row = 0; row < lines; row++) {
-        const int64_t start = first + fold_offset(x, axes & ~last, row);
-        for (int64_t i = 0; i < length; i++)
-            fold_take(&total, fold_load(x, start + i * stride));
+    const reduction *job = context;
+    const view *x = job->x;
+    uint32_t along = 0; /* the last axes, for as long as they make one line */
+    int64_t length = 1, stride = 0;
+    for (uint32_t i = x->rank; i-- > 0;) {
+        if (!(job->axes >> i & 1u) || x->shape[i] == 1)
+            continue;
+        if (along && x->strides[i] != stride * length)
+            break;
+        stride = along ? stride : x->strides[i];
+        along |= 1u << i;
+        length *= x->shape[i];
     }
-    fold_finish(&total, result, fold_offset(result, ~0u, index));
+    const int64_t lines = fold_count(x, job->axes & ~along);
+    const folder fresh = fold_start(job->fold, x->type);
+    for (int64_t index = (int64_t)part.first; index < (int64_t)part.end; index++) {
+        folder total = fresh;
+        for (int64_t row = 0; row < lines; row++) {
+            const int64_t first =
+                fold_offset(x, ~job->axes, index) + fold_offset(x, job->axes & ~along, row);
+            fold_take_line(&total, (line){cpu_pointer(x->address), x->type, first, stride}, length);
+        }
+        fold_finish(&total, &job->result, fold_offset(&job->result, ~0u, index));
+    }
+}
+
+/* The items are the results, with those along `across` together. */
+static void reduce_columns(void *context, share part)
+{
+    const reduction *job = context;
+    const uint32_t across = (uint32_t)job->across, others = ~job->axes & ~(1u << across);
+    const int64_t rows = fold_count(job->x, job->axes), width = job->x->shape[across];
+    for (int64_t item = (int64_t)part.first, count; item < (int64_t)part.end; item += count) {
+        count = MIN(MIN(width - item % width, (int64_t)part.end - item), VALUES_COUNT);
+        const int64_t from =
+            fold_offset(job->x, others, item / width) + item % width * job->x->strides[across];
+        fold_columns sums;
+        fold_columns_start(&sums, job->result.type, (int)count);
+        for (int64_t row = 0; row < rows; row++) {
+            const line next = line_of(job->x, from + fold_offset(job->x, job->axes, row), across);
+            fold_columns_add(&sums, values_run_of(next, (int)count));
+        }
+        for (int64_t i = 0; job->fold == CK_FOLD_MEAN && i < count; i++)
+            sums.totals.doubles[i] /= (double)rows;
+        const int64_t to = fold_offset(&job->result, others, item / width) +
+                           item % width * job->result.strides[across];
+        fold_columns_store(&sums, values_run_of(line_of(&job->result, to, across), (int)count));
+    }
+}
+
+static view with_axes_kept(const step *work)
+{
+    const view *x = work->operands[CK_REDUCE_X].parts, *given = work->result.parts;
+    view result = *given;
+    result.rank = x->rank;
+    for (uint32_t i = 0, at = 0; given->rank < x->rank && i < x->rank; i++) {
+        const bool is_gone = (uint64_t)work->op->with.reduce.axes >> i & 1u;
+        result.shape[i] = is_gone ? 1 : given->shape[at];
+        result.strides[i] = is_gone ? 0 : given->strides[at++];
+    }
+    return result;
 }
 
 ck_status cpu_reduce(const step *work, ck_error *err)
 {
     (void)err;
-    for (int64_t i = 0, count = fold_count(work->result.parts, ~0u); i < count; i++)
-        reduce_one(work, i);
+    const ck_reduce_attributes *with = &work->op->with.reduce;
+    reduction job = {work->operands[CK_REDUCE_X].parts, with_axes_kept(work), with->fold,
+                     (uint32_t)with->axes};
+    const uint64_t results = (uint64_t)fold_count(&job.result, ~0u);
+    if (view_is_empty(job.x)) {
+        const folder nothing = fold_start(job.fold, job.x->type);
+        for (uint64_t i = 0; i < results; i++)
+            fold_finish(&nothing, &job.result, fold_offset(&job.result, ~0u, (int64_t)i));
+        return CK_OK;
+    }
+    const bool sums =
+        job.fold == CK_FOLD_SUM || (job.fold == CK_FOLD_MEAN && number_is_float(job.result.type));
+    job.across = sums ? fold_axis_across(job.x, job.axes) : -1;
+    spread_loop(job.across < 0 ? reduce_lines : reduce_columns, &job, results,
+                (uint64_t)fold_count(job.x, job.axes));
     return CK_OK;
 }
 
@@ -47,8 +118,8 @@ ck_status cpu_segmented_reduce(const step *work, ck_error *err)
         for (int64_t column = 0; column < fold_count(x, others); column++) {
             const int64_t first = fold_offset(x, others, column);
             folder total = fold_start(work->op->with.reduce.fold, x->type);
-            for (int64_t i = begin; i < end; i++)
-                fold_take(&total, fold_load(x, first + i * x->strides[0]));
+            if (end > begin)
+                fold_take_line(&total, line_of(x, first + begin * x->strides[0], 0), end - begin);
             fold_finish(&total, result,
                         segment * result->strides[0] + fold_offset(result, others, column));
         }

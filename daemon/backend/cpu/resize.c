@@ -52,9 +52,14 @@ static void resize_pixel(const step *work, const view *x, const view *result, pi
     }
 }
 
-ck_status cpu_resize(const step *work, ck_error *err)
+static ck_status resize(const step *work, ck_error *err)
 {
     (void)err;
     pixel_each(work, resize_pixel);
     return CK_OK;
+}
+
+ck_status cpu_resize(const step *work, ck_error *err)
+{
+    return pixel_channels_last(work, resize, err);
 }

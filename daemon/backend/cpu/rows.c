@@ -1,7 +1,8 @@
-/* Softmax and the norms: each row's centre and factor, in doubles, and then a map. */
+/* Softmax and the norms: each row's centre and factor, and then a map. */
 #include "daemon/backend/rows.h"
 
 #include "daemon/backend/cpu/ops.h"
+#include "daemon/backend/cpu/totals.h"
 #include "daemon/backend/cpu/values.h"
 #include "daemon/fail.h"
 #include "proto/number.h"
@@ -10,7 +11,6 @@
 #include <sys/param.h>
 
 #define ELEMENT_COST 16 /* in multiply-adds */
-#define LANES 8         /* partial sums, which a compiler may keep in a vector */
 
 typedef struct rows_job {
     rows problem;
@@ -18,76 +18,63 @@ typedef struct rows_job {
 } rows_job;
 
 /* Of some of a row: the mean and the sum of squares, or the largest and the sum of exponentials.
- * That sum is less 1, the largest's own, which would swamp the others in its logarithm. */
+ * For a logarithm that sum is less 1, the largest's own, which would swamp the others. */
 typedef struct summary {
     double count, centre, sum;
 } summary;
 
-static double total(const double *terms, int count)
+/* Makes one x that equals `largest` count for nothing. */
+static void drop_largest(values *x, ck_type type, double largest)
 {
-    double sums[LANES] = {0};
     int at = 0;
-    for (; at + LANES <= count; at += LANES)
-        for (int i = 0; i < LANES; i++)
-            sums[i] += terms[at + i];
-    for (; at < count; at++)
-        sums[0] += terms[at];
-    for (int i = 1; i < LANES; i++)
-        sums[0] += sums[i];
-    return sums[0];
+    while (number_load(x, type, (size_t)at) != largest)
+        at++;
+    values_set(x, type, at, largest - INFINITY); /* NaN for an infinite one, as it would give */
 }
 
-/* `x` is spoilt. Exponentials are taken in `type`. */
-static void add_exponentials(summary *row, values *x, ck_type type, int count)
+/* `x` is spoilt. */
+static void add_exponentials(summary *row, values *x, ck_type type, int count, bool drops_largest)
 {
-    double largest = row->centre;
-    int at = -1;
-    for (int i = 0; i < count; i++)
-        if (x->doubles[i] > largest)
-            largest = x->doubles[at = i];
-    const double shift = isinf(largest) && largest < 0 ? 0 : largest;
-    for (int i = 0; i < count; i++)
-        x->doubles[i] -= shift;
-    if (at >= 0) {
-        x->doubles[at] -= INFINITY; /* a NaN stays */
-        row->sum = (row->sum + 1) * exp(row->centre - shift);
+    const double largest = totals_largest(x, type, count, 1);
+    if (largest > row->centre) {
+        row->sum = (row->sum + drops_largest) * exp(row->centre - largest);
+        row->centre = largest;
+        if (drops_largest)
+            drop_largest(x, type, largest);
     }
-    values narrow, powers;
-    const values *shifted = values_convert(&narrow, type, x, CK_F64, count);
-    values_apply(&powers, CK_FN_EXP, type, shifted, shifted, count);
-    row->sum += total(values_convert(x, CK_F64, &powers, type, count)->doubles, count);
-    row->centre = largest;
+    values shift, shifted;
+    values_fill(&shift, type, row->centre == -INFINITY ? 0 : row->centre, count);
+    values_apply(&shifted, CK_FN_SUBTRACT, type, x, &shift, count);
+    values_apply(x, CK_FN_EXP, type, &shifted, &shifted, count);
+    row->sum += totals_sum(x, type, count);
 }
 
-static void add_squares(summary *row, double *x, bool centres, int count)
+static void add_squares(summary *row, const values *x, ck_type type, int count, bool centres)
 {
-    const double mean = centres ? total(x, count) / count : 0, apart = mean - row->centre;
+    const double mean = centres ? totals_sum(x, type, count) / count : 0,
+                 apart = mean - row->centre;
     const double weight = count / (row->count + count);
-    for (int i = 0; i < count; i++)
-        x[i] = (x[i] - mean) * (x[i] - mean);
-    row->sum += total(x, count) + apart * apart * row->count * weight;
+    row->sum += totals_squares(x, type, count, mean) + apart * apart * row->count * weight;
     row->centre += apart * weight;
     row->count += count;
 }
 
-/* Adds some of x or of the residual to `sum`, for the row whose tensors begin at `starts`. */
-static void add_tensor(const rows_job *job, int tensor, const uint64_t *starts, int64_t first,
-                       int count, double *sum)
+/* Some of x or of the residual as `as`, for the row whose tensors begin at `starts`. */
+static void load_tensor(const rows_job *job, int tensor, const uint64_t *starts, int64_t first,
+                        int count, ck_type as, values *to)
 {
     const loops_axis *inner = &job->along.axes[0];
     const ck_type type = job->problem.tensors[tensor].type;
-    values loaded, spare;
+    values narrow, *loaded = as == CK_F64 && type != CK_F64 ? &narrow : to;
     for (int at = 0, length; at < count; at += length) {
         uint64_t offsets[ROWS_TENSORS];
         loops_locate(&job->along, first + at, offsets);
         length = (int)MIN(count - at, inner->length - (first + at) % inner->length);
         values_load(
-            &loaded, at,
+            loaded, at,
             (values_run){starts[tensor] + offsets[tensor], inner->strides[tensor], type, length});
     }
-    const double *wide = values_convert(&spare, CK_F64, &loaded, type, count)->doubles;
-    for (int i = 0; i < count; i++)
-        sum[i] += wide[i];
+    values_convert(to, as, loaded, type, count);
 }
 
 static void summarise_rows(void *context, share part)
@@ -100,19 +87,22 @@ static void summarise_rows(void *context, share part)
     for (uint64_t index = part.first; index < part.end; index++) {
         uint64_t at[ROWS_TENSORS];
         loops_locate(&job->across, (int64_t)index, at);
-        summary row = {.centre = is_softmax ? -INFINITY : 0, .sum = is_softmax ? -1 : 0};
+        summary row = {.centre = is_softmax ? -INFINITY : 0, .sum = -(kind == ROWS_LOG_SOFTMAX)};
         for (int64_t first = 0; first < length; first += VALUES_COUNT) {
             const int count = (int)MIN(length - first, VALUES_COUNT);
-            values x = {.doubles = {0}};
-            add_tensor(job, ROWS_X, at, first, count, x.doubles);
-            if (job->problem.tensors[ROWS_RESIDUAL].type)
-                add_tensor(job, ROWS_RESIDUAL, at, first, count, x.doubles);
+            const bool adds = job->problem.tensors[ROWS_RESIDUAL].type;
+            values x, terms[2];
+            load_tensor(job, ROWS_X, at, first, count, type, adds ? &terms[0] : &x);
+            if (adds) {
+                load_tensor(job, ROWS_RESIDUAL, at, first, count, type, &terms[1]);
+                values_apply(&x, CK_FN_ADD, type, &terms[0], &terms[1], count);
+            }
             if (is_softmax)
-                add_exponentials(&row, &x, type, count);
+                add_exponentials(&row, &x, type, count, kind == ROWS_LOG_SOFTMAX);
             else
-                add_squares(&row, x.doubles, kind == ROWS_LAYER, count);
+                add_squares(&row, &x, type, count, kind == ROWS_LAYER);
         }
-        const double factor = kind == ROWS_SOFTMAX ? 1 / (row.sum + 1)
+        const double factor = kind == ROWS_SOFTMAX ? 1 / row.sum
                               : is_softmax         ? log1p(row.sum)
                                            : 1 / sqrt(row.sum / row.count + job->problem.epsilon);
         number_store(cpu_pointer(at[ROWS_CENTRE]), type, 0, row.centre);

@@ -12,14 +12,16 @@
             (statement);                                                                           \
     } while (0)
 
-/* Runs a statement over the elements of a run, each `here` in turn. Dense ones get their own loop.
- */
+/* Runs a statement over the elements of a run, each `here` in turn. Dense ones get their own loop,
+ * as does one that stands still. */
 #define EACH_ELEMENT(run, element, statement)                                                      \
     do {                                                                                           \
         __typeof__(element) *first = (void *)cpu_pointer((run).address), *here;                    \
         const int64_t apart = (run).stride / (int64_t)sizeof *first;                               \
         if (apart == 1)                                                                            \
             EACH((here = first + i, (statement)));                                                 \
+        else if (apart == 0)                                                                       \
+            EACH((here = first, (statement)));                                                     \
         else                                                                                       \
             EACH((here = first + i * apart, (statement)));                                         \
     } while (0)
@@ -38,6 +40,14 @@ WIDEST_VECTORS static void load(values *restrict to, int at, values_run from)
         EACH_ELEMENT(from, double, to->doubles[at + i] = *here);
     else if (number_is_fp8(from.type))
         EACH_ELEMENT(from, uint8_t, floats[i] = number_from_fp8(*here, from.type));
+    else if (from.type == CK_I64 || from.type == CK_U64)
+        EACH_ELEMENT(from, int64_t, to->integers[at + i] = *here);
+    else if (from.type == CK_I32)
+        EACH_ELEMENT(from, int32_t, to->integers[at + i] = *here);
+    else if (from.type == CK_U8)
+        EACH_ELEMENT(from, uint8_t, to->integers[at + i] = *here);
+    else if (from.type == CK_BOOL)
+        EACH_ELEMENT(from, uint8_t, to->integers[at + i] = *here != 0);
     else
         EACH_ELEMENT(from, char, to->integers[at + i] = number_load_integer(here, from.type, 0));
 }
@@ -61,6 +71,10 @@ WIDEST_VECTORS static void store(values_run to, const values *restrict from, int
         EACH_ELEMENT(to, double, *here = from->doubles[at + i]);
     else if (number_is_fp8(to.type))
         EACH_ELEMENT(to, uint8_t, *here = number_to_fp8(floats[i], to.type));
+    else if (to.type == CK_I64 || to.type == CK_U64)
+        EACH_ELEMENT(to, int64_t, *here = from->integers[at + i]);
+    else if (to.type == CK_I32)
+        EACH_ELEMENT(to, uint32_t, *here = (uint32_t)from->integers[at + i]);
     else
         EACH_ELEMENT(to, char, number_store_integer(here, to.type, 0, from->integers[at + i]));
 }
@@ -90,21 +104,64 @@ static int64_t truncated(double value, ck_type type)
     return number_load_integer(&element, type, 0);
 }
 
+WIDEST_VECTORS static void convert(values *restrict to, ck_type as, const values *restrict from,
+                                   ck_type type, int count)
+{
+    if (as == CK_F64 && is_single(type))
+        EACH(to->doubles[i] = from->floats[i]);
+    else if (as == CK_F64)
+        EACH(to->doubles[i] = as_double(from, type, i));
+    else if (as == CK_F32 && type == CK_F64)
+        EACH(to->floats[i] = (float)from->doubles[i]);
+    else if (as == CK_F32)
+        EACH(to->floats[i] = (float)as_double(from, type, i));
+    else if (is_single(as))
+        EACH(to->floats[i] = number_to_odd_float(as_double(from, type, i)));
+    else if (number_is_float(type))
+        EACH(to->integers[i] = truncated(as_double(from, type, i), as));
+    else
+        EACH(to->integers[i] = ir_wrapped(from->integers[i], as));
+}
+
+static bool are_held_alike(ck_type one, ck_type other)
+{
+    return one == other || (is_single(one) && is_single(other));
+}
+
 const values *values_convert(values *spare, ck_type as, const values *from, ck_type type, int count)
 {
-    if (as == type || (is_single(as) && is_single(type)))
+    if (are_held_alike(as, type))
         return from;
-    if (as == CK_F64)
-        EACH(spare->doubles[i] = as_double(from, type, i));
-    else if (as == CK_F32)
-        EACH(spare->floats[i] = (float)as_double(from, type, i));
-    else if (is_single(as))
-        EACH(spare->floats[i] = number_to_odd_float(as_double(from, type, i)));
-    else if (number_is_float(type))
-        EACH(spare->integers[i] = truncated(as_double(from, type, i), as));
-    else
-        EACH(spare->integers[i] = ir_wrapped(from->integers[i], as));
+    convert(spare, as, from, type, count);
     return spare;
+}
+
+void values_load_as(values *to, ck_type as, values_run from)
+{
+    values loaded;
+    const bool converts = !are_held_alike(as, from.type);
+    load(converts ? &loaded : to, 0, from);
+    if (converts)
+        convert(to, as, &loaded, from.type, from.count);
+}
+
+void values_set(values *to, ck_type type, int at, double value)
+{
+    if (is_single(type))
+        to->floats[at] = (float)value;
+    else if (type == CK_F64)
+        to->doubles[at] = value;
+    else
+        to->integers[at] = ir_wrapped((int64_t)fmod(value, 0x1p32), type);
+}
+
+void values_fill(values *to, ck_type type, double value, int count)
+{
+    values_set(to, type, 0, value);
+    if (is_single(type))
+        EACH(to->floats[i] = (float)value);
+    else
+        EACH(to->integers[i] = to->integers[0]);
 }
 
 #define CASE(function, value)                                                                      \

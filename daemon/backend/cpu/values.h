@@ -1,7 +1,7 @@
 /* A block of values, and what a map's functions do to it. Each call is a loop that vectorises. */
 #pragma once
 
-#include <ckclient.h>
+#include "daemon/backend/cpu/convert.h"
 
 #define VALUES_COUNT 256
 
@@ -19,16 +19,31 @@ typedef struct values_run {
     int count;
 } values_run;
 
+/* Not for i4. */
+static inline values_run values_run_of(line from, int count)
+{
+    const int64_t size = (int64_t)ck_type_size(from.type);
+    return (values_run){(uintptr_t)from.array + (uint64_t)(from.first * size),
+                        count > 1 ? from.stride * size : 0, from.type, count};
+}
+
 /* These begin at value `at` of the block. A store rounds floats that the block holds more widely.
  */
 void values_load(values *to, int at, values_run from);
 void values_store(values_run to, const values *from, int at);
 
+/* A load, and then values_convert(). */
+void values_load_as(values *to, ck_type as, values_run from);
+
+/* An integer type takes `value` modulo 2^32. */
+void values_set(values *to, ck_type type, int at, double value);
+void values_fill(values *to, ck_type type, double value, int count);
+
 /* Gives `from` as the type `as`, not yet rounded to 16 or 8 bits: in `spare`, unless it will do. */
 const values *values_convert(values *spare, ck_type as, const values *from, ck_type type,
                              int count);
 
-/* For a function of one or two arguments, which are of `type`. */
+/* For a function of one or two arguments, which are of `type`. `to` is neither of them. */
 void values_apply(values *to, ck_function function, ck_type type, const values *a, const values *b,
                   int count);
 

@@ -1,0 +1,13 @@
+/* Sums and extremes of dense floats, or for f64 of doubles. Each keeps partial results in lanes, in
+ * a fixed order, so that it vectorises and yet gives the same bits every time. */
+#pragma once
+
+#include <ckclient.h>
+
+double totals_sum(const void *x, ck_type type, int count);
+
+/* The sum of (x - centre)^2. */
+double totals_squares(const void *x, ck_type type, int count, double centre);
+
+/* The largest of sign * x, where `sign` is 1 or -1. NaN if any is NaN, and -infinity of none. */
+double totals_largest(const void *x, ck_type type, int count, double sign);
