@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
 
 #define TILE 32 /* so that a transpose uses all of each cache line */
 
@@ -40,19 +43,22 @@ static void copy_line(char *to, const char *from, axis along, size_t bytes)
  * them. Returns how many of each it has done. */
 static int64_t transpose_four(char *to, const char *from, axis along, int64_t to_pitch)
 {
-    typedef uint32_t four __attribute__((vector_size(16)));
     int64_t done = 0;
-    for (; done + 4 <= along.size; done += 4) {
-        four rows[4];
-        for (int i = 0; i < 4; i++)
-            memcpy(&rows[i], from + (done + i) * along.from, sizeof(four));
-        const four columns[] = {{rows[0][0], rows[1][0], rows[2][0], rows[3][0]},
-                                {rows[0][1], rows[1][1], rows[2][1], rows[3][1]},
-                                {rows[0][2], rows[1][2], rows[2][2], rows[3][2]},
-                                {rows[0][3], rows[1][3], rows[2][3], rows[3][3]}};
-        for (int i = 0; i < 4; i++)
-            memcpy(to + i * to_pitch + done * 4, &columns[i], sizeof(four));
+#ifdef __SSE2__
+    for (; done + 4 <= along.size; done += 4, from += 4 * along.from, to += sizeof(__m128)) {
+        __m128 a = _mm_loadu_ps((const float *)from),
+               b = _mm_loadu_ps((const float *)(from + along.from)),
+               c = _mm_loadu_ps((const float *)(from + 2 * along.from)),
+               d = _mm_loadu_ps((const float *)(from + 3 * along.from));
+        _MM_TRANSPOSE4_PS(a, b, c, d);
+        _mm_storeu_ps((float *)to, a);
+        _mm_storeu_ps((float *)(to + to_pitch), b);
+        _mm_storeu_ps((float *)(to + 2 * to_pitch), c);
+        _mm_storeu_ps((float *)(to + 3 * to_pitch), d);
     }
+#else
+    (void)to, (void)from, (void)along, (void)to_pitch;
+#endif
     return done;
 }
 

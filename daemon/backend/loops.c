@@ -84,10 +84,16 @@ int64_t loops_elements(const loops *self)
 
 void loops_locate(const loops *self, int64_t element, uint64_t *addresses)
 {
-    memcpy(addresses, self->addresses, self->tensors * sizeof *addresses);
-    for (const loops_axis *axis = self->axes; element; element /= axis->length, axis++)
-        for (uint32_t i = 0; i < self->tensors; i++)
-            addresses[i] += (uint64_t)(element % axis->length * axis->strides[i]);
+    int64_t places[CK_MAX_RANK];
+    uint32_t moved = 0;
+    for (; element; element /= self->axes[moved++].length)
+        places[moved] = element % self->axes[moved].length;
+    for (uint32_t i = 0; i < self->tensors; i++) {
+        uint64_t address = self->addresses[i];
+        for (uint32_t axis = 0; axis < moved; axis++)
+            address += (uint64_t)(places[axis] * self->axes[axis].strides[i]);
+        addresses[i] = address;
+    }
 }
 
 uint64_t loops_offset_bits(const loops *self, uint32_t tensor, uint32_t first_axis)

@@ -57,17 +57,17 @@ static int64_t adjoining_taps(const window *at, int64_t tap, int64_t source)
     return adjoin ? MIN(at->filters.shape[4] - tap, at->x.shape[4] - source) : 1;
 }
 
-static void gather_window(const convolution *it, int64_t group, pixel place, char *row)
+static void gather_window(const convolution *it, int64_t group, const pixel *place, char *row)
 {
     const window *at = &it->at;
     const int64_t *shape = at->filters.shape, channels = shape[5];
-    pixel from = {place.n};
+    pixel from = {place->n};
     for (int64_t d = 0; d < shape[2]; d++) {
-        from.at[0] = window_source(at, 0, place.at[0], d);
+        from.at[0] = window_source(at, 0, place->at[0], d);
         for (int64_t h = 0; h < shape[3]; h++) {
-            from.at[1] = window_source(at, 1, place.at[1], h);
+            from.at[1] = window_source(at, 1, place->at[1], h);
             for (int64_t w = 0, taps; w < shape[4]; w += taps, row += taps * channels * it->size) {
-                from.at[2] = window_source(at, 2, place.at[2], w);
+                from.at[2] = window_source(at, 2, place->at[2], w);
                 const bool is_padding = (from.at[0] | from.at[1] | from.at[2]) < 0;
                 taps = is_padding ? 1 : adjoining_taps(at, w, from.at[2]);
                 if (is_padding)
@@ -141,7 +141,7 @@ static ck_status convolve_slab(const convolution *it, int64_t group, char *slab,
                                              it->k, pitch_of(&at->x))
                                  : matrix_at((line){slab, at->x.type, 0, 1}, rows, it->k, it->k);
     for (int64_t i = 0; !it->is_direct && it->k > 0 && i < rows; i++) {
-        gather_window(it, group, place, slab + i * it->k * it->size);
+        gather_window(it, group, &place, slab + i * it->k * it->size);
         pixel_advance(&at->result, &place);
     }
     const view b =

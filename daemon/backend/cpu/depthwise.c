@@ -23,7 +23,7 @@ WIDEST_VECTORS static void add_taps(float *restrict sums, const float *const *ta
         sums[i] += a[i] * u[i] + b[i] * v[i] + c[i] * w[i];
 }
 
-static void filter_channels(const depthwise *job, pixel place, int64_t first, int count)
+static void filter_channels(const depthwise *job, const pixel *place, int64_t first, int count)
 {
     static const float zeros[VALUES_COUNT];
     const window *it = job->conv;
@@ -34,13 +34,13 @@ static void filter_channels(const depthwise *job, pixel place, int64_t first, in
     float rooms[TAPS_AT_ONCE][VALUES_COUNT];
     const float *taps[TAPS_AT_ONCE], *weights[TAPS_AT_ONCE], *next = job->bank + first;
     int held = 0;
-    pixel from = {place.n};
+    pixel from = {place->n};
     for (int64_t d = 0; d < shape[2]; d++) {
-        from.at[0] = window_source(it, 0, place.at[0], d);
+        from.at[0] = window_source(it, 0, place->at[0], d);
         for (int64_t h = 0; h < shape[3]; h++) {
-            from.at[1] = window_source(it, 1, place.at[1], h);
+            from.at[1] = window_source(it, 1, place->at[1], h);
             for (int64_t w = 0; w < shape[4]; w++, next += shape[0]) {
-                from.at[2] = window_source(it, 2, place.at[2], w);
+                from.at[2] = window_source(it, 2, place->at[2], w);
                 taps[held] = (from.at[0] | from.at[1] | from.at[2]) < 0
                                  ? zeros
                                  : convert_floats_of(pixel_channels(&it->x, from, first), count,
@@ -61,7 +61,7 @@ static void filter_channels(const depthwise *job, pixel place, int64_t first, in
     const ck_activation activation = (ck_activation)it->work->op->with.conv.activation;
     if (activation != CK_IDENTITY)
         values_apply(&activated, ir_activation_function(activation), CK_F32, &sums, &sums, count);
-    values_store(values_run_of(pixel_channels(&it->result, place, first), count),
+    values_store(values_run_of(pixel_channels(&it->result, *place, first), count),
                  activation != CK_IDENTITY ? &activated : &sums, 0);
 }
 
@@ -73,7 +73,7 @@ static void filter_pixels(void *context, share part)
     pixel place = pixel_of(result, (int64_t)part.first);
     for (uint64_t index = part.first; index < part.end; index++, pixel_advance(result, &place))
         for (int64_t first = 0; first < channels; first += VALUES_COUNT)
-            filter_channels(job, place, first, (int)MIN(channels - first, VALUES_COUNT));
+            filter_channels(job, &place, first, (int)MIN(channels - first, VALUES_COUNT));
 }
 
 ck_status depthwise_convolve(const window *it, ck_error *err)

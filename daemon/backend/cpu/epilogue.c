@@ -14,7 +14,8 @@ typedef struct strip {
     int64_t first;
     int count;
     values beta, bias, column_factors;
-    values turns[2], *y; /* y is one of the two */
+    values turns[2];
+    const values *y; /* one of the two, or the sums where they lie */
 } strip;
 
 static void apply(strip *self, ck_function function, const values *with)
@@ -24,10 +25,10 @@ static void apply(strip *self, ck_function function, const values *with)
     self->y = next;
 }
 
-static void load_term(const strip *self, const operand *term, int64_t row, values *to)
+static const values *term_of(const strip *self, const operand *term, int64_t row, values *room)
 {
-    values_load_as(to, self->type,
-                   values_run_of(matrix_line(term, row, self->first, 1), self->count));
+    return values_of(room, self->type,
+                     values_run_of(matrix_line(term, row, self->first, 1), self->count));
 }
 
 static void prepare(strip *self)
@@ -50,7 +51,7 @@ static void finish_row(strip *self, int64_t row, line sums)
     const ir_gemm *gemm = &self->work->op->gemm;
     const operand *operands = self->work->operands;
     values term, scaled;
-    values_load_as(self->y, self->type, values_run_of(sums, self->count));
+    self->y = values_of(self->turns, self->type, values_run_of(sums, self->count));
     if (self->outer[0].values) {
         values_fill(&term, self->type, matrix_scale_at(&self->outer[0], row, 0), self->count);
         apply(self, CK_FN_MULTIPLY, &term);
@@ -58,21 +59,19 @@ static void finish_row(strip *self, int64_t row, line sums)
     if (self->outer[1].values || gemm->alpha != 1)
         apply(self, CK_FN_MULTIPLY, &self->column_factors);
     if (operands[IR_GEMM_C].count) {
-        load_term(self, &operands[IR_GEMM_C], row, &term);
+        const values *c = term_of(self, &operands[IR_GEMM_C], row, &term);
         if (gemm->beta != 1)
-            values_apply(&scaled, CK_FN_MULTIPLY, self->type, &term, &self->beta, self->count);
-        apply(self, CK_FN_ADD, gemm->beta != 1 ? &scaled : &term);
+            values_apply(&scaled, CK_FN_MULTIPLY, self->type, c, &self->beta, self->count);
+        apply(self, CK_FN_ADD, gemm->beta != 1 ? &scaled : c);
     }
     if (operands[IR_GEMM_BIAS].count)
         apply(self, CK_FN_ADD, &self->bias);
     if (gemm->activation != CK_IDENTITY)
         apply(self, ir_activation_function(gemm->activation), self->y);
-    for (int i = 0; i < CK_MAX_EXTRAS; i++) {
-        if (!operands[IR_GEMM_EXTRA + i].count)
-            continue;
-        load_term(self, &operands[IR_GEMM_EXTRA + i], row, &term);
-        apply(self, gemm->combine[i] == CK_ADD ? CK_FN_ADD : CK_FN_MULTIPLY, &term);
-    }
+    for (int i = 0; i < CK_MAX_EXTRAS; i++)
+        if (operands[IR_GEMM_EXTRA + i].count)
+            apply(self, gemm->combine[i] == CK_ADD ? CK_FN_ADD : CK_FN_MULTIPLY,
+                  term_of(self, &operands[IR_GEMM_EXTRA + i], row, &term));
     const line result = matrix_line(&self->work->result, row, self->first, 1);
     if (self->type == CK_F64)
         convert_from_doubles(result, self->y->doubles, self->count);
@@ -85,11 +84,10 @@ void epilogue_finish(const step *work, const scale outer[2], range rows, range c
 {
     const ck_type result = work->result.parts->type;
     const bool is_single = sum_type == CK_F32 && number_is_float(result) && result != CK_F64;
-    strip self; /* an initialiser would clear 10 KiB */
+    strip self; /* an initialiser would clear 20 KiB */
     self.work = work;
     self.outer = outer;
     self.type = result == CK_I32 ? CK_I32 : is_single ? CK_F32 : CK_F64;
-    self.y = self.turns;
     for (int64_t done = 0; done < columns.count; done += VALUES_COUNT) {
         self.first = columns.first + done;
         self.count = (int)MIN(columns.count - done, VALUES_COUNT);

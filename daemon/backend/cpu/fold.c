@@ -111,12 +111,12 @@ static void take_best(folder *self, const values *block, ck_type type, int count
     const double sign = seeks_least(self->fold) ? -1 : 1;
     const fold_value best = {sign * totals_largest(block, type, count, sign)};
     if (self->count == 0 || beats(self, best)) {
-        int at = 0; /* the first, which for a zero also settles its sign */
-        for (double each;
-             (each = number_load(block, type, (size_t)at)) != best.real && !isnan(each);)
-            at++;
-        self->value.real = number_load(block, type, (size_t)at);
-        self->best = self->count + at;
+        self->value = best;
+        if (ir_fold_is_arg(self->fold) || !isnormal(best.real)) { /* as the first has its sign */
+            const int at = totals_find(block, type, count, best.real);
+            self->value.real = number_load(block, type, (size_t)at);
+            self->best = self->count + at;
+        }
     }
     self->count += count;
 }
@@ -142,9 +142,8 @@ void fold_take_line(folder *self, line from, int64_t length)
     for (int64_t done = 0; done < length; done += VALUES_COUNT) {
         const int count = (int)MIN(length - done, VALUES_COUNT);
         const line rest = {from.array, from.type, from.first + done * from.stride, from.stride};
-        values block;
-        values_load(&block, 0, values_run_of(rest, count));
-        take_block(self, &block, count);
+        values room;
+        take_block(self, values_of(&room, from.type, values_run_of(rest, count)), count);
     }
 }
 
@@ -198,8 +197,11 @@ void fold_columns_add(fold_columns *self, values_run x)
 
 void fold_columns_store(const fold_columns *self, values_run to)
 {
-    values spare;
-    values_store(to, values_convert(&spare, to.type, &self->totals, self->type, to.count), 0);
+    values spare, *place = values_in_place(to);
+    const values *result =
+        values_convert(place ? place : &spare, to.type, &self->totals, self->type, to.count);
+    if (result != place)
+        values_store(to, result, 0);
 }
 
 void fold_zero_rest(const view *list, int64_t count)

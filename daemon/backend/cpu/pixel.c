@@ -19,7 +19,7 @@ static void filter_share(void *context, share part)
     const filtering *job = context;
     pixel place = pixel_of(&job->result, (int64_t)part.first);
     for (uint64_t i = part.first; i < part.end; i++, pixel_advance(&job->result, &place))
-        job->filter(job->work, &job->x, &job->result, place);
+        job->filter(job->work, &job->x, &job->result, &place);
 }
 
 void pixel_each(const step *work, pixel_filter *filter)

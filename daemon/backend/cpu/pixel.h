@@ -43,7 +43,7 @@ static inline line pixel_channels(const view *image, pixel place, int64_t channe
 }
 
 /* Computes each pixel of a pool's or a resize's result, on several threads. */
-typedef void pixel_filter(const step *work, const view *x, const view *result, pixel place);
+typedef void pixel_filter(const step *work, const view *x, const view *result, const pixel *place);
 void pixel_each(const step *work, pixel_filter *filter);
 
 /* These ops work along channels. If x or the result has its channels apart, this runs `op` on a

@@ -40,13 +40,13 @@ WIDEST_VECTORS static void fold(values *restrict totals, const float *tap, int c
             tap[i] > totals->floats[i] || isnan(tap[i]) ? tap[i] : totals->floats[i];
 }
 
-static void pool_pixel(const step *work, const view *x, const view *result, pixel place)
+static void pool_pixel(const step *work, const view *x, const view *result, const pixel *place)
 {
     const bool averages = work->op->with.pool.kind == CK_POOL_AVERAGE;
     const ck_type held = averages ? CK_F64 : CK_F32;
     span spans[CK_MAX_SPACE];
     for (int axis = 0; axis < CK_MAX_SPACE; axis++)
-        spans[axis] = span_of(work, x, axis, place.at[axis]);
+        spans[axis] = span_of(work, x, axis, place->at[axis]);
     const double counted = MAX(spans[0].counted * spans[1].counted * spans[2].counted, 1);
     const int64_t channels = x->shape[IR_IMAGE_CHANNELS];
     for (int64_t first = 0; first < channels; first += VALUES_COUNT) {
@@ -57,12 +57,12 @@ static void pool_pixel(const step *work, const view *x, const view *result, pixe
         for (int64_t d = spans[0].first; d < spans[0].end; d += spans[0].step) {
             for (int64_t h = spans[1].first; h < spans[1].end; h += spans[1].step) {
                 for (int64_t w = spans[2].first; w < spans[2].end; w += spans[2].step) {
-                    const line tap = pixel_channels(x, (pixel){place.n, {d, h, w}}, first);
+                    const line tap = pixel_channels(x, (pixel){place->n, {d, h, w}}, first);
                     fold(&totals, convert_floats_of(tap, count, room), count, averages);
                 }
             }
         }
-        const line to = pixel_channels(result, place, first);
+        const line to = pixel_channels(result, *place, first);
         for (int i = 0; averages && i < count; i++)
             totals.doubles[i] /= counted;
         values wide;

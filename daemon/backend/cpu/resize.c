@@ -25,17 +25,25 @@ static source source_of(const step *work, const view *x, int axis, int64_t place
                                                                         : ceil(at))};
 }
 
-static void resize_pixel(const step *work, const view *x, const view *result, pixel place)
+WIDEST_VECTORS static void add_corner(double *restrict sums, const float *taps, int64_t count,
+                                      double weight, bool is_first)
+{
+    for (int64_t i = 0; i < count; i++)
+        sums[i] = is_first ? weight * taps[i] : sums[i] + weight * taps[i];
+}
+
+static void resize_pixel(const step *work, const view *x, const view *result, const pixel *place)
 {
     source sources[CK_MAX_SPACE];
     for (int axis = 0; axis < CK_MAX_SPACE; axis++)
-        sources[axis] = source_of(work, x, axis, place.at[axis]);
+        sources[axis] = source_of(work, x, axis, place->at[axis]);
     const int64_t channels = x->shape[IR_IMAGE_CHANNELS];
     for (int64_t first = 0; first < channels; first += PIXEL_RUN) {
         const int64_t count = MIN(channels - first, PIXEL_RUN);
-        double values[PIXEL_RUN], taps[PIXEL_RUN];
+        double sums[PIXEL_RUN];
+        float room[PIXEL_RUN];
         for (unsigned corner = 0; corner < 1u << CK_MAX_SPACE; corner++) {
-            pixel from = {place.n};
+            pixel from = {place->n};
             double weight = 1;
             for (int axis = 0; axis < CK_MAX_SPACE; axis++) {
                 const bool next = corner >> axis & 1u;
@@ -44,11 +52,10 @@ static void resize_pixel(const step *work, const view *x, const view *result, pi
             }
             if (weight == 0) /* it may lie outside x */
                 continue;
-            convert_to_doubles(taps, pixel_channels(x, from, first), count);
-            for (int64_t i = 0; i < count; i++)
-                values[i] = corner ? values[i] + weight * taps[i] : weight * taps[i];
+            add_corner(sums, convert_floats_of(pixel_channels(x, from, first), count, room), count,
+                       weight, corner == 0);
         }
-        convert_from_doubles(pixel_channels(result, place, first), values, count);
+        convert_from_doubles(pixel_channels(result, *place, first), sums, count);
     }
 }
 

@@ -23,30 +23,22 @@ typedef struct summary {
     double count, centre, sum;
 } summary;
 
-/* Makes one x that equals `largest` count for nothing. */
-static void drop_largest(values *x, ck_type type, double largest)
-{
-    int at = 0;
-    while (number_load(x, type, (size_t)at) != largest)
-        at++;
-    values_set(x, type, at, largest - INFINITY); /* NaN for an infinite one, as it would give */
-}
-
-/* `x` is spoilt. */
-static void add_exponentials(summary *row, values *x, ck_type type, int count, bool drops_largest)
+static void add_exponentials(summary *row, const values *x, ck_type type, int count,
+                             bool drops_largest)
 {
     const double largest = totals_largest(x, type, count, 1);
-    if (largest > row->centre) {
+    const bool is_new = largest > row->centre;
+    if (is_new) {
         row->sum = (row->sum + drops_largest) * exp(row->centre - largest);
         row->centre = largest;
-        if (drops_largest)
-            drop_largest(x, type, largest);
     }
-    values shift, shifted;
-    values_fill(&shift, type, row->centre == -INFINITY ? 0 : row->centre, count);
-    values_apply(&shifted, CK_FN_SUBTRACT, type, x, &shift, count);
-    values_apply(x, CK_FN_EXP, type, &shifted, &shifted, count);
-    row->sum += totals_sum(x, type, count);
+    values powers, shifted;
+    values_fill(&powers, type, row->centre == -INFINITY ? 0 : row->centre, count);
+    values_apply(&shifted, CK_FN_SUBTRACT, type, x, &powers, count);
+    values_apply(&powers, CK_FN_EXP, type, &shifted, &shifted, count);
+    if (is_new && drops_largest && isfinite(largest))
+        values_set(&powers, type, totals_find(x, type, count, largest), 0);
+    row->sum += totals_sum(&powers, type, count);
 }
 
 static void add_squares(summary *row, const values *x, ck_type type, int count, bool centres)
@@ -60,21 +52,26 @@ static void add_squares(summary *row, const values *x, ck_type type, int count, 
 }
 
 /* Some of x or of the residual as `as`, for the row whose tensors begin at `starts`. */
-static void load_tensor(const rows_job *job, int tensor, const uint64_t *starts, int64_t first,
-                        int count, ck_type as, values *to)
+static const values *block_of(const rows_job *job, int tensor, const uint64_t *starts,
+                              int64_t first, int count, ck_type as, values *room)
 {
     const loops_axis *inner = &job->along.axes[0];
-    const ck_type type = job->problem.tensors[tensor].type;
-    values narrow, *loaded = as == CK_F64 && type != CK_F64 ? &narrow : to;
-    for (int at = 0, length; at < count; at += length) {
+    values_run run = {starts[tensor], inner->strides[tensor], job->problem.tensors[tensor].type,
+                      count};
+    if (job->along.rank == 1) {
+        run.address += (uint64_t)(first * run.stride);
+        return values_of(room, as, run);
+    }
+    values narrow, *loaded = as == CK_F64 && run.type != CK_F64 ? &narrow : room;
+    for (int at = 0; at < count; at += run.count) {
         uint64_t offsets[ROWS_TENSORS];
         loops_locate(&job->along, first + at, offsets);
-        length = (int)MIN(count - at, inner->length - (first + at) % inner->length);
-        values_load(
-            loaded, at,
-            (values_run){starts[tensor] + offsets[tensor], inner->strides[tensor], type, length});
+        run.address = starts[tensor] + offsets[tensor];
+        run.count = (int)MIN(count - at, inner->length - (first + at) % inner->length);
+        values_load(loaded, at, run);
     }
-    values_convert(to, as, loaded, type, count);
+    values_convert(room, as, loaded, run.type, count);
+    return room;
 }
 
 static void summarise_rows(void *context, share part)
@@ -90,17 +87,18 @@ static void summarise_rows(void *context, share part)
         summary row = {.centre = is_softmax ? -INFINITY : 0, .sum = -(kind == ROWS_LOG_SOFTMAX)};
         for (int64_t first = 0; first < length; first += VALUES_COUNT) {
             const int count = (int)MIN(length - first, VALUES_COUNT);
-            const bool adds = job->problem.tensors[ROWS_RESIDUAL].type;
-            values x, terms[2];
-            load_tensor(job, ROWS_X, at, first, count, type, adds ? &terms[0] : &x);
-            if (adds) {
-                load_tensor(job, ROWS_RESIDUAL, at, first, count, type, &terms[1]);
-                values_apply(&x, CK_FN_ADD, type, &terms[0], &terms[1], count);
+            values rooms[3];
+            const values *x = block_of(job, ROWS_X, at, first, count, type, &rooms[0]);
+            if (job->problem.tensors[ROWS_RESIDUAL].type) {
+                values_apply(&rooms[2], CK_FN_ADD, type, x,
+                             block_of(job, ROWS_RESIDUAL, at, first, count, type, &rooms[1]),
+                             count);
+                x = &rooms[2];
             }
             if (is_softmax)
-                add_exponentials(&row, &x, type, count, kind == ROWS_LOG_SOFTMAX);
+                add_exponentials(&row, x, type, count, kind == ROWS_LOG_SOFTMAX);
             else
-                add_squares(&row, &x, type, count, kind == ROWS_LAYER);
+                add_squares(&row, x, type, count, kind == ROWS_LAYER);
         }
         const double factor = kind == ROWS_SOFTMAX ? 1 / row.sum
                               : is_softmax         ? log1p(row.sum)

@@ -66,6 +66,29 @@ WIDEST_VECTORS static double largest(const void *x, ck_type type, int count, dou
     RETURN_LARGEST(float);
 }
 
+#define RETURN_PLACE(real)                                                                         \
+    do {                                                                                           \
+        const real *elements = x, sought = (real)value;                                            \
+        int first = count - 1;                                                                     \
+        for (int i = 0; i < count; i++) {                                                          \
+            const int place = elements[i] == sought || isnan(elements[i]) ? i : count;             \
+            first = place < first ? place : first;                                                 \
+        }                                                                                          \
+        return first;                                                                              \
+    } while (0)
+
+WIDEST_VECTORS static int find(const void *x, ck_type type, int count, double value)
+{
+    if (type == CK_F64)
+        RETURN_PLACE(double);
+    RETURN_PLACE(float);
+}
+
+int totals_find(const void *x, ck_type type, int count, double value)
+{
+    return find(x, type, count, value);
+}
+
 double totals_sum(const void *x, ck_type type, int count)
 {
     return sum(x, type, count);

@@ -11,3 +11,6 @@ double totals_squares(const void *x, ck_type type, int count, double centre);
 
 /* The largest of sign * x, where `sign` is 1 or -1. NaN if any is NaN, and -infinity of none. */
 double totals_largest(const void *x, ck_type type, int count, double sign);
+
+/* Where `value` or a NaN first is. If nowhere, the last place. */
+int totals_find(const void *x, ck_type type, int count, double value);

@@ -3,7 +3,7 @@
 
 #include "daemon/backend/cpu/convert.h"
 
-#define VALUES_COUNT 256
+#define VALUES_COUNT 512
 
 typedef union values {
     float floats[VALUES_COUNT];     /* for every float type but f64 */
@@ -11,12 +11,13 @@ typedef union values {
     int64_t integers[VALUES_COUNT]; /* for the rest, extended from their width */
 } values;
 
-/* Elements in memory. */
+/* Elements in memory. In two words it is passed in registers: through the stack, each call would
+ * wait for the stores of the one before. */
 typedef struct values_run {
     uint64_t address;
-    int64_t stride; /* in bytes */
-    ck_type type;
-    int count;
+    int64_t stride : 48; /* in bytes */
+    ck_type type : 5;
+    int count : 11;
 } values_run;
 
 /* Not for i4. */
@@ -32,8 +33,26 @@ static inline values_run values_run_of(line from, int count)
 void values_load(values *to, int at, values_run from);
 void values_store(values_run to, const values *from, int at);
 
+/* The run's own memory, if that is just what a block of it would hold; else NULL. */
+static inline values *values_in_place(values_run run)
+{
+    const bool is_dense = (run.type == CK_F32 && run.stride == sizeof(float)) ||
+                          (run.type == CK_F64 && run.stride == sizeof(double));
+    return is_dense && run.address % _Alignof(values) == 0 ? (values *)cpu_pointer(run.address)
+                                                           : NULL;
+}
+
 /* A load, and then values_convert(). */
 void values_load_as(values *to, ck_type as, values_run from);
+
+/* The same, in place if it can be, where a client may change it at any time. */
+static inline const values *values_of(values *room, ck_type as, values_run from)
+{
+    if (as == from.type && values_in_place(from))
+        return values_in_place(from);
+    values_load_as(room, as, from);
+    return room;
+}
 
 /* An integer type takes `value` modulo 2^32. */
 void values_set(values *to, ck_type type, int at, double value);
