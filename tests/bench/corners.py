@@ -47,7 +47,9 @@ def named(arrays):
 def export(case, path):
     tensors = tuple(torch.tensor(each) for each in case.inputs)
     names = list(named(tensors))
-    torch.onnx.export(Module(case), tensors, path, input_names=names, output_names=["y"], dynamo=False)
+    torch.onnx.export(
+        Module(case), tensors, path, input_names=names, output_names=["y"], dynamo=False
+    )
 
 
 def through_bound(ck, case, model):

@@ -6,13 +6,15 @@
 
 #include <sys/param.h>
 
-/* Some columns of a tile, with what all their rows share. */
+_Static_assert(TILE_N <= VALUES_COUNT, "a row of a tile fits a block");
+
+/* A tile's columns, with what all their rows share. */
 typedef struct strip {
     const step *work;
     const scale *outer;
     ck_type type; /* of the arithmetic, which for i32 is modulo 2^32 */
     int64_t first;
-    int count;
+    int count; /* of elements at once: those of a row, or of several that adjoin */
     values beta, bias, column_factors;
     values turns[2];
     const values *y; /* one of the two, or the sums where they lie */
@@ -31,22 +33,49 @@ static const values *term_of(const strip *self, const operand *term, int64_t row
                      values_run_of(matrix_line(term, row, self->first, 1), self->count));
 }
 
-static void prepare(strip *self)
+static void repeat_row(values *block, ck_type type, int64_t width, int64_t rows)
+{
+    const size_t bytes = (size_t)width * (type == CK_F32 ? sizeof(float) : sizeof(int64_t));
+    for (size_t row = 1; row < (size_t)rows; row++)
+        memcpy((char *)block + row * bytes, block, bytes);
+}
+
+/* Requires the count of one row. */
+static void prepare(strip *self, int64_t rows)
 {
     const ir_gemm *gemm = &self->work->op->gemm;
     const view *bias = operand_view(&self->work->operands[IR_GEMM_BIAS]);
-    values_fill(&self->beta, self->type, gemm->beta, self->count);
+    values_fill(&self->beta, self->type, gemm->beta, self->count * (int)rows);
     values_fill(&self->column_factors, self->type, gemm->alpha, self->count);
     for (int j = 0; self->outer[1].values && j < self->count; j++)
         values_set(&self->column_factors, self->type, j,
                    gemm->alpha * matrix_scale_at(&self->outer[1], 0, self->first + j));
-    if (bias)
-        values_load_as(
-            &self->bias, self->type,
-            values_run_of(line_of(bias, self->first * bias->strides[0], 0), self->count));
+    repeat_row(&self->column_factors, self->type, self->count, rows);
+    if (!bias)
+        return;
+    values_load_as(&self->bias, self->type,
+                   values_run_of(line_of(bias, self->first * bias->strides[0], 0), self->count));
+    repeat_row(&self->bias, self->type, self->count, rows);
 }
 
-static void finish_row(strip *self, int64_t row, line sums)
+static bool rows_adjoin(const operand *matrix, int64_t width)
+{
+    return matrix->count == 0 || (matrix->count == 1 && matrix->parts->strides[1] == 1 &&
+                                  matrix->parts->strides[0] == width);
+}
+
+/* Short rows go several at a time where they can, since each call has a cost of its own. */
+static int64_t rows_at_once(const strip *self, int64_t width)
+{
+    const operand *operands = self->work->operands;
+    bool adjoin = !self->outer[0].values && rows_adjoin(&self->work->result, width) &&
+                  rows_adjoin(&operands[IR_GEMM_C], width);
+    for (int i = 0; i < CK_MAX_EXTRAS; i++)
+        adjoin &= rows_adjoin(&operands[IR_GEMM_EXTRA + i], width);
+    return adjoin ? VALUES_COUNT / width : 1;
+}
+
+static void finish_rows(strip *self, int64_t row, line sums)
 {
     const ir_gemm *gemm = &self->work->op->gemm;
     const operand *operands = self->work->operands;
@@ -88,12 +117,12 @@ void epilogue_finish(const step *work, const scale outer[2], range rows, range c
     self.work = work;
     self.outer = outer;
     self.type = result == CK_I32 ? CK_I32 : is_single ? CK_F32 : CK_F64;
-    for (int64_t done = 0; done < columns.count; done += VALUES_COUNT) {
-        self.first = columns.first + done;
-        self.count = (int)MIN(columns.count - done, VALUES_COUNT);
-        prepare(&self);
-        for (int64_t i = 0; i < rows.count; i++)
-            finish_row(&self, rows.first + i,
-                       (line){(void *)sums, sum_type, i * columns.count + done, 1});
+    self.first = columns.first;
+    self.count = (int)columns.count;
+    const int64_t together = MIN(rows_at_once(&self, columns.count), rows.count);
+    prepare(&self, together);
+    for (int64_t i = 0; i < rows.count; i += together) {
+        self.count = (int)(columns.count * MIN(together, rows.count - i));
+        finish_rows(&self, rows.first + i, (line){(void *)sums, sum_type, i * columns.count, 1});
     }
 }
