@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times every family of ops through each interface, beside the fastest peer.
 
-Inputs and results are in host memory on every side, and weights stay where they are used. On the cpu
-backend the peers are NumPy and ONNX Runtime, and on a GPU the peer is PyTorch there. The interfaces:
+Inputs and results are in host memory on every side, and weights stay where they are used. The peers
+are NumPy and ONNX Runtime on the cpu backend, and PyTorch on a GPU. The interfaces:
   bound   one ck_run() on shared tensors, as a C program makes it
   python  the client's method, on ordinary arrays
   onnx    an exported file, on ordinary arrays

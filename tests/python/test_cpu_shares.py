@@ -1,0 +1,77 @@
+"""Sizes at which the cpu backend divides an op among threads, or goes a block at a time."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from support import check, exact, whole
+
+
+@pytest.mark.parametrize("m", [1, 3, 8, 9, 600])
+@pytest.mark.parametrize("n", [17, 1030])
+@pytest.mark.parametrize("order", "CF")
+def test_products(ck, m, n, order):
+    a, b = np.array(whole(m, 530), order=order), np.array(whole(530, n, seed=1), order=order)
+    c, bias = whole(m, n, seed=2), whole(n)
+    got = ck.gemm(a, ck.constant(b), c, alpha=2, beta=3, bias=bias, activation="relu")
+    check(got, np.maximum(2 * exact(a) @ b + 3 * c + bias, 0))
+
+
+def test_batched_products(ck):
+    a, b = whole(37, 30, 41), whole(37, 41, 23)
+    check(ck.gemm(a, b), a @ b)
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(("window", "groups"), [(1, 1), (3, 1), (3, 2), (5, 12)])
+def test_convolutions(ck, channels_last, window, groups):
+    x, w = whole(2, 12, 45, 38), whole(12, 12 // groups, window, window)
+    margin = window // 2
+    padded = np.pad(x, [(0, 0), (0, 0), (margin, margin), (margin, margin)])
+    windows = sliding_window_view(padded, (window, window), (2, 3))
+    want = np.einsum(
+        "ngchwij,gfcij->ngfhw",
+        windows.reshape(2, groups, -1, *windows.shape[2:]),
+        w.reshape(groups, -1, *w.shape[1:]),
+    ).reshape(x.shape)
+    given = ck.array(x.transpose(0, 2, 3, 1).copy()).transpose(0, 3, 1, 2) if channels_last else x
+    check(ck.conv(given, w, padding=margin, groups=groups), want)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_folds(ck, dtype, axis):
+    x = whole(3, 150, 1100, dtype=dtype)
+    wide = np.float32 if dtype == np.float32 else np.int64
+    check(ck.sum(x, axis), x.sum(axis), wide)
+    check(ck.cumsum(x, axis), x.cumsum(axis), wide)
+    check(ck.cumsum(x, axis, exclusive=True), x.cumsum(axis) - x, wide)
+    noisy = (x + np.random.default_rng(0).integers(-999, 999, x.shape)).astype(dtype)
+    check(ck.min(noisy, axis), noisy.min(axis), dtype)
+    check(ck.argmax(noisy, axis), noisy.argmax(axis), np.int64)
+
+
+def test_the_first_nan_wins_in_any_block(ck):
+    x = whole(3, 2000)
+    x[0, [700, 1500]] = x[1, 1999] = np.nan
+    check(ck.argmin(x, 1), x.argmin(1), np.int64)
+    check(ck.max(x, 1), x.max(1))
+
+
+@pytest.mark.parametrize("k", [1, 20, 700])
+@pytest.mark.parametrize("trend", [0, 1, -1])
+def test_top_k_keeps_the_first_among_equals(ck, k, trend):
+    x = whole(5, 9000) + np.arange(9000, dtype=np.float32) // 50 * trend
+    check(ck.topk(x, k)[1], np.argsort(-x, kind="stable")[:, :k], np.int64)
+
+
+@pytest.mark.parametrize("width", [7, 130, 1031])
+def test_rows_and_maps_in_place(ck, width):
+    x = whole(200_000 // width, width)
+    powers = np.exp(exact(x))
+    want = powers / powers.sum(1, keepdims=True)
+    np.testing.assert_allclose(ck.softmax(x), want, rtol=1e-6)
+    np.testing.assert_allclose(ck.log_softmax(x), np.log(want), rtol=1e-6, atol=1e-6)
+    shared = ck.array(x)
+    ck.map(lambda a, b: a * b + a, shared, x[0], out=shared)
+    check(shared, x * x[0] + x)
+    check(ck.permute(x, (1, 0)), x.T)
