@@ -67,4 +67,4 @@ def test_segments_of_nothing_are_skipped(unlimited):
 
 def test_working_memory_is_bounded(unlimited):
     with refused("needs 1048576 MiB of working memory", "CK_ERR_NO_MEMORY"):
-        run(unlimited, lambda b, hollow: b.topk(hollow(2**35), 1)[0])
+        run(unlimited, lambda b, hollow: b.nth_element(hollow(2**35), 2**34)[0])

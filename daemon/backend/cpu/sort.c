@@ -141,7 +141,7 @@ static void deliver(const row_sort *job, uint64_t number, const entry *entries, 
 static void sort_rows(void *context, share part)
 {
     row_sort *job = context;
-    entry *entries = malloc((size_t)job->room * 2 * sizeof *entries);
+    entry *entries = calloc((size_t)job->room, 2 * sizeof *entries);
     if (!entries)
         job->lacked_memory = true;
     for (uint64_t number = part.first; entries && number < part.end; number++) {
