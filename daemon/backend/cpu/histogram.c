@@ -18,7 +18,8 @@ static double edge(const step *work, int64_t index, int64_t bins)
 static int64_t bin_of(const step *work, double value, int64_t bins, double guess)
 {
     int64_t bin = guess > 0 ? (int64_t)MIN(guess, (double)(bins - 1)) : 0;
-    if (value >= edge(work, bin, bins) && (bin == bins - 1 || value < edge(work, bin + 1, bins)))
+    if (!work->operands[CK_HISTOGRAM_EDGES].count && value >= edge(work, bin, bins) &&
+        (bin == bins - 1 || value < edge(work, bin + 1, bins)))
         return bin;
     bin = 0;
     for (int64_t end = bins; end - bin > 1;) {
