@@ -1,13 +1,15 @@
 """Times an op's kernels beside PyTorch's. layout.py is an example of its use.
 
-Each side runs N copies of the op back to back, over tensors of their own that stay on the device
-and together outgrow the L2 cache: ckd as one program, and each peer as one CUDA graph. Both are
-timed by the wall clock over queued replays, in turns. Without a GPU it is only a rehearsal.
+Each side runs N copies of the op back to back, over tensors of their own that stay on the device:
+ckd as one program, and each peer as one CUDA graph. Sets of such copies rotate, so that together
+they outgrow the L2 cache. Both sides are timed by the wall clock over queued replays, in turns.
+Without a GPU it is only a rehearsal.
 """
 
 import argparse
 import dataclasses
 import fnmatch
+import itertools
 import json
 import math
 import statistics
@@ -92,6 +94,10 @@ def _copies(tensors, copy_bytes):
     return min(wanted, most, MAX_TENSORS // tensors)
 
 
+def _sets(set_bytes, most):
+    return min(math.ceil(3 * L2_BYTES / max(set_bytes, 1)) if ON_GPU else 2, most)
+
+
 def _first_that_works(case):
     for each in [case.reference] if case.reference else case.peers.values():
         try:
@@ -103,40 +109,46 @@ def _first_that_works(case):
 
 
 class _Ours:
-    def __init__(self, ck, case):
+    def __init__(self, ck, case, most_sets):
         self.case, self.want = case, _first_that_works(case)
         tensors = [*case.inputs.values(), *self.want]
         self.copy_bytes = sum(each.nbytes for each in tensors)
         self.copies = _copies(len(tensors), self.copy_bytes)
+        self.sets = _sets(self.copies * self.copy_bytes, most_sets)
 
-        b = ck.builder()
-        constants = {name: b.constant(to_numpy(each)) for name, each in case.constants.items()}
-        bound = {}
+        originals = {}
         for name, tensor in case.inputs.items():
             array = to_numpy(tensor)
-            for copy in range(self.copies):
-                own = bound[f"{name}#{copy}"] = _on_device(ck, tensor, array.dtype)
-                if copy:
-                    ck.copy(bound[f"{name}#0"], out=own)
-                else:
-                    own[...] = array
+            originals[name] = _on_device(ck, tensor, array.dtype)
+            originals[name][...] = array
+        b = ck.builder()
+        constants = {name: b.constant(to_numpy(each)) for name, each in case.constants.items()}
+        outputs = {}
         for copy in range(self.copies):
-            names = {name: f"{name}#{copy}" for name in case.inputs}
-            values = {k: b.input(v, bound[v].dtype, bound[v].shape) for k, v in names.items()}
+            values = {k: b.input(f"{k}#{copy}", v.dtype, v.shape) for k, v in originals.items()}
             results = _as_tuple(case.ours(b, **values, **constants))
             for at, (result, want) in enumerate(zip(results, self.want, strict=True)):
                 b.output(f"{at}#{copy}", result)
                 if result.shape == want.shape:
-                    bound[f"{at}#{copy}"] = _on_device(ck, want, result.dtype)
-        self.run = b.build().bind("device", **bound)
-        self.run()
+                    outputs[f"{at}#{copy}"] = want, result.dtype
+        program = b.build()
+
+        self.runs = []
+        for _ in range(self.sets):
+            bound = {name: _on_device(ck, *like) for name, like in outputs.items()}
+            for (name, original), copy in itertools.product(originals.items(), range(self.copies)):
+                own = bound[f"{name}#{copy}"] = _on_device(ck, case.inputs[name], original.dtype)
+                ck.copy(original, out=own)
+            self.runs.append(program.bind("device", **bound))
+            self.runs[-1]()
+        self.turns = itertools.cycle(self.runs)
 
     def replay(self, times):
-        self.run.wait([self.run.submit() for _ in range(times)][-1])
+        self.runs[0].wait([next(self.turns).submit() for _ in range(times)][-1])
 
     def check(self):
-        for copy in {0, self.copies - 1}:
-            outputs = (self.run.outputs[f"{at}#{copy}"] for at in range(len(self.want)))
+        for run, copy in (self.runs[0], 0), (self.runs[-1], self.copies - 1):
+            outputs = (run.outputs[f"{at}#{copy}"] for at in range(len(self.want)))
             got = tuple(to_torch(each.numpy()) for each in outputs)
             if self.case.check:
                 self.case.check(got, self.want)
@@ -161,24 +173,28 @@ def _compare(got, want, tolerance):
 
 
 class _Peer:
-    def __init__(self, function, case, copies):
-        self.inputs = [{k: v.clone() for k, v in case.inputs.items()} for _ in range(copies)]
+    def __init__(self, function, case, copies, sets):
+        self.kept = []  # the results too, so that each has memory of its own
+        self.turns = itertools.cycle([self._record(function, case, copies) for _ in range(sets)])
 
-        def run_all():  # the results are kept, so that each has memory of its own
-            return [function(**each, **case.constants) for each in self.inputs]
+    def _record(self, function, case, copies):
+        inputs = [{k: v.clone() for k, v in case.inputs.items()} for _ in range(copies)]
 
-        self.launch = run_all
+        def run_all():
+            return [function(**each, **case.constants) for each in inputs]
+
         for _ in range(3):  # libraries choose their kernels
-            function(**self.inputs[0], **case.constants)
-        if ON_GPU:
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph):
-                self.results = run_all()
-            self.launch = graph.replay
+            function(**inputs[0], **case.constants)
+        if not ON_GPU:
+            return run_all
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self.kept.append((inputs, run_all()))
+        return graph.replay
 
     def replay(self, times):
         for _ in range(times):
-            self.launch()
+            next(self.turns)()
         if ON_GPU:
             torch.cuda.synchronize()
 
@@ -190,11 +206,11 @@ def _seconds(side, replays):
     return (time.perf_counter() - start) / replays
 
 
-def _time_in_turns(sides, options):
+def _time_in_turns(sides, sets, options):
     """The median seconds of one replay, for each side."""
     replays = {}
     for name, side in sides.items():
-        side.replay(4)
+        side.replay(max(4, sets))
         replays[name] = max(2, min(200, round(options.turn_ms / 1000 / _seconds(side, 2))))
     turns = [
         {name: _seconds(side, replays[name]) for name, side in sides.items()}
@@ -207,12 +223,12 @@ def _measure(ck, ours, options):
     case, peers, problems = ours.case, {}, {}
     for name, function in case.peers.items():
         try:
-            peers[name] = _Peer(function, case, ours.copies)
+            peers[name] = _Peer(function, case, ours.copies, ours.sets)
         except RuntimeError as error:
             problems[name] = str(error).strip().splitlines()[0]
     if not peers:
         raise AssertionError(f"no peer works: {problems}")
-    seconds = _time_in_turns({None: ours, **peers}, options)
+    seconds = _time_in_turns({None: ours, **peers}, ours.sets, options)
     kernel = ck.info().last_kernel
     ours.check()
     times = {name: each / ours.copies * 1e6 for name, each in seconds.items()}
@@ -228,7 +244,8 @@ def _measure(ck, ours, options):
         "unit": "TFLOPS" if case.flops else "GB/s",
         "kernel": kernel,
         "copies": ours.copies,
-        "fits_l2": ours.copies * ours.copy_bytes < 2 * L2_BYTES,
+        "sets": ours.sets,
+        "fits_l2": ours.sets * ours.copies * ours.copy_bytes < 2 * L2_BYTES,
         "failed_peers": problems,
     }
 
@@ -279,9 +296,9 @@ def _run_cases(ck, cases, options):
     for case in cases:
         if not any(fnmatch.fnmatch(text, each) for text, each in _selections(case, options)):
             continue
-        if ours := _attempt(case, rows, _Ours, ck, case):
+        if ours := _attempt(case, rows, _Ours, ck, case, options.sets):
             wave.append(ours)
-        if sum((each.copies + 1) * each.copy_bytes for each in wave) > WAVE_BYTES:
+        if sum((each.sets * each.copies + 1) * each.copy_bytes for each in wave) > WAVE_BYTES:
             _finish_wave(ck, wave, rows, options)
     _finish_wave(ck, wave, rows, options)
     return rows
@@ -306,7 +323,7 @@ def _summarise(rows, targets):
             line += f"; {name} {target:g} {'met' if mean >= target else 'MISSED'}"
         print(line)
     if any(row.get("fits_l2") for row in rows):
-        print("* all the copies that a run can hold come to less than twice the L2 cache")
+        print("* all the sets come to less than twice the L2 cache")
     return groups
 
 
@@ -319,6 +336,7 @@ def main(cases, targets=None):
     parser.add_argument("--only", action="append", metavar="GLOB", help="of names or groups")
     parser.add_argument("--json", type=Path, metavar="FILE")
     parser.add_argument("--small", action="store_true", default=not ON_GPU)
+    parser.add_argument("--sets", type=int, default=32, help="the most sets of copies")
     parser.add_argument("--turns", type=int, default=7 if ON_GPU else 1)
     parser.add_argument("--turn-ms", type=float, default=10 if ON_GPU else 0)
     parser.add_argument("ckd_options", nargs="*", help="after --")

@@ -26,6 +26,7 @@ from corner_cases import cases
 from daemon import await_compiler, private_daemon
 
 import ckclient
+import ckclient.torch  # registers the backend, if the package is not installed
 
 INTERFACES = ["bound", "python", "onnx", "torch"]
 
