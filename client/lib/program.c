@@ -1,6 +1,7 @@
 #include "client/lib/program.h"
 
 #include "client/lib/builder.h"
+#include "client/lib/compose.h"
 #include "proto/ir/tensor.h"
 
 #include <stdio.h>
@@ -23,7 +24,7 @@ static ck_status retain_constants(ck_client *client, program *self, ck_error *er
         char name[32];
         snprintf(name, sizeof name, "constant %u", i);
         buffer *found;
-        CK_TRY(buffer_find_view(client, &self->ir->constants[i], name, &found, err));
+        CK_TRY(compose_find_constant(client, &self->ir->constants[i], name, &found, err));
         if (!buffer_is_constant(found))
             return ck_fail(err, CK_ERR_INVALID,
                            "%s is not in a constant buffer: make it an input, or create it with "

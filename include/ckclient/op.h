@@ -141,6 +141,15 @@ CK_API int64_t ck_builder_size_of(ck_builder *builder, ck_size_function function
 CK_API ck_status ck_builder_shape(ck_builder *builder, ck_value value, ck_tensor *out,
                                   ck_error *err);
 
+/* Adds all the ops of a program that the client built or loaded, but not of one that it opened by
+ * name. `values` holds a value for each of its inputs, and then gets one for each output. Its named
+ * sizes become the lengths of those inputs, whose maxima are this builder's.
+ *
+ * Ownership: its constants are shared, not copied. Keep it until ck_program_create() has returned.
+ * Errors: inputs that do not fit add no op. A later failure is the builder's mistake too. */
+CK_API ck_status ck_builder_call(ck_builder *builder, ck_client *client, ck_program id,
+                                 ck_value *values, size_t count, ck_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -49,6 +49,7 @@ class Builder(AllOps):
         self._constants: dict[int, tuple[object, Value]] = {}  # by the id of what each was made of
         self._weights: list[tuple[int, Array]] = []
         self._weight_bytes = 0
+        self._called: list[Program] = []  # they lend their constants until build()
 
     @property
     def _draft(self) -> _native.Builder:
@@ -163,6 +164,22 @@ class Builder(AllOps):
     def copy(self, x: Argument) -> Value:
         return Value(self, *self._draft.copy(self._value(x)._number)[0])
 
+    def call(self, program: Program, /, **inputs: Argument) -> dict[str, Value]:
+        """Adds all the ops of a program that this client built or loaded, and gives its outputs."""
+        if program._client is not self._client and not program.reference:
+            raise Error("the program belongs to another client")
+        if inputs.keys() != program.inputs.keys():
+            raise Error(f"the inputs are {', '.join(program.inputs)}, not {', '.join(inputs)}")
+        given = [
+            self._value(self._operand(inputs[name], name, dtype))._number
+            for name, dtype in program.inputs.items()
+        ]
+        numbers = np.array(given + [0] * len(program.outputs), np.uint32)
+        self._draft.call(program._handle, numbers)
+        self._called.append(program)
+        outputs = zip(program.outputs, numbers[len(given) :].tolist(), strict=True)
+        return {name: Value(self, *self._draft.describe(number)) for name, number in outputs}
+
     def output(self, name: str, value: Argument) -> None:
         result = self._value(value)
         if not result._is_result or any(result is each for each in self._outputs.values()):
@@ -188,4 +205,5 @@ class Builder(AllOps):
             self._weights.clear()
             self._constants.clear()
             self._outputs.clear()
+            self._called.clear()
         return Program(self._client, built)

@@ -36,6 +36,14 @@ static ck_builder *draft_of(PyObject *self)
     return ((builder *)self)->draft;
 }
 
+static PyObject *fields_of(ck_value value, ck_tensor shape)
+{
+    shape.buffer = value;
+    shape.offset = OPERAND_OF_BUILDER;
+    return Py_BuildValue("IiNy#", value, (int)shape.type, module_shape_tuple(&shape),
+                         (const char *)&shape, (Py_ssize_t)sizeof shape);
+}
+
 /* Describes `first` and the values after it, or raises the builder's mistake. */
 static PyObject *describe(PyObject *self, ck_value first)
 {
@@ -46,10 +54,7 @@ static PyObject *describe(PyObject *self, ck_value first)
     PyObject *all = PyList_New(0);
     for (ck_value value = first; all && !ck_builder_shape(draft_of(self), value, &shape, NULL);
          value++) {
-        shape.buffer = value;
-        shape.offset = OPERAND_OF_BUILDER;
-        PyObject *one = Py_BuildValue("IiNy#", value, (int)shape.type, module_shape_tuple(&shape),
-                                      (const char *)&shape, (Py_ssize_t)sizeof shape);
+        PyObject *one = fields_of(value, shape);
         if (!one || PyList_Append(all, one) < 0)
             Py_CLEAR(all);
         Py_XDECREF(one);
@@ -190,6 +195,37 @@ static PyObject *add_copy(PyObject *self, PyObject *args)
     return describe(self, ck_builder_copy(draft_of(self), from));
 }
 
+static PyObject *describe_one(PyObject *self, PyObject *args)
+{
+    ck_value value;
+    ck_tensor shape;
+    ck_error err;
+    return PyArg_ParseTuple(args, "I", &value) &&
+                   module_check(ck_builder_shape(draft_of(self), value, &shape, &err), &err)
+               ? fields_of(value, shape)
+               : NULL;
+}
+
+/* `values` is a writable array of ck_value, as ck_builder_call() takes. */
+static PyObject *add_call(PyObject *self, PyObject *args)
+{
+    const program *called;
+    Py_buffer values;
+    if (!PyArg_ParseTuple(args, "O!w*", program_class, &called, &values))
+        return NULL;
+    bool ok = connection_enter(called->owner);
+    if (ok) {
+        ck_error err;
+        const size_t count = (size_t)values.len / sizeof(ck_value);
+        const ck_status status = ck_builder_call(draft_of(self), called->owner->client,
+                                                 called->handle, values.buf, count, &err);
+        connection_leave(called->owner);
+        ok = module_check(status, &err);
+    }
+    PyBuffer_Release(&values);
+    return ok ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *add_output(PyObject *self, PyObject *args)
 {
     const char *name;
@@ -221,6 +257,7 @@ static PyMethodDef methods[] = {
     {"constant", add_constant, METH_O},   {"gemm", add_gemm, METH_O},
     {"einsum", add_einsum, METH_VARARGS}, {"apply", add_op, METH_VARARGS},
     {"copy", add_copy, METH_VARARGS},     {"output", add_output, METH_VARARGS},
+    {"call", add_call, METH_VARARGS},     {"describe", describe_one, METH_VARARGS},
     {"build", build, METH_VARARGS},       {NULL}};
 
 static PyType_Slot slots[] = {
