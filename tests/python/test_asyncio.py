@@ -192,6 +192,30 @@ def test_calls_in_flight_outlive_close(own_daemon):
     assert len(os.listdir("/proc/self/fd")) <= before
 
 
+def test_calls_outlive_a_restart_and_the_loop_goes_on_meanwhile(own_daemon):
+    async def main(model):
+        with own_daemon.stopped():
+            tasks = await submitted(model.aio(x=A))
+            with own_daemon.killed():
+                tasks += await submitted(*(model.aio(x=A) for _ in range(3)))
+                assert not any(each.done() for each in tasks)
+        for got in await asyncio.gather(*tasks):
+            check(got["y"], A @ W)
+
+    with ckclient.connect(own_daemon.socket) as ck:
+        model = product(ck)
+        model(x=A)
+        run(main(model))
+
+
+def test_calls_fail_if_the_daemon_stays_away(own_daemon):
+    with ckclient.connect(own_daemon.socket, reconnect=0.05) as ck:
+        model = product(ck)
+        model(x=A)
+        with own_daemon.killed(), refused("daemon", "CK_ERR_DISCONNECTED"):
+            run(model.aio(x=A))
+
+
 async def exercise(model, count=100):
     for i in range(count):
         pair = await asyncio.gather(model.aio(x=A + i), model.aio(x=A - i))

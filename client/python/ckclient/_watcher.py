@@ -94,8 +94,7 @@ class Watcher:
 
     def _test_all(self) -> None:
         with self._lock:
-            # With nothing left to test, the descriptor would stay readable.
-            for ticket in list(self._unfinished) or [self._newest]:
+            for ticket in list(self._unfinished):
                 if _native.has_finished(self._connection, ticket):
                     self._land(ticket)
 

@@ -10,12 +10,10 @@ import safetensors.torch
 import torch
 from compiling import compiled, device, our_warnings, programs_built, quiet, runs, same
 from support import eventually, refused
-from test_docs import test_the_manual_s_examples as _test_page
 from torch import nn
 
 import ckclient
 import ckclient.torch
-from ckclient.torch._settings import default_client
 
 pytestmark = quiet
 X = torch.linspace(-1, 1, 24).view(3, 8)
@@ -253,7 +251,6 @@ def test_inference_mode_and_autocast(ck):
 
 def test_the_default_connection_outlives_a_fork_and_a_restart(own_daemon, monkeypatch):
     monkeypatch.setenv("CKD_SOCKET", str(own_daemon.socket))
-    default_client.cache_clear()
     torch.compiler.reset()
     model = network()
     fast, want = torch.compile(model, backend="ckd"), model(X)
@@ -267,7 +264,6 @@ def test_the_default_connection_outlives_a_fork_and_a_restart(own_daemon, monkey
     with own_daemon.killed():
         pass
     same(fast(X), want)
-    default_client.cache_clear()
 
 
 def test_an_unknown_option_is_refused():
@@ -308,9 +304,3 @@ def test_a_module_that_no_program_can_hold_is_refused(ck):
         ckclient.torch.build(Mixed(), (X,), client=ck)
     with refused("the module changes .*num_batches_tracked"):
         ckclient.torch.build(network().train(), (X,), client=ck)
-
-
-def test_the_manual_s_examples(daemon, monkeypatch, capsys):
-    default_client.cache_clear()
-    _test_page("pytorch", daemon, monkeypatch, capsys)
-    default_client.cache_clear()

@@ -13,12 +13,12 @@ from torch.utils import _pytree
 
 from .._client import Client
 from .._error import Error
+from .._local import shared_client
 from .._program import Program
 from .._publishing import Readers
 from ._layers import KEPT_WHOLE
 from ._operators import decompositions, is_number, tidy
 from ._partition import listed, refusals
-from ._settings import default_client
 from ._translation import ANY_LENGTH, Translation, expression, require, symbols_of, traced
 
 
@@ -62,7 +62,7 @@ def build(
     Its inputs are named as forward()'s. Its outputs are named by the keys of a dict that forward()
     returns, and are otherwise "output", or "output_0" and so on.
     """
-    ck = client or default_client()
+    ck = client or shared_client()
     table = decompositions()
     with torch.no_grad():
         exported = torch.export.export(

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from dataclasses import dataclass
 
-from .._client import Client, connect
-
-default_client = functools.cache(connect)
+from .._client import Client
+from .._local import shared_client
 
 
 @dataclass(frozen=True)
@@ -17,10 +15,4 @@ class Settings:
     fallback: bool = True
 
     def connection(self) -> Client:
-        return self.client or default_client()
-
-    def forget_connection(self) -> bool:
-        """Whether the next call will connect afresh."""
-        if not self.client:
-            default_client.cache_clear()
-        return not self.client
+        return self.client or shared_client()

@@ -14,7 +14,6 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from .._client import Client
-from .._error import Error
 from .._program import Program
 from . import _weights
 from ._settings import Settings
@@ -110,12 +109,7 @@ class Stage:
         for number in numbers:  # as a size, which only an input's shape can give, and as a value
             arrays += np.empty((min(max(number, 0), ANY_LENGTH), 0), np.uint8), np.array(number)
         named = dict(zip(self._names, arrays, strict=True))
-        try:
-            results = self._program(weights)(**named)
-        except Error as error:
-            if error.status != "CK_ERR_DISCONNECTED" or not self._settings.forget_connection():
-                raise
-            results = self._program(weights)(**named)
+        results = self._program(weights)(**named)
         return [
             to_tensor(array.transpose(axes) if axes else array, dtype)
             for array, (dtype, axes) in zip(results.values(), self._results, strict=True)
