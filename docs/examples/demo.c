@@ -1,11 +1,13 @@
-/* Several processes each multiply a row at a time by the same weight. None knows of the others, yet
- * ckd stores the weight once and runs their rows as batches. */
+/* Several processes each load the same transformer, and send it a short sequence at a time. None
+ * knows of the others, yet ckd stores the weights once and runs their requests as batches. */
 #include "client/check/check.h"
+#include "demo_network.h"
 #include "proto/clock.h"
 
 #include <ckclient.h>
 #include <err.h>
 #include <inttypes.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,17 +17,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CLIENTS = 8, ROWS = 2, CHECKED = 200, COMPARED = 8 };
+enum { CLIENTS = 8, EXAMPLES = 4 };
 
 static const double warm_up_seconds = 0.25, timed_seconds = 2;
+static const float tolerance = 0.03f; /* for f16, in results whose deviation is 1 */
 
 static ck_error error;
-static int64_t n, k;
 
 typedef struct tally {
     uint64_t requests;
     double seconds;
-    char kernel[128];
 } tally;
 
 static void must(ck_status status)
@@ -50,99 +51,88 @@ static ck_info *info_of(ck_client *ck)
     return info;
 }
 
+/* ---- Requests, with their results in fp64 ---- */
+
+typedef struct example {
+    int tokens;
+    uint16_t x[NETWORK_MAX_TOKENS * NETWORK_WIDTH];
+    float y[NETWORK_MAX_TOKENS * NETWORK_WIDTH];
+} example;
+
+static network *model;
+static example examples[EXAMPLES];
+
+static void prepare_examples(void)
+{
+    static double values[NETWORK_MAX_TOKENS * NETWORK_WIDTH];
+    model = network_create();
+    for (int i = 0; i < EXAMPLES; i++) {
+        example *each = &examples[i];
+        each->tokens = NETWORK_MAX_TOKENS * (i + 1) / EXAMPLES;
+        const size_t count = (size_t)each->tokens * NETWORK_WIDTH;
+        check_fill(each->x, CK_F16, count, (uint64_t)i + 1);
+        must(ck_convert(values, CK_F64, each->x, CK_F16, count, &error));
+        network_apply(model, values, (size_t)each->tokens);
+        must(ck_convert(each->y, CK_F32, values, CK_F64, count, &error));
+    }
+}
+
+/* It also wipes the result, so that a stale one would be wrong next time. */
+static void check(const example *wanted, float *y)
+{
+    for (int i = 0; i < wanted->tokens * NETWORK_WIDTH; i++) {
+        if (!(fabsf(y[i] - wanted->y[i]) <= tolerance))
+            errx(1, "wrong result: element %d is %g, not %g", i, y[i], wanted->y[i]);
+        y[i] = NAN;
+    }
+}
+
 /* ---- A client process ---- */
 
 typedef struct worker {
     ck_client *ck;
-    uint16_t *weight;
-    uint16_t *checked[ROWS];    /* each row's last result that was held against fp64 */
-    ck_tensor w, rows[ROWS], y; /* the rows take turns, so that a stale result is a wrong one */
+    ck_program program;
+    ck_tensor tensors[EXAMPLES][2]; /* the input and the output */
+    uint64_t next;
 } worker;
 
-static void load(worker *self, uint64_t seed)
+static void load(worker *self)
 {
     ck_client *ck = self->ck = connect_to_first_device();
-    self->weight = malloc((size_t)(n * k) * sizeof *self->weight);
-    if (!self->weight)
-        err(1, "the weight");
-    check_fill(self->weight, CK_BF16, (size_t)(n * k), 0);
-
-    ck_tensor stored; /* as [n, k], like a linear layer's */
-    must(ck_tensor_create_constant(ck, self->weight, CK_BF16, 2, (int64_t[]){n, k}, &stored,
-                                   &error));
-    self->w = ck_tensor_transposed(&stored);
-    for (uint64_t i = 0; i < ROWS; i++) {
-        must(
-            ck_tensor_create(ck, CK_SHARED, CK_BF16, 2, (int64_t[]){1, k}, &self->rows[i], &error));
-        check_fill(ck_tensor_data(ck, &self->rows[i]), CK_BF16, (size_t)k, seed * ROWS + i);
-        self->checked[i] = calloc((size_t)n, sizeof *self->checked[i]);
-        if (!self->checked[i])
-            err(1, "a result");
+    must(network_load(model, ck, &self->program, &error));
+    for (int i = 0; i < EXAMPLES; i++) {
+        const int64_t shape[] = {examples[i].tokens, NETWORK_WIDTH};
+        must(ck_tensor_create(ck, CK_SHARED, CK_F16, 2, shape, &self->tensors[i][0], &error));
+        must(ck_tensor_create(ck, CK_SHARED, CK_F32, 2, shape, &self->tensors[i][1], &error));
+        must(ck_tensor_write(ck, &self->tensors[i][0], examples[i].x, NULL, &error));
     }
-    must(ck_tensor_create(ck, CK_SHARED, CK_BF16, 2, (int64_t[]){1, n}, &self->y, &error));
 }
 
-/* fp64 takes longer than a GPU's request, so a result that repeats a checked one is spared it. */
-static void check(const worker *self, uint64_t request)
-{
-    const ck_tensor *x = &self->rows[request % ROWS];
-    const uint16_t *y = ck_tensor_data(self->ck, &self->y);
-    uint16_t *checked = self->checked[request % ROWS];
-    bool repeats = request >= ROWS;
-    for (uint64_t i = 0; i < COMPARED; i++) {
-        const uint64_t at = (request + i * (uint64_t)n / COMPARED) % (uint64_t)n;
-        repeats &= y[at] == checked[at];
-    }
-    if (repeats)
-        return;
-    memcpy(checked, y, (size_t)n * sizeof *y);
-    const check_gemm gemm = {
-        .m = 1,
-        .n = n,
-        .k = k,
-        .a = check_matrix_of(x, ck_tensor_data(self->ck, x)),
-        .b = check_matrix_of(&self->w, self->weight),
-        .d = check_matrix_of(&self->y, ck_tensor_data(self->ck, &self->y)),
-        .alpha = 1,
-        .samples = CHECKED,
-        .seed = request,
-    };
-    if (!check_gemm_result(&gemm, NULL, &error))
-        errx(1, "wrong result: %s", error.message);
-}
-
-static tally work(const worker *self, double seconds)
+static tally work(worker *self, double seconds)
 {
     tally done = {0};
     const uint64_t start = clock_ns();
-    while (done.seconds < seconds) {
-        const ck_tensor *x = &self->rows[done.requests % ROWS];
-        const ck_gemm_desc product = ck_gemm_of(x, &self->w, &self->y);
-        must(ck_gemm(self->ck, &product, &error));
+    for (; done.seconds < seconds; done.requests++) {
+        const uint64_t i = self->next++ % EXAMPLES;
+        must(ck_run(self->ck, self->program, self->tensors[i], 2, &error));
+        check(&examples[i], ck_tensor_data(self->ck, &self->tensors[i][1]));
         done.seconds = (double)(clock_ns() - start) / 1e9;
-        check(self, done.requests++);
     }
-    ck_info *info = info_of(self->ck);
-    snprintf(done.kernel, sizeof done.kernel, "%s", info->last_kernel);
-    ck_info_free(info);
     return done;
 }
 
 /* Works for as long as the parent says, each time that it says so. */
-static _Noreturn void be_client(int parent, uint64_t seed)
+static _Noreturn void be_client(int parent, uint64_t first_example)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    worker self;
-    load(&self, seed);
+    worker self = {.next = first_example};
+    load(&self);
     for (double seconds; read(parent, &seconds, sizeof seconds) == sizeof seconds;) {
         const tally done = work(&self, seconds);
         if (write(parent, &done, sizeof done) != sizeof done)
             err(1, "write");
     }
     ck_disconnect(self.ck);
-    free(self.weight);
-    for (int i = 0; i < ROWS; i++)
-        free(self.checked[i]);
     exit(0);
 }
 
@@ -161,7 +151,7 @@ static void start_clients(void)
         if (pid < 0)
             err(1, "fork");
         if (pid == 0)
-            be_client(ends[1], (uint64_t)i + 1);
+            be_client(ends[1], (uint64_t)i);
         close(ends[1]);
         clients[i] = ends[0];
     }
@@ -189,8 +179,6 @@ static tally run_clients(int count, double seconds)
             errx(1, "client %d failed", i);
         total.requests += done.requests;
         total.seconds += done.seconds / count;
-        if (i == 0)
-            memcpy(total.kernel, done.kernel, sizeof total.kernel);
     }
     return total;
 }
@@ -212,15 +200,13 @@ static void introduce(void)
     ck_info *info = info_of(ck);
     const ck_device_info *device = info->devices[0];
     const bool on_cpu = strcmp(device->backend, "cpu") == 0;
-    n = on_cpu ? 4096 : 28672;
-    k = on_cpu ? 1024 : 4096;
     printf("Running on the %s: %s (%s backend, %s)\n", on_cpu ? "CPU" : "GPU", device->name,
            device->backend, device->driver);
     if (*device->warning)
         printf("Warning: %s\n", device->warning);
-    printf("%d processes each load the same %" PRId64 " x %" PRId64
-           " bf16 weight, and send a row at a time.\n\n",
-           CLIENTS, n, k);
+    printf("%d processes each load the same transformer (%d layers, %zu MiB of random f16),\n"
+           "and send it one sequence of up to %d tokens at a time.\n\n",
+           CLIENTS, NETWORK_LAYERS, network_bytes() >> 20, NETWORK_MAX_TOKENS);
     ck_info_free(info);
     ck_disconnect(ck);
 }
@@ -228,6 +214,7 @@ static void introduce(void)
 int main(void)
 {
     introduce();
+    prepare_examples();
     start_clients();
     ck_client *ck = connect_to_first_device();
     warm_up(ck, CLIENTS);
@@ -241,18 +228,17 @@ int main(void)
     stop_clients();
 
     const ck_device_info *was = before->devices[0], *is = after->devices[0];
-    printf("kernel           %s\n", together.kernel);
     printf("throughput       %.0f requests/s (one process alone: %.0f)\n",
            (double)together.requests / together.seconds, (double)alone.requests / alone.seconds);
     printf("mean batch size  %.1f\n",
            (double)(is->runs - was->runs) / (double)(is->batches - was->batches));
     printf("memory saved     %" PRIu64 " MiB (%" PRIu64 " MiB stored)\n", is->constant_saved >> 20,
            is->constant_bytes >> 20);
-    printf("results          all %" PRIu64
-           " agree, at sampled elements, with results checked in fp64\n",
+    printf("results          all %" PRIu64 " agree with the network in fp64\n",
            alone.requests + together.requests);
     ck_info_free(before);
     ck_info_free(after);
     ck_disconnect(ck);
+    free(model);
     return 0;
 }

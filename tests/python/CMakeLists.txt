@@ -15,7 +15,7 @@ if(CKD_SANITIZE)
                   OUTPUT_STRIP_TRAILING_WHITESPACE)
   list(APPEND environment LD_PRELOAD=${asan}:libstdc++.so.6 ASAN_OPTIONS=detect_leaks=0
        PYTHONMALLOC=malloc)
-  list(REMOVE_ITEM files test_install.py test_docs_examples.py test_ray.py)
+  list(REMOVE_ITEM files test_install.py test_docs_examples.py test_ray.py test_web.py)
 endif()
 
 foreach(file ${files})
