@@ -105,15 +105,14 @@ def run_together(runs):
         run.wait(ticket)
 
 
-def measure_clients(ck, meter, count):
-    """Half of them share a model, and each of the others has its own."""
+def measure_clients(models, ck, meter, count):
     with meter.stage("connect"):
         clients = [ckclient.connect(ck.info().socket) for _ in range(count)]
     runs = []
     with meter.stage("create"):
         for i, each in enumerate(clients):
             b = each.builder()
-            b.output("y", b.softmax(b.gemm(b.input("x", X.dtype, X.shape), weight(i % 2 * i))))
+            b.output("y", b.softmax(b.gemm(b.input("x", X.dtype, X.shape), weight(i % models))))
             runs.append(b.build().bind(x=each.array(X)))
     with meter.stage("a run each", REPEATS):
         for _ in range(REPEATS):
@@ -193,7 +192,8 @@ def main():
             )
             for model in (layers, maps, views, branches, lookups)
         },
-        "clients": ("clients", measure_clients, 100),
+        "clients": ("clients of four models", functools.partial(measure_clients, 4), 100),
+        "models": ("clients, a model each", functools.partial(measure_clients, 1000), 100),
         "constants": ("constants of one size", measure_constants, 800),
     }
     parser = argparse.ArgumentParser(description=__doc__)
