@@ -34,25 +34,25 @@ static ck_status check_buffers(const journal_run *run, ck_error *err)
     return CK_OK;
 }
 
-/* The index of an input of `reader` that `writer` writes, or -1. */
-static int overwritten_input(const journal_run *reader, const journal_run *writer)
+/* Which of the run's first `count` tensors `writer` writes, or -1. */
+static int overwritten(const journal_run *run, uint32_t count, const journal_run *writer)
 {
     for (uint32_t out = 0; out < writer->entry.count; out++) {
         if (!program_writes(writer->program, out))
             continue;
-        for (uint32_t in = 0; in < reader->entry.count && in < reader->program->ir->input_count;
-             in++)
-            if (reader->buffers[in] == writer->buffers[out] &&
-                spoil_ranges_meet(spoil_range_of(&reader->views[in]),
+        for (uint32_t own = 0; own < count && own < run->entry.count; own++)
+            if (run->buffers[own] == writer->buffers[out] &&
+                spoil_ranges_meet(spoil_range_of(&run->views[own]),
                                   spoil_range_of(&writer->views[out])))
-                return (int)in;
+                return (int)own;
     }
     return -1;
 }
 
-/* An earlier run that has finished wrote the inputs before this one could start. */
-static ck_status check_inputs(const ck_client *client, ck_ticket ticket, const journal_run *run,
-                              ck_error *err)
+/* An earlier run that has finished wrote the inputs before this one could start. A later one that
+ * has finished must keep its results too. */
+static ck_status check_writers(const ck_client *client, ck_ticket ticket, const journal_run *run,
+                               ck_error *err)
 {
     journal_run writer;
     EACH_OPEN_TICKET (other, client) {
@@ -61,12 +61,14 @@ static ck_status check_inputs(const ck_client *client, ck_ticket ticket, const j
             !may_have_started(client, other))
             continue;
         journal_recall(client, other, &writer);
-        const int input = overwritten_input(run, &writer);
-        if (input >= 0)
+        const int tensor = overwritten(
+            run, progress == TICKET_COMPLETED ? run->entry.count : run->program->ir->input_count,
+            &writer);
+        if (tensor >= 0)
             return ck_fail(err, CK_ERR_RESTARTED,
                            "the daemon died with run %" PRIu64 ", which cannot be repeated: its "
-                           "input %s may be partly written, by run %" PRIu64,
-                           ticket, program_tensor_name(run->program, (uint32_t)input), other);
+                           "tensor %s may be partly written, by run %" PRIu64,
+                           ticket, program_tensor_name(run->program, (uint32_t)tensor), other);
     }
     return CK_OK;
 }
@@ -90,7 +92,7 @@ static ck_status check_repeatable(const ck_client *client, ck_ticket ticket, con
         return ck_fail(err, CK_ERR_RESTARTED,
                        "the daemon died twice with run %" PRIu64 ", which may be the cause",
                        ticket);
-    return check_inputs(client, ticket, run, err);
+    return check_writers(client, ticket, run, err);
 }
 
 static void review(ck_client *client, ck_ticket ticket)

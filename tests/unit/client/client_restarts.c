@@ -263,6 +263,26 @@ static void one_threads_loss_does_not_excuse_anothers(void **state)
     submit_copy(&second, &to);
 }
 
+static void grouped_ticket_fails_with_any_of_its_runs(void **state)
+{
+    (void)state;
+    const ck_tensor a = ck_tensor_view(from.buffer, 0, CK_F32, 2, (int64_t[]){1, 1});
+    ck_tensor d = a;
+    d.buffer = to.buffer;
+    /* The second overwrites the first's result, so it is a run of its own. */
+    const ck_gemm_desc groups[] = {ck_gemm_of(&a, &a, &d), ck_gemm_of(&a, &a, &d)};
+    ck_ticket ticket;
+    EXPECT_OK(ck_gemm_grouped_submit(client, groups, 2, &ticket, &last_error));
+    restart();
+    mock_take(&server);
+    mock_take(&server);
+    mock_finish(&server, 2, CK_OK);
+    assert_int_equal(test_run(ticket), CK_ERR_TIMEOUT);
+    restart();
+    EXPECT(wait_for(ticket), CK_ERR_RESTARTED, "tensor d may be partly written, by run 2");
+    expect_empty_ring();
+}
+
 static void cancelled_runs_are_not_resubmitted(void **state)
 {
     (void)state;
@@ -472,6 +492,7 @@ int main(void)
         MOCK_TEST(device_buffers_are_lost_with_their_runs),
         MOCK_TEST(unreported_failure_still_fails_dependants),
         MOCK_TEST(one_threads_loss_does_not_excuse_anothers),
+        MOCK_TEST(grouped_ticket_fails_with_any_of_its_runs),
         MOCK_TEST(cancelled_runs_are_not_resubmitted),
         MOCK_TEST(event_loop_never_blocks_and_keeps_its_descriptor),
         MOCK_TEST(every_sleeper_wakes_on_the_new_ring),
