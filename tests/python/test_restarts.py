@@ -45,6 +45,35 @@ def test_arrays_constants_and_programs_survive(unit, ck):
         assert ck.info().pid == unit.process.popen.pid
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_run_killed_half_way_is_repeated_only_if_that_is_safe(unit, ck, in_place):
+    x = ck.zeros(1 << 23)
+    y = x if in_place else ck.zeros(len(x))
+    b = ck.builder()
+    b.output("y", b.map(lambda each: each + 1, b.input("x", "float32", x.shape)))
+    run = b.build().bind(x=x, y=y)
+
+    def stop_half_way():
+        y[...] = 0
+        ticket = run.submit()
+        eventually(lambda: y[:: 1 << 16].any())
+        unit.process.popen.send_signal(signal.SIGSTOP)
+        os.waitpid(unit.process.popen.pid, os.WUNTRACED)
+        if not y.all():
+            return ticket
+        unit.process.popen.send_signal(signal.SIGCONT)
+        run.wait(ticket)
+
+    ticket = next(filter(None, (stop_half_way() for _ in range(200))))
+    unit.restart()
+    if in_place:
+        with refused("its tensor x may be partly written", "CK_ERR_RESTARTED"):
+            run.wait(ticket)
+        assert x.max() == 1
+    else:
+        assert (run.wait(ticket)["y"] == 1).all()
+
+
 def test_a_version_that_was_unpublished_meanwhile_says_so(unit, ck):
     Layer(ck).program.publish("m")
     opened = Layer(ck, program=ck.open("m"))
