@@ -205,6 +205,10 @@ ck_status program_bind(program *self, const int64_t *sizes, const binding **out,
         }
     }
     HASH_ADD_KEYPTR_BYHASHVALUE(hh, self->bindings, bound->sizes, sizes_bytes, hash, bound);
+    if (!TABLE_ADDED(bound)) {
+        free_binding(bound);
+        return fail_no_host_memory(err);
+    }
     *out = self->latest = bound;
     return CK_OK;
 }

@@ -107,8 +107,12 @@ ck_status handles_hold(handle_table *table, holding *added, ck_error *err)
     }
     pthread_mutex_lock(&table->lock);
     HASH_ADD(hh, table->live, held.id, sizeof added->id, entry);
+    const bool is_held = TABLE_ADDED(entry);
     pthread_mutex_unlock(&table->lock);
-    return CK_OK;
+    if (is_held)
+        return CK_OK;
+    drop(table, entry);
+    return fail_no_host_memory(err);
 }
 
 bool handles_has(handle_table *table, uint64_t id)

@@ -50,6 +50,8 @@ static ck_status map_constants(const program *self, mappings *all, ck_error *err
             CK_TRY(map_one(self, source, found, err));
             all->count++;
             HASH_ADD_PTR(all->by_source, source, found);
+            if (!TABLE_ADDED(found))
+                return fail_no_host_memory(err);
             all->bytes += source->bytes;
         }
         all->of_constant[i] = found->host;

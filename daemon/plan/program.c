@@ -97,7 +97,8 @@ static ck_status make_key(program *self, uid_t user, Wire__CreateProgram *messag
     return CK_OK;
 }
 
-/* Gives a reference to the listed program with the newcomer's key, which may be the newcomer. */
+/* Gives a reference to the listed program with the newcomer's key, which may be the newcomer.
+ * NULL if memory ran out. */
 static program *intern(program_table *table, program *newcomer)
 {
     program *found = NULL;
@@ -107,10 +108,10 @@ static program *intern(program_table *table, program *newcomer)
         if (found)
             unlist(found);
         HASH_ADD_KEYPTR(hh, table->programs, newcomer->key, newcomer->key_bytes, newcomer);
-        newcomer->listed = true;
+        newcomer->listed = TABLE_ADDED(newcomer);
         newcomer->id = ++table->last_id;
-        table->count++;
-        found = program_retain(newcomer);
+        table->count += newcomer->listed;
+        found = newcomer->listed ? program_retain(newcomer) : NULL;
     }
     pthread_mutex_unlock(&table->lock);
     return found;
@@ -168,6 +169,8 @@ ck_status program_create(program_table *table, uid_t user, handle_table *handles
     *self = (program){.references = 1, .table = table, .destroy = {destroy, self, NULL, NULL}};
     ck_status status = describe(self, user, handles, message, err);
     program *shared = status == CK_OK ? intern(table, self) : NULL;
+    if (status == CK_OK && !shared)
+        status = fail_no_host_memory(err);
     if (shared == self)
         announce(self, build(self, user, handles->account, &self->outcome));
     program_release(self);

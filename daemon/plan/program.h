@@ -6,9 +6,9 @@
 #include "daemon/plan/placement.h"
 #include "proto/ir/program.h"
 #include "proto/ir/symbol.h"
+#include "proto/table.h"
 
 #include <sys/types.h>
-#include <uthash.h>
 
 typedef struct program_table {
     memory *home;

@@ -8,8 +8,9 @@ typedef struct numbered {
     UT_hash_handle hh;
 } numbered;
 
-/* In the order of their first use, so that equal programs give equal files. */
-static void number_buffers(const program *code, Wire__CreateProgram *message, numbered *entries,
+/* In the order of their first use, so that equal programs give equal files. False if memory ran
+ * out. */
+static bool number_buffers(const program *code, Wire__CreateProgram *message, numbered *entries,
                            Wire__Manifest *manifest, int *sources)
 {
     numbered *seen = NULL;
@@ -24,11 +25,16 @@ static void number_buffers(const program *code, Wire__CreateProgram *message, nu
             found = &entries[count++];
             found->source = source;
             HASH_ADD_PTR(seen, source, found);
+            if (!TABLE_ADDED(found)) {
+                HASH_CLEAR(hh, seen);
+                return false;
+            }
         }
         message->constants[i]->buffer = (uint64_t)(found - entries) + 1;
     }
     HASH_CLEAR(hh, seen);
     manifest->n_buffer_bytes = manifest->n_buffer_checksums = count;
+    return true;
 }
 
 ck_status contents_of(const program *code, bundle *room, Wire__Manifest *manifest, int **sources,
@@ -44,8 +50,9 @@ ck_status contents_of(const program *code, bundle *room, Wire__Manifest *manifes
 
     Wire__CreateProgram *message;
     CK_TRY(ir_program_encode(ir, &message, err));
-    number_buffers(code, message, entries, manifest, *sources);
-    uint8_t *packed = bundle_take(room, wire__create_program__get_packed_size(message));
+    uint8_t *packed = number_buffers(code, message, entries, manifest, *sources)
+                          ? bundle_take(room, wire__create_program__get_packed_size(message))
+                          : NULL;
     if (packed)
         manifest->description =
             (ProtobufCBinaryData){wire__create_program__pack(message, packed), packed};

@@ -12,7 +12,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 #define HASH_FUNCTION(key, bytes, hash) ((hash) = (unsigned)XXH3_64bits(key, bytes))
-#include <uthash.h>
+#include "proto/table.h"
 #include <utlist.h>
 
 #define MAX_BUILDERS 4
@@ -93,7 +93,10 @@ static const char *title_for(library *kernels, const char *name)
         return "unnamed";
     memcpy(found->text, name, length + 1);
     HASH_ADD_KEYPTR(hh, kernels->titles, found->text, length, found);
-    return found->text;
+    if (TABLE_ADDED(found))
+        return found->text;
+    free(found);
+    return "unnamed";
 }
 
 static void unlist_failed(library *kernels, entry *each)
@@ -198,6 +201,10 @@ static entry *want(library *kernels, const kernel_spec *spec, uint64_t serial)
         found->code.spec = *spec;
         spec_name(spec, found->code.name);
         HASH_ADD(hh, kernels->entries, code.spec, sizeof *spec, found);
+        if (!TABLE_ADDED(found)) {
+            free(found);
+            return NULL;
+        }
     }
     keep_until(kernels, found, serial);
     if (found->state == ABSENT || (found->state == FAILED && clock_ns() >= found->retry_ns))

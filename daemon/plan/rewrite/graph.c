@@ -115,7 +115,8 @@ static bool is_usable(node *self)
     return true;
 }
 
-/* Gives an earlier node that is equal to this one, or else remembers this one. */
+/* Gives an earlier node that is equal to this one, or else remembers this one, if there is
+ * memory for that. */
 static node *find_twin(graph *g, node *self)
 {
     if (self->is.op.kind == CK_OP_APPEND)

@@ -9,8 +9,7 @@
 #include "daemon/plan/batch.h"
 #include "proto/error.h"
 #include "proto/ir/rules.h"
-
-#include <uthash.h>
+#include "proto/table.h"
 
 typedef struct node node;
 

@@ -31,7 +31,10 @@ static edge *intern(graph *g, block *home, const view *wanted)
     self->value = (edge){.shape = {key.type, key.rank}, .constant = self};
     memcpy(self->value.shape.dims, key.shape, sizeof key.shape);
     HASH_ADD(hh, g->constants, view, sizeof key, self);
-    return &self->value;
+    if (TABLE_ADDED(self))
+        return &self->value;
+    free(self);
+    return NULL;
 }
 
 static block *add_block(graph *g, const block *wanted)
@@ -146,15 +149,13 @@ bool known_spend(graph *g, uint64_t reads, uint64_t products)
 
 void known_prune(graph *g)
 {
-    constant *self = g->constants;
-    HASH_CLEAR(hh, g->constants);
-    for (constant *next; self; self = next) {
+    for (constant *self = g->constants, *next; self; self = next) {
         next = self->hh.next;
         self->packed = NULL;
         if (self->value.uses) {
             self->block->is_used = true;
-            HASH_ADD(hh, g->constants, view, sizeof self->view, self);
         } else {
+            HASH_DEL(g->constants, self);
             free(self);
         }
     }

@@ -2,12 +2,12 @@
 
 #include "daemon/backend/hip/source.h"
 #include "daemon/fail.h"
+#include "proto/table.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <uthash.h>
 
 typedef struct entry {
     problem_label problem;
@@ -34,6 +34,14 @@ static bool fits(const cache_choice *choice)
 }
 
 /* Requires the lock. */
+/* Without memory for it, the choice is forgotten. */
+static void put_in(ledger *book, entry *newest)
+{
+    HASH_ADD_STR(book->entries, problem.text, newest);
+    if (!TABLE_ADDED(newest))
+        free(newest);
+}
+
 static entry *take_out(ledger *book, const char *problem)
 {
     entry *found;
@@ -57,7 +65,7 @@ static void remember(void *visitor, const cache_choice *choice)
     entry *old = take_out(book, choice->problem);
     if (!old && HASH_COUNT(book->entries) == LEDGER_MAX_ENTRIES)
         old = take_out(book, book->entries->problem.text);
-    HASH_ADD_STR(book->entries, problem.text, fresh);
+    put_in(book, fresh);
     pthread_mutex_unlock(&book->lock);
     free(old);
 }
@@ -114,12 +122,13 @@ bool ledger_find(ledger *book, const problem_label *problem, choice_label *out)
 {
     pthread_mutex_lock(&book->lock);
     entry *found = take_out(book, problem->text);
-    if (found) {
+    const bool is_known = found != NULL;
+    if (is_known) {
         *out = found->choice;
-        HASH_ADD_STR(book->entries, problem.text, found);
+        put_in(book, found);
     }
     pthread_mutex_unlock(&book->lock);
-    return found != NULL;
+    return is_known;
 }
 
 gemm_choice ledger_choose(ledger *book, const gemm_problem *problem, bool *settled)
