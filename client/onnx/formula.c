@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-ck_function onnx_function_named(const char *name)
+/* CK_FN_OPERAND if none has this name. */
+static ck_function function_named(const char *name)
 {
     for (ck_function function = CK_FN_NEGATE; function <= CK_FN_WHERE; function++)
         if (strcmp(onnx_text(ir_function_name(function)), name) == 0)
@@ -47,7 +48,7 @@ onnx_value *onnx_formula(onnx_importer *self, const char *formula, onnx_value *c
     char words[256], *rest = words;
     snprintf(words, sizeof words, "%s", formula);
     for (char *word; (word = strsep(&rest, " "));) {
-        const ck_function function = onnx_function_named(word);
+        const ck_function function = function_named(word);
         int *top = &stack[depth -= ck_function_arity(function)];
         *top = function ? ck_map_append(&op.with.map, function, top[0], top[1], top[2])
                         : add_leaf(self, &op.with.map, word);

@@ -10,6 +10,3 @@ onnx_value *onnx_formula(onnx_importer *self, const char *formula, onnx_value *c
 #define ONNX_FORMULA(self, formula, ...)                                                           \
     onnx_formula(self, formula, (onnx_value *[]){__VA_ARGS__},                                     \
                  sizeof((onnx_value *[]){__VA_ARGS__}) / sizeof(onnx_value *))
-
-/* CK_FN_OPERAND if none has this name. */
-ck_function onnx_function_named(const char *name);

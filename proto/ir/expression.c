@@ -69,7 +69,8 @@ const char *ir_function_name(ck_function function)
     return (size_t)function < CK_COUNTOF(functions) ? functions[function].name : NULL;
 }
 
-ck_type ir_common_type(ck_type one, ck_type other)
+/* The type in which two meet: NumPy's, except that any float outranks any integer. */
+static ck_type common_type(ck_type one, ck_type other)
 {
     if (one == other || other == CK_BOOL)
         return one;
@@ -105,7 +106,7 @@ static void type_node(const ck_map_attributes *map, const ck_type *operands, int
     if (node->function > CK_FN_CAST) {
         unsigned one, other;
         meeting(node, &one, &other);
-        type = ir_common_type(out->types[one], out->types[other]);
+        type = common_type(out->types[one], out->types[other]);
         if (functions[node->function].takes == FLOATS && !number_is_float(type))
             type = CK_F32;
     }
@@ -145,7 +146,7 @@ static void adapt_arguments(ck_map_attributes *map, const ck_map_node *node, ir_
     if (node->function == CK_FN_CAST) {
         adapt(map, one, node->type, typing);
     } else {
-        const ck_type common = ir_common_type(typing->types[one], typing->types[other]);
+        const ck_type common = common_type(typing->types[one], typing->types[other]);
         const bool both = map->nodes[one].adapts && map->nodes[other].adapts;
         adapt(map, one, both ? common : typing->types[other], typing);
         adapt(map, other, typing->types[one], typing);

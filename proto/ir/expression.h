@@ -20,9 +20,6 @@ ck_status ir_expression_settle(ck_map_attributes *map, const ck_type operands[CK
 ir_typing ir_expression_typing(const ck_map_attributes *map,
                                const ck_type operands[CK_MAX_OPERANDS]);
 
-/* The type in which two meet: NumPy's, except that any float outranks any integer. */
-ck_type ir_common_type(ck_type one, ck_type other);
-
 /* "add", "gelu_tanh" and so on. NULL for an unknown function. */
 const char *ir_function_name(ck_function function);
 

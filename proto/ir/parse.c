@@ -215,7 +215,7 @@ static ck_status parse_output(ir_program *program, uint32_t index, const Wire__O
     CK_TRY(ir_copy_name(output->name, from->name, "an output", err));
     output->value = from->value;
     if (output->value <= program->input_count + program->constant_count ||
-        output->value > ir_value_count(program))
+        output->value > program->value_count)
         return ck_fail(err, CK_ERR_INVALID, "output %s is value %u, which is not an op's result",
                        output->name, output->value);
     for (const ir_output *other = program->outputs; other < output; other++)

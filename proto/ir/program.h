@@ -52,11 +52,6 @@ typedef struct ir_program {
     uint32_t value_count;
 } ir_program;
 
-static inline uint32_t ir_value_count(const ir_program *program)
-{
-    return program->value_count;
-}
-
 unsigned ir_op_result_count(const ir_op *op);
 
 /* The op with each size in its attributes replaced by its entry in `sizes`. */
