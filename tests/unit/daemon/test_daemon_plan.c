@@ -149,7 +149,7 @@ static void the_cache_of_bindings_is_capped(void **state)
         const int64_t rows = i % 2 ? i : i % 10;
         const binding *bound = NULL;
         assert_int_equal(program_bind(chain, &rows, &bound, NULL), CK_OK);
-        assert_int_equal(bound->shapes[ir_value_count(chain->ir) - 1].dims[0], rows);
+        assert_int_equal(bound->shapes[chain->ir->value_count - 1].dims[0], rows);
     }
     assert_in_range(HASH_COUNT(chain->bindings), 2, 1024);
     program_release(chain);

@@ -5,18 +5,11 @@
 #include "proto/ir/expression.h"
 #include "proto/number.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
-
-/* Every op's results are dense, in memory of their own. */
-typedef struct run {
-    const ir_program *program;
-    ir_shape *shapes;
-    view *views;
-    void **owned;
-    uint64_t fault;
-} run;
 
 static void *data_of(const view *self)
 {
@@ -28,7 +21,7 @@ static size_t elements_of(const view *self)
     return tensor_elements(self->rank, self->shape);
 }
 
-static view *allocate(run *self, ck_value at)
+static view *allocate(interpretation *self, ck_value at)
 {
     view *made = &self->views[at - 1];
     shape_dense(&self->shapes[at - 1], NULL, made);
@@ -44,7 +37,7 @@ static void compute(const step *work)
         fail_msg("%s", err.message);
 }
 
-static void copy(const view *from, const view *to)
+void interpret_copy(const view *from, const view *to)
 {
     compute(&(step){.op = &(ir_op){IR_COPY}, .operands = {{from, 1}}, .result = {to, 1}});
 }
@@ -86,18 +79,48 @@ static void multiply(const step *given)
     }
 }
 
+/* An einsum of dense operands, without an ellipsis. */
+static void contract(const step *given)
+{
+    const view *terms[] = {given->operands[0].parts, given->operands[1].parts, given->result.parts};
+    int64_t lengths[UCHAR_MAX] = {0}, strides[IR_EINSUM_TERMS][UCHAR_MAX] = {{0}}, count = 1;
+    for (unsigned term = 0; term < IR_EINSUM_TERMS; term++) {
+        for (uint32_t axis = 0; axis < terms[term]->rank; axis++) {
+            const unsigned char letter = (unsigned char)given->op->einsum.terms[term][axis];
+            count *= lengths[letter] ? 1 : terms[term]->shape[axis];
+            lengths[letter] = terms[term]->shape[axis];
+            strides[term][letter] += terms[term]->strides[axis];
+        }
+    }
+    const view *result = terms[IR_EINSUM_RESULT];
+    double *sums = calloc(elements_of(result), sizeof *sums);
+    for (int64_t index = 0; index < count; index++) {
+        int64_t at[IR_EINSUM_TERMS] = {0};
+        for (int64_t letter = 'a', rest = index; letter <= 'z'; letter++) {
+            for (unsigned term = 0; lengths[letter] && term < IR_EINSUM_TERMS; term++)
+                at[term] += rest % lengths[letter] * strides[term][letter];
+            rest /= MAX(lengths[letter], 1);
+        }
+        sums[at[IR_EINSUM_RESULT]] += number_load(data_of(terms[0]), terms[0]->type, at[0]) *
+                                      number_load(data_of(terms[1]), terms[1]->type, at[1]);
+    }
+    for (size_t i = 0; i < elements_of(result); i++)
+        number_store(data_of(result), result->type, i, sums[i]);
+    free(sums);
+}
+
 static void concatenate(const step *given)
 {
     view part = *given->result.parts;
     const int64_t axis = given->op->with.concat.axis;
     for (const operand *each = given->operands; each->count; each++) {
         part.shape[axis] = each->parts->shape[axis];
-        copy(each->parts, &part);
+        interpret_copy(each->parts, &part);
         part.address += (uint64_t)(part.shape[axis] * part.strides[axis]) * ck_type_size(part.type);
     }
 }
 
-static void rearrange(const run *self, const step *given)
+static void rearrange(const interpretation *self, const step *given)
 {
     const ir_op *op = given->op;
     const view *from = given->operands->parts;
@@ -105,14 +128,14 @@ static void rearrange(const run *self, const step *given)
     if (op->kind == CK_OP_RESHAPE) {
         shape_dense(&self->shapes[op->operands[0] - 1], NULL, &seen);
         seen.address = given->result.parts->address;
-        copy(from, &seen);
+        interpret_copy(from, &seen);
     } else {
         assert_true(shape_view_of(op, from, &self->shapes[op->result - 1], &seen));
-        copy(&seen, given->result.parts);
+        interpret_copy(&seen, given->result.parts);
     }
 }
 
-static void run_op(run *self, const ir_op *op)
+static void run_op(interpretation *self, const ir_op *op)
 {
     step work = {.op = op, .faults = &(completion){(uintptr_t)&self->fault, 1}};
     for (unsigned i = 0; i < IR_MAX_OPERANDS; i++) {
@@ -128,6 +151,8 @@ static void run_op(run *self, const ir_op *op)
         return;
     if (ir_is_view(op->kind))
         rearrange(self, &work);
+    else if (op->kind == IR_EINSUM)
+        contract(&work);
     else
         (op->kind == IR_GEMM ? multiply : op->kind == CK_OP_CONCAT ? concatenate : compute)(&work);
 }
@@ -145,16 +170,23 @@ static void fill(const view *input, uint64_t state)
     }
 }
 
-static ck_status run_program(run *self, const int64_t *sizes, const char *derived, ck_error *err)
+ck_status interpret_start(interpretation *self, const int64_t *sizes, uint64_t seed, ck_error *err)
 {
     const ir_program *program = self->program;
     self->shapes = calloc(program->value_count, sizeof *self->shapes);
     self->views = calloc(program->value_count, sizeof *self->views);
     self->owned = calloc(program->value_count, sizeof *self->owned);
-    uint64_t cost, bytes;
+    uint64_t cost;
     CK_TRY(ir_infer(program, sizes, self->shapes, &cost, err));
     for (ck_value i = 1; i <= program->input_count; i++)
-        fill(allocate(self, i), i);
+        fill(allocate(self, i), seed << 8 | i);
+    return CK_OK;
+}
+
+void interpret_finish(interpretation *self, const int64_t *sizes, const char *derived)
+{
+    const ir_program *program = self->program;
+    uint64_t bytes;
     for (uint32_t i = 0; i < program->constant_count; i++) {
         const ck_tensor *tensor = &program->constants[i];
         const char *base = tensor->buffer == REWRITE_DERIVED ? derived : sketch_constants(&bytes);
@@ -168,10 +200,9 @@ static ck_status run_program(run *self, const int64_t *sizes, const char *derive
         const ir_op bound = ir_op_bound(&program->ops[i], sizes);
         run_op(self, &bound);
     }
-    return CK_OK;
 }
 
-static void run_free(run *self)
+void interpret_free(interpretation *self)
 {
     for (uint32_t i = 0; self->owned && i < self->program->value_count; i++)
         free(self->owned[i]);
@@ -180,7 +211,7 @@ static void run_free(run *self)
     free(self->shapes);
 }
 
-static void compare_views(const char *name, const view *want, const view *got, double tolerance)
+void interpret_compare(const char *name, const view *want, const view *got, double tolerance)
 {
     if (want->type != got->type || want->rank != got->rank ||
         memcmp(want->shape, got->shape, want->rank * sizeof *want->shape) != 0)
@@ -203,19 +234,23 @@ bool outcome_compare(const outcome *self, const char *name, int64_t sequences, i
                      double tolerance)
 {
     int64_t sizes[IR_MAX_SIZES] = {sequences, length};
-    run want = {sketch_program()}, got = {self->better.program};
+    interpretation want = {sketch_program()}, got = {self->better.program};
     ck_error err;
     assert_int_equal(ir_derive_sizes(want.program, sizes, NULL), CK_OK);
-    const bool accepted = run_program(&want, sizes, NULL, NULL) == CK_OK;
-    if (accepted && run_program(&got, sizes, self->derived, &err) != CK_OK)
+    const bool accepted = interpret_start(&want, sizes, 0, NULL) == CK_OK;
+    if (accepted && interpret_start(&got, sizes, 0, &err) != CK_OK)
         fail_msg("%s: the rewritten program refuses: %s", name, err.message);
+    if (accepted) {
+        interpret_finish(&want, sizes, NULL);
+        interpret_finish(&got, sizes, self->derived);
+    }
     if (accepted && want.fault != got.fault)
         fail_msg("%s: only one of the programs fails its run", name);
     for (uint32_t i = 0; accepted && i < want.program->output_count; i++)
-        compare_views(name, &want.views[want.program->outputs[i].value - 1],
-                      &got.views[got.program->outputs[i].value - 1], tolerance);
-    run_free(&want);
-    run_free(&got);
+        interpret_compare(name, &want.views[want.program->outputs[i].value - 1],
+                          &got.views[got.program->outputs[i].value - 1], tolerance);
+    interpret_free(&want);
+    interpret_free(&got);
     return accepted;
 }
 

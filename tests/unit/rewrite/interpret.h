@@ -1,6 +1,7 @@
 /* Rewrites the sketch, and runs both programs op by op on the cpu. */
 #pragma once
 
+#include "daemon/plan/batch.h"
 #include "daemon/plan/rewrite/rewrite.h"
 #include "tests/unit/rewrite/sketch.h"
 
@@ -8,6 +9,26 @@
 #include <stdarg.h>
 
 #include <cmocka.h>
+
+/* A run of `program`, op by op. Value v is views[v - 1]: dense, in memory of its own. */
+typedef struct interpretation {
+    const ir_program *program;
+    ir_shape *shapes;
+    view *views;
+    void **owned;
+    uint64_t fault;
+} interpretation;
+
+/* Makes random inputs, unless the program refuses these sizes. Either way, free it. */
+ck_status interpret_start(interpretation *self, const int64_t *sizes, uint64_t seed, ck_error *err);
+/* `derived` holds the constants that rewriting has made, if any. */
+void interpret_finish(interpretation *self, const int64_t *sizes, const char *derived);
+void interpret_free(interpretation *self);
+
+void interpret_copy(const view *from, const view *to);
+
+/* Fails the test if dense views differ by more than `tolerance` times the largest element. */
+void interpret_compare(const char *name, const view *want, const view *got, double tolerance);
 
 typedef struct outcome {
     rewritten better;
@@ -20,8 +41,7 @@ typedef struct outcome {
 outcome outcome_of_sketch(void);
 void outcome_free(outcome *self);
 
-/* Fails the test if the programs differ by more than `tolerance` times the largest element.
- * False if the original refuses these sizes. */
+/* Compares the two programs' outputs. False if the original refuses these sizes. */
 bool outcome_compare(const outcome *self, const char *name, int64_t sequences, int64_t length,
                      double tolerance);
 

@@ -3,6 +3,7 @@
 #include "proto/number.h"
 
 #include <stdalign.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Inputs and constants are numbered first, so each has a fixed number of places. */
@@ -67,6 +68,38 @@ const char *sketch_constants(uint64_t *bytes)
 {
     *bytes = the.bytes;
     return the.memory;
+}
+
+static ck_value without_gaps(ck_value x)
+{
+    return x - (x > INPUTS ? INPUTS - the.inputs_used : 0) -
+           (x > INPUTS + CONSTANTS ? CONSTANTS - the.constants_used : 0);
+}
+
+Wire__CreateProgram *sketch_describe(ck_buffer constants)
+{
+    static Wire__CreateProgram *message;
+    static ck_value operands[IR_MAX_OPS][IR_MAX_OPERANDS];
+    ir_program used = the.program;
+    used.input_count = the.inputs_used;
+    used.constant_count = the.constants_used;
+    free(message);
+    if (ir_program_encode(&used, &message, NULL) != CK_OK)
+        abort();
+    for (uint32_t i = 0; i < used.input_count; i++)
+        snprintf(the.inputs[i].name, IR_NAME_SIZE, "x%u", i);
+    for (uint32_t i = 0; i < used.constant_count; i++)
+        message->constants[i]->buffer = constants;
+    for (uint32_t i = 0; i < used.op_count; i++) {
+        for (unsigned at = 0; at < IR_MAX_OPERANDS; at++)
+            operands[i][at] = without_gaps(the.ops[i].operands[at]);
+        message->ops[i]->operands = operands[i];
+    }
+    for (uint32_t i = 0; i < used.output_count; i++) {
+        snprintf(the.outputs[i].name, IR_NAME_SIZE, "y%u", i);
+        message->outputs[i]->value = without_gaps(the.outputs[i].value);
+    }
+    return message;
 }
 
 ir_shape sketch_shape(ck_value x)

@@ -19,6 +19,10 @@ void sketch_use(ck_type type);
 ir_program *sketch_program(void);
 const char *sketch_constants(uint64_t *bytes);
 
+/* As a client would send it: named, without the places that are unused, and with its constants in
+ * this buffer. It lasts until the next call. */
+Wire__CreateProgram *sketch_describe(ck_buffer constants);
+
 /* With the program's sizes in place of symbols; IR_UNKNOWN where it has none. */
 ir_shape sketch_shape(ck_value x);
 
