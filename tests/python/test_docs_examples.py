@@ -73,6 +73,8 @@ def run(page, tmp_path):
 
         def run(*command):
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, **options)
+            if "LocalEntryNotFoundError" in done.stderr:
+                pytest.skip("the model hub cannot be reached")
             assert done.returncode == 0, f"{command[-1]}\n{done.stdout}{done.stderr}"
             return done.stdout
 
