@@ -5,7 +5,8 @@
 
 #include "daemon/plan/run.h"
 
-#define POISON_MAX_SPANS 64
+/* An event loop may have a ring's worth of runs cancelled or late before it hears of any. */
+#define POISON_MAX_SPANS 256
 
 /* It starts as all zeros. */
 typedef struct poison {

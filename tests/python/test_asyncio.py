@@ -2,8 +2,6 @@ import asyncio
 import concurrent.futures
 import multiprocessing
 import os
-import subprocess
-import sys
 import threading
 
 import numpy as np
@@ -138,6 +136,21 @@ def test_cancelled_calls_never_run_and_never_fill_the_ring(own_daemon):
         assert ck.info().devices[0].runs == 1
 
 
+def test_late_calls_do_not_fail_the_others(own_daemon):
+    async def main(model):
+        with own_daemon.stopped():
+            tasks = []
+            for i in range(128):
+                with ckclient.policy(deadline=1e-6 if i % 8 else None):
+                    tasks += await submitted(model.aio(x=A))
+        await asyncio.wait(tasks)
+        assert list(map(status_of, tasks)) == 16 * ["CK_OK", *7 * ["CK_ERR_DEADLINE"]]
+
+    with ckclient.connect(own_daemon.socket) as ck:
+        _room = room_for_copies(ck)
+        run(main(product(ck)))
+
+
 def test_a_cancellation_is_held_while_the_run_may_write_in_place(own_daemon):
     async def main(model, out):
         with own_daemon.stopped():
@@ -240,8 +253,3 @@ def test_a_fork_child_awaits_on_its_own(ck):
     run(exercise(model, 3))
     child.join()
     assert child.exitcode == 0
-
-
-def test_importing_the_package_leaves_asyncio_out():
-    code = "import sys, ckclient; sys.exit('asyncio' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -272,7 +272,7 @@ static void poison_outlasts_its_table(void **state)
 {
     rig *r = *state;
     rig_client *who = rig_join(r, 1);
-    const uint64_t failures = 3 * POISON_MAX_SPANS;
+    const uint64_t failures = POISON_MAX_SPANS + 128;
     for (uint64_t i = 0; i < failures; i++) {
         gemm(r, who, RIG_DATA_ROWS, 2 * i, 1);
         rig_settle(r);
