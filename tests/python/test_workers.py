@@ -2,6 +2,8 @@
 
 import multiprocessing
 import pickle
+import subprocess
+import sys
 
 import pytest
 from support import Daemon, check, refused, whole
@@ -88,3 +90,16 @@ def test_a_pinned_local_model_is_that_version_or_an_error(default_daemon, ck):
     with refused(f"not {pinned}", "CK_ERR_NOT_FOUND"):
         ckclient.local_model(pinned, lambda client: load(client, -W))
     assert ckclient.local_model(pinned, load).reference == pinned
+
+
+def test_a_worker_imports_only_what_it_needs(default_daemon):
+    ckclient.local_model("product", load)
+    code = """if True:
+        import sys, numpy
+        before = set(sys.modules)
+        import ckclient
+        ckclient.local_model("product")(x=[[1] * 8])
+        assert not {"asyncio", "dataclasses", "ml_dtypes"} & (set(sys.modules) - before)
+        from ckclient import *
+        assert Plan.__name__ == "Plan" and not hasattr(ckclient, "Step")"""
+    subprocess.run([sys.executable, "-c", code], check=True)

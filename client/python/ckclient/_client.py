@@ -12,22 +12,23 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _gemm, _native, _onnx
+from . import _gemm, _native
 from ._all_ops import AllOps
 from ._builder import Builder
 from ._error import Error
 from ._gemm import Activation, GemmOptions, Precision
-from ._info import DeviceInfo, Info
 from ._operands import destination, einsum_factors
 from ._ops import Kind, Word
 from ._program import Program
-from ._publishing import Version, version_of
 from ._scheduling import Scheduling
 from ._tensor import Input, Tensor, as_array, make_constant, native
 from ._types import I4, Array, dtype_of, type_of
 
 if TYPE_CHECKING:
     from ._aio import AwaitedOps
+    from ._info import Info
+    from ._onnx import Model
+    from ._publishing import Version
 
 _Out = TypeVar("_Out")
 _MEMORIES = {"shared": _native.SHARED, "device": _native.DEVICE}
@@ -124,6 +125,8 @@ class Client(AllOps, Scheduling):
 
     def info(self) -> Info:
         """The daemon's state."""
+        from ._info import DeviceInfo, Info
+
         fields = self._connection.info()
         devices = tuple(DeviceInfo(**device) for device in fields.pop("devices"))
         return Info(devices=devices, **fields)
@@ -137,7 +140,7 @@ class Client(AllOps, Scheduling):
         sizes: Mapping[str, int] | None = None,
         max_sizes: Mapping[str, int] | None = None,
         reproducible: bool = False,
-    ) -> _onnx.Model:
+    ) -> Model:
         """A program from an ONNX file.
 
         dtype: float16 or bfloat16 converts the weights, and what is computed from them. Inputs and
@@ -145,6 +148,8 @@ class Client(AllOps, Scheduling):
         sample: inputs on which to measure the error that the conversion causes.
         sizes, max_sizes: fix dynamic axes, or limit them, by name.
         """
+        from . import _onnx
+
         code = 0 if dtype is None else type_of(dtype_of(dtype), "dtype")
         axes = sizes or {}, max_sizes or {}
         return _onnx.load(self, self._connection, path, code, *axes, sample, reproducible)
@@ -159,6 +164,8 @@ class Client(AllOps, Scheduling):
 
     def published(self) -> list[Version]:
         """The versions that this user may read: by name, and then the newest first."""
+        from ._publishing import version_of
+
         return [version_of(fields) for fields in self._connection.published()]
 
     def builder(self, *, reproducible: bool = False) -> Builder:

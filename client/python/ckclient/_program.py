@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from . import _native
 from ._error import Error
 from ._operands import destination
-from ._plan import Plan, plan_of
-from ._publishing import Readers, access_fields
 from ._tensor import Operand, Tensor
 from ._types import DTYPES, DType
 
 if TYPE_CHECKING:
     from ._client import Client
     from ._native import _Inputs, _Outs
+    from ._plan import Plan
+    from ._publishing import Readers
 
 _OF_THIS_PROCESS = ("_client", "_handle")
 
@@ -54,6 +54,8 @@ class Program:
 
         readers: who may open it; by default its owner alone, or the group if one is given.
         """
+        from ._publishing import access_fields
+
         self._published_as = self._handle.publish(name, *access_fields(readers, group))
         return self._published_as
 
@@ -168,6 +170,8 @@ class Run:
 
     def explain(self) -> Plan:
         """As Program.explain()."""
+        from ._plan import plan_of
+
         return plan_of(*self._handle.explain(self._bound))
 
     def submit(self) -> int:
