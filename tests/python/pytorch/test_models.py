@@ -1,6 +1,7 @@
 """Whole networks, with no operator left to PyTorch.
 
 They are small and random, unless CKD_TEST_HUB is set: then they are the hub's, with real weights.
+The real reranker, which is small, always runs.
 """
 
 import collections
@@ -109,6 +110,23 @@ def test_a_network_is_one_fused_program(ck, monkeypatch, source, make, activatio
         heads = getattr(model.config, "num_key_value_heads", model.config.num_attention_heads)
         assert step.operands[1].shape[1] == heads
         assert make is not texts or step.operands[3].shape[1:3] == (1, 1)
+
+
+@torch.no_grad()
+def test_the_real_reranker_finds_the_answer(ck):
+    kind, name, _ = RERANKER
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        model = getattr(transformers, kind).from_pretrained(name, dtype=torch.float32)
+    except OSError as error:
+        pytest.skip(f"{name} cannot be fetched: {error}")
+    passages = ["Bread needs flour and water.", "The Seine flows through Paris.", "Paris is big."]
+    questions = ["Which river runs through Paris?"] * len(passages)
+    inputs = tokenizer(questions, passages, padding=True, return_tensors="pt")
+    with runs(ck, 1):
+        scores = compiled(model, ck, fullgraph=True)(**inputs).logits
+    same(scores, model(**inputs).logits, 1e-4)
+    assert scores.argmax() == 1
 
 
 @torch.no_grad()
