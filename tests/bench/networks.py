@@ -8,54 +8,22 @@ torch.compile, replayed as CUDA graphs. Without a GPU it is only a rehearsal, on
 import argparse
 import contextlib
 import dataclasses
-import json
 import os
 import random
-import shutil
-import subprocess
-import tempfile
-import time
 from pathlib import Path
 
 import torch
 from daemon import private_daemon
 from nets import models, ours, peer
 from nets.crew import Crew
+from nets.report import MODES, ON_GPU, Report, gpu_mebibytes
 
 import ckclient
 
-ON_GPU = shutil.which("nvidia-smi") is not None
 DEVICE, SMALL = ("cuda", False) if ON_GPU else ("cpu", True)
 CLIENTS, MANY_CLIENTS, FEW_CORES = (16, 256, 4) if ON_GPU else (3, 6, 1)
-MODES = ("eager", "compiled")
 INTERACTIVE_RATE = 200
 OFFERED_RATES = (500, 1000, 2000, 3000, 4000, 6000, 8000, 10000, 12000) if ON_GPU else (100,)
-
-
-class Report:
-    def __init__(self, path):
-        self.path, self.figures, self.start = path, {}, time.monotonic()
-
-    def add(self, name, figure):
-        figure = dataclasses.asdict(figure) if dataclasses.is_dataclass(figure) else figure
-        self.figures[name] = figure
-        parts = figure if isinstance(figure, dict) else {"": figure}
-        text = "  ".join(f"{key} {value:.5g}" for key, value in parts.items())
-        print(f"{time.monotonic() - self.start:4.0f} s  {name:44} {text}", flush=True)
-        if self.path:
-            self.path.write_text(json.dumps(self.figures, indent=1))
-
-    def add_ratio(self, name, our_name, peer_name):
-        rates = [self.figures.get(f"{peer_name}, {mode}", {}).get("rate", 0) for mode in MODES]
-        if our_name in self.figures and max(rates):
-            self.add(f"ratio: {name}", self.figures[our_name]["rate"] / max(rates))
-
-
-def gpu_mebibytes():
-    if not ON_GPU:
-        return 0
-    query = ["nvidia-smi", "-i", "0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    return int(subprocess.check_output(query))
 
 
 class Service:
@@ -237,10 +205,7 @@ def main():
             service.stack.close()
         measure_lone_peers(lone, report, options.seconds)
     if "peers" in options.parts:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            peer.mps(folder) if ON_GPU else contextlib.nullcontext(({}, lambda: CLIENTS)) as mps,
-        ):
+        with peer.mps_if_on_gpu(CLIENTS) as mps:
             for name in names:
                 measure_mps(name, report, options, *mps)
     for name in names:

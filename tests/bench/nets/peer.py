@@ -1,27 +1,35 @@
 """PyTorch's side: CUDA graphs whose inputs and outputs are in pinned host memory, and MPS."""
 
 import contextlib
+import functools
 import os
 import random
 import subprocess
+import tempfile
 from pathlib import Path
 
 import torch
 from nets import models
 from nets.crew import Worker
+from nets.report import ON_GPU
+from nets.texts import LENGTHS
 
-LENGTHS = range(16, 257)
 BUCKETS = range(32, 257, 32)
 
 
-def captured(forward, inputs, device):
-    """A function that copies the inputs up, runs the model, and waits for the result."""
+def captured(forward, inputs, device, shared=None):
+    """A function that copies its `inputs` up, runs the model, and gives the result.
+
+    Graphs that never run together may have one `shared` stream and pool of memory.
+    """
     if device == "cpu":
-        forward(*inputs)
-        return lambda: forward(*inputs)
+        request = functools.partial(forward, *inputs)
+        request.inputs = inputs
+        request()
+        return request
     inputs = [each.pin_memory() for each in inputs]
     resident = [each.cuda() for each in inputs]
-    stream = torch.cuda.Stream()
+    stream, pool = shared or (torch.cuda.Stream(), None)
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
         for _ in range(3):
@@ -29,7 +37,7 @@ def captured(forward, inputs, device):
     torch.cuda.synchronize()
     output = torch.empty(result.shape, dtype=result.dtype).pin_memory()
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
+    with torch.cuda.graph(graph, pool=pool, stream=stream):
         for there, here in zip(resident, inputs, strict=True):
             there.copy_(here, non_blocking=True)
         output.copy_(forward(*resident), non_blocking=True)
@@ -38,9 +46,19 @@ def captured(forward, inputs, device):
     def request():
         graph.replay()
         wait()
+        return output
 
-    request.buffers = inputs, resident, output  # the graph holds only their addresses
+    request.inputs, request.resident = inputs, resident  # the graph holds only their addresses
     return request
+
+
+def in_mode(model, mode, device, dynamic=False):
+    if mode == "eager":
+        return model
+    torch.compiler.reset()
+    torch._inductor.config.freezing = True  # folds batch norm, as a careful user would have it
+    backend = "inductor" if device == "cuda" else "eager"
+    return torch.compile(model, backend=backend, dynamic=dynamic)
 
 
 class Peer(Worker):
@@ -51,20 +69,12 @@ class Peer(Worker):
         self.model = models.make(name, device, small)
         self.requests = {}
 
-    def forward(self, mode, dynamic=False):
-        if mode == "eager":
-            return self.model
-        torch.compiler.reset()
-        torch._inductor.config.freezing = True  # folds batch norm, as a careful user would have it
-        backend = "inductor" if self.device == "cuda" else "eager"
-        return torch.compile(self.model, backend=backend, dynamic=dynamic)
-
     def prepare(self, mode, batch):
         x = torch.randn(self.model.shape(batch)).to(self.model.dtype)
-        self.requests[mode] = captured(self.forward(mode), [x], self.device)
+        self.requests[mode] = captured(in_mode(self.model, mode, self.device), [x], self.device)
 
     def prepare_buckets(self, mode):
-        forward, graphs = self.forward(mode, dynamic=True), {}
+        forward, graphs = in_mode(self.model, mode, self.device, dynamic=True), {}
         for bucket in BUCKETS:
             x = torch.randn(self.model.shape(1, bucket)).to(self.model.dtype)
             mask = torch.zeros(1, 1, 1, bucket, dtype=self.model.dtype)
@@ -102,3 +112,13 @@ def mps(folder):
         yield environment, count_clients
     finally:
         control(command="quit\n")
+
+
+@contextlib.contextmanager
+def mps_if_on_gpu(clients):
+    """As mps(). A rehearsal has no MPS, and counts that many clients."""
+    if not ON_GPU:
+        yield {}, lambda: clients
+        return
+    with tempfile.TemporaryDirectory() as folder, mps(folder) as found:
+        yield found
