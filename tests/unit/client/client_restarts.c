@@ -388,17 +388,23 @@ static void *make_constant(void *argument)
     return NULL;
 }
 
-static void request_is_repeated_unless_it_keeps_killing_daemons(void **state)
+static void restart_during(waiter *asker, void *(*call)(void *), int kind)
 {
-    (void)state;
-    waiter asker;
-    server.ignores = WIRE__REQUEST__KIND_CREATE_BUFFER;
-    start(&asker, make_constant, 0);
+    server.ignored = 0;
+    server.ignores = kind;
+    start(asker, call, 0);
     while (!server.ignored)
         sched_yield();
     mock_die(&server);
     server.ignores = 0;
     mock_serve(&server);
+}
+
+static void request_is_repeated_unless_it_keeps_killing_daemons(void **state)
+{
+    (void)state;
+    waiter asker;
+    restart_during(&asker, make_constant, WIRE__REQUEST__KIND_CREATE_BUFFER);
     assert_int_equal(join(&asker), CK_OK);
 
     server.dies_on = WIRE__REQUEST__KIND_CREATE_BUFFER;
@@ -407,6 +413,42 @@ static void request_is_repeated_unless_it_keeps_killing_daemons(void **state)
     mock_serve(&server);
     assert_int_equal(join(&asker), CK_ERR_RESTARTED);
     assert_int_equal(server.buffers, 2 + 3);
+}
+
+static void *publish(void *argument)
+{
+    waiter *self = argument;
+    ck_builder *builder = ck_builder_create();
+    const ck_value x = ck_builder_input(builder, "x", CK_U8, 0, NULL);
+    ck_builder_output(builder, "y", ck_builder_copy(builder, x));
+    ck_program program;
+    ck_program_create(client, builder, &program, NULL);
+    ck_builder_free(builder);
+    self->status = ck_program_publish(client, program, "m", NULL, NULL, NULL);
+    return NULL;
+}
+
+static void *unpublish(void *argument)
+{
+    waiter *self = argument;
+    self->status = ck_unpublish(client, "m", NULL);
+    return NULL;
+}
+
+static void publishing_and_unpublishing_are_repeated(void **state)
+{
+    (void)state;
+    waiter asker;
+    restart_during(&asker, publish, WIRE__REQUEST__KIND_PUBLISH);
+    assert_int_equal(join(&asker), CK_OK);
+    assert_int_equal(server.programs, 2);
+
+    server.refuses = WIRE__REQUEST__KIND_UNPUBLISH; /* as if the last daemon had done it */
+    restart_during(&asker, unpublish, WIRE__REQUEST__KIND_UNPUBLISH);
+    assert_int_equal(join(&asker), CK_OK);
+    mock_die(&server); /* but this one never saw the request */
+    mock_serve(&server);
+    EXPECT(ck_unpublish(client, "m", &last_error), CK_ERR_NOT_FOUND, "the mock refuses");
 }
 
 static void replay_that_keeps_killing_daemons_is_given_up(void **state)
@@ -429,8 +471,8 @@ static void refusal_in_the_replay_fails_the_runs_that_need_it(void **state)
     const ck_ticket first = submit_copy(&from, &to), second = submit_copy(&from, &end);
     server.refuses = WIRE__REQUEST__KIND_CREATE_PROGRAM;
     restart();
-    EXPECT(wait_for(first), CK_ERR_LIMIT, "after the daemon restarted: the mock refuses");
-    EXPECT(wait_for(second), CK_ERR_LIMIT, "the mock refuses");
+    EXPECT(wait_for(first), CK_ERR_NOT_FOUND, "after the daemon restarted: the mock refuses");
+    EXPECT(wait_for(second), CK_ERR_NOT_FOUND, "the mock refuses");
     assert_int_equal(server.programs, 2);
     expect_empty_ring();
 }
@@ -497,6 +539,7 @@ int main(void)
         MOCK_TEST(event_loop_never_blocks_and_keeps_its_descriptor),
         MOCK_TEST(every_sleeper_wakes_on_the_new_ring),
         MOCK_TEST(request_is_repeated_unless_it_keeps_killing_daemons),
+        MOCK_TEST(publishing_and_unpublishing_are_repeated),
         MOCK_TEST(replay_that_keeps_killing_daemons_is_given_up),
         MOCK_TEST(refusal_in_the_replay_fails_the_runs_that_need_it),
         MOCK_TEST(other_protocol_version_fails_at_once_until_it_is_rolled_back),

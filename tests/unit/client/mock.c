@@ -60,8 +60,11 @@ static void answer(mock *self, const Wire__Request *request)
     info.devices = &(Wire__DeviceInfo *){&device};
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.info = &info;
+    Wire__Version version = WIRE__VERSION__INIT;
+    reply.n_versions = 1;
+    reply.versions = &(Wire__Version *){&version};
     if (kind == self->refuses) {
-        reply.status = CK_ERR_LIMIT;
+        reply.status = CK_ERR_NOT_FOUND;
         reply.message = (char *)"the mock refuses";
     }
     if (kind == self->ignores)
