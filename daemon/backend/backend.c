@@ -20,7 +20,9 @@ ck_status backend_open(const backend_options *options, device_list *out, ck_erro
         return CK_OK;
     }
     if (options->choice == BACKEND_HIP)
-        return ck_fail(err, CK_ERR_DEVICE, "--backend hip: no GPU is visible on this machine");
+        return ck_fail(err, CK_ERR_DEVICE,
+                       "backend hip: no GPU is visible on this machine; to use the CPU, give "
+                       "--backend cpu, or set backend = cpu in /etc/ckd/ckd.conf");
     CK_TRY(cpu_open(&out->devices[0], err));
     out->count = 1;
     return CK_OK;

@@ -105,7 +105,7 @@ void blame_spare_this_thread(void)
 
 void blame_lost_device(const vitals *lost, const char *name, const char *cause)
 {
-    record(&lost, 1, false);
+    record(&lost, 1, lost == hanging);
     log_line(LOG_CRIT, "%s is lost, so ckd exits: %s", name, cause);
     _exit(BLAME_EXIT_STATUS); /* a driver's exit handlers can hang on a faulted device */
 }

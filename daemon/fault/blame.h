@@ -18,6 +18,7 @@ bool blame_has_started(void);
  * thread is spared from the start. */
 void blame_spare_this_thread(void);
 
+/* Records its fault, or its hang, and exits. */
 _Noreturn void blame_lost_device(const vitals *lost, const char *name, const char *cause);
 
 /* Says which device the watchdog's SIGABRT would be about, or NULL for none. */

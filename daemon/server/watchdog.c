@@ -11,6 +11,7 @@
 #include <xxhash.h>
 
 #define TICKS_PER_PERIOD 4
+#define DEFAULT_PERIOD_US 30000000
 
 _Static_assert(BLAME_MAX_DEVICES == BACKEND_MAX_DEVICES, "every device can be blamed");
 
@@ -65,7 +66,7 @@ static void report(const watchdog *self, const service *hung)
                                              [AWAITS_THREAD] = "its thread",
                                              [AWAITS_ERRAND] = "a call to the driver"};
         const struct watched_device *seen = &self->devices[hung->index];
-        log_line(LOG_ERR, "%s has been stuck in %s for %.1f s, so the watchdog's pings stop",
+        log_line(LOG_ERR, "%s has been stuck in %s for %.1f s; ckd will end unless it moves on",
                  hung->dev->name, places[seen->awaits], (double)seen->stalled_ns / 1e9);
         sd_notifyf(false, "STATUS=%s seems to hang in %s", hung->dev->name, places[seen->awaits]);
     } else {
@@ -85,8 +86,11 @@ static void on_tick(uv_timer_t *timer)
     if (hung != self->hung)
         report(self, hung);
     self->hung = hung;
-    if (!hung)
+    self->missed_pings = hung ? self->missed_pings + 1 : 0;
+    if (!hung && self->is_supervised)
         sd_notify(false, "WATCHDOG=1");
+    if (hung && !self->is_supervised && self->missed_pings >= TICKS_PER_PERIOD)
+        blame_lost_device(&hung->dev->vitals, hung->dev->name, "it hangs");
 }
 
 void watchdog_start(watchdog *self, uv_loop_t *loop, service_list *services, const char *state_dir)
@@ -97,9 +101,8 @@ void watchdog_start(watchdog *self, uv_loop_t *loop, service_list *services, con
     quarantine_open(state_dir, setting_of(services));
     blame_start(devices, services->count);
 
-    uint64_t period_us = 0;
-    if (sd_watchdog_enabled(false, &period_us) <= 0)
-        return;
+    uint64_t period_us = DEFAULT_PERIOD_US;
+    self->is_supervised = sd_watchdog_enabled(false, &period_us) > 0 && getenv("NOTIFY_SOCKET");
     const uint64_t tick_ms = MAX(period_us / 1000 / TICKS_PER_PERIOD, 1);
     self->services = services;
     self->tick_ns = tick_ms * 1000000;

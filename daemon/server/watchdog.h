@@ -1,5 +1,6 @@
 /* Watches the devices on the loop's thread: it has their faults put on record, and pings systemd's
- * watchdog for as long as each makes progress. */
+ * watchdog for as long as each makes progress. Where there is no such watchdog, it ends a hang
+ * itself. */
 #pragma once
 
 #include "daemon/server/service.h"
@@ -8,7 +9,9 @@ typedef struct watchdog {
     service_list *services;
     uv_timer_t timer;
     uint64_t tick_ns; /* 0 unless the timer runs */
+    bool is_supervised;
     const service *hung;
+    unsigned missed_pings;
     struct watched_device {
         enum { AWAITS_NOTHING, AWAITS_FLIGHT, AWAITS_THREAD, AWAITS_ERRAND } awaits;
         uint64_t mark; /* changes when that makes progress */

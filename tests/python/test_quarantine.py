@@ -3,12 +3,13 @@
 import contextlib
 import os
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from supervised import CURSED_ROWS, PATIENCE, Layer, batches
-from support import eventually, refused, whole
+from support import BUILD, eventually, refused, whole
 from test_publishing import ALICE, BOB, as_user, needs_root
 
 import ckclient
@@ -275,3 +276,28 @@ def test_a_kernel_whose_check_faults_is_given_up(emulated):
     eventually(lambda: "is quarantined" in unit.process.log)
     ck.gemm(a, a)
     assert "general" in ck.info().last_kernel
+
+
+def test_a_problem_whose_tuning_faults_is_not_tuned_again(emulated):
+    unit = failing(emulated)
+
+    def tune():
+        command = [
+            BUILD / "bin/ckctl",
+            "tune",
+            "-m",
+            str(CURSED_ROWS),
+            "-n",
+            "8",
+            "-k",
+            "8",
+        ]
+        command += ["--socket", unit.socket]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stderr
+
+    for _ in range(2):
+        tune()
+        assert unit.process.end() == ENDINGS["fault"]
+        assert "program" not in unit.start().log
+    assert "tuning this problem" in tune()
+    Layer(unit.connect()).run()

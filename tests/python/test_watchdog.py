@@ -4,7 +4,7 @@ import signal
 import threading
 
 import numpy as np
-from supervised import CURSED_ROWS, Layer, batches
+from supervised import CURSED_ROWS, PATIENCE, Layer, batches
 from support import eventually, whole
 
 WATCHED = {"WATCHDOG_USEC": "100000"}
@@ -53,6 +53,16 @@ def test_a_hung_device_stops_the_pings_until_it_recovers(emulated):
 
     assert process.end(signal.SIGABRT) == -signal.SIGABRT
     assert "program" not in unit.start().log
+
+
+def test_without_a_supervisor_the_daemon_ends_a_hang_itself(emulated):
+    unit = emulated(CKD_SIMT_FAILURE="hang", WATCHDOG_USEC="2000000")
+    process = unit.spawn("env", "--unset=NOTIFY_SOCKET")
+    unit.failure_gate.touch()
+    Layer(unit.connect(wait=PATIENCE)).submit(CURSED_ROWS)
+    assert process.end() == 3
+    assert "is lost, so ckd exits: it hangs" in process.log
+    assert "was running at the last fault" in unit.start().log
 
 
 def test_a_hang_outside_any_run_stops_the_pings(emulated):
