@@ -172,6 +172,13 @@ json_t *cli_string(const char *text)
     return string;
 }
 
+void cli_set(json_t *object, const char *key, json_t *value)
+{
+    json_t *valid = cli_string(key);
+    json_object_set_new(object, json_string_value(valid), value);
+    json_decref(valid);
+}
+
 json_t *cli_numbers(const int64_t *values, uint32_t count)
 {
     json_t *array = json_array();

@@ -62,6 +62,9 @@ void cli_emit(json_t *value);
  * are not UTF-8 become U+FFFD. */
 json_t *cli_string(const char *text);
 
+/* As json_object_set_new(), for a key of any bytes. */
+void cli_set(json_t *object, const char *key, json_t *value);
+
 json_t *cli_numbers(const int64_t *values, uint32_t count);
 
 /* For a terminal, of text that another user may have chosen: see text_escape(). It has room for any

@@ -52,8 +52,12 @@ static ck_status profile(const gemm_options *options, trial_result *result, ck_t
     ck_client *client;
     CK_TRY(ck_connect(&cli.connect, &client, err));
     ck_status status = timing_measure(client, &options->timing, result, err);
+    ck_problem *problem = NULL;
     if (status == CK_OK && options->candidates)
-        status = ranking_get(client, form, survey, "ranking", ranking, err);
+        status = form_create_problem(form, &problem, err);
+    if (problem)
+        status = ranking_get(client, problem, survey, "ranking", ranking, err);
+    ck_problem_free(problem);
     ck_disconnect(client);
     return status;
 }

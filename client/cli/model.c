@@ -89,14 +89,11 @@ static ck_status compare(ck_client *client, const ck_tensor *got, const ck_tenso
                          const char *name, json_t *errors, ck_error *err)
 {
     const size_t count = tensor_elements(got->rank, got->shape);
-    json_t *key = cli_string(name);
     void *copy = calloc(count + 1, ck_type_size(got->type));
     const ck_status status = copy ? ck_tensor_read(client, got, copy, NULL, err)
                                   : ck_fail(err, CK_ERR_NO_MEMORY, "no memory for %s", name);
     if (status == CK_OK)
-        json_object_set_new(errors, json_string_value(key),
-                            error_between(copy, ck_tensor_data(client, want), got->type, count));
-    json_decref(key);
+        cli_set(errors, name, error_between(copy, ck_tensor_data(client, want), got->type, count));
     free(copy);
     return status;
 }

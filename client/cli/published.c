@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <inttypes.h>
 #include <pwd.h>
+#include <stdlib.h>
 #include <time.h>
 
 static json_t *length_json(const ck_signature *signature, int64_t length)
@@ -109,25 +110,44 @@ static void print_version(const ck_version *version)
         printf("  damaged    %s\n", cli_escaped(version->damage).text);
 }
 
-ck_status published_show(ck_client *client, json_t *report, ck_error *err)
+ck_status published_get(ck_client *client, published *out, ck_error *err)
 {
-    ck_version_list *list;
-    CK_TRY(ck_published_list(client, &list, err));
-    for (size_t i = 0; i < list->count; i++) {
-        const ck_version *each = list->items[i];
+    CK_TRY(ck_published_list(client, &out->list, err));
+    out->signatures = (ck_signature **)calloc(out->list->count + 1, sizeof(ck_signature *));
+    if (!out->signatures)
+        return ck_fail(err, CK_ERR_NO_MEMORY, "no memory for %zu programs", out->list->count);
+    for (size_t i = 0; i < out->list->count; i++) {
+        const ck_version *each = out->list->items[i];
         ck_reference exact;
         snprintf(exact.text, sizeof exact.text, "%s@%s", each->name, each->hash);
-        ck_signature *signature; /* none if it is damaged, or has gone since */
-        (void)ck_published_signature(client, exact.text, &signature, NULL);
-        if (!cli.json)
-            print_version(each);
-        if (!cli.json && signature)
-            print_signature(signature);
-        json_array_append_new(report, version_json(each, signature));
-        ck_signature_free(signature);
+        (void)ck_published_signature(client, exact.text, &out->signatures[i], NULL);
     }
-    ck_version_list_free(list);
     return CK_OK;
+}
+
+void published_free(published *self)
+{
+    for (size_t i = 0; self->signatures && i < self->list->count; i++)
+        ck_signature_free(self->signatures[i]);
+    free((void *)self->signatures);
+    ck_version_list_free(self->list);
+}
+
+void published_print(const published *self)
+{
+    for (size_t i = 0; i < self->list->count; i++) {
+        print_version(self->list->items[i]);
+        if (self->signatures[i])
+            print_signature(self->signatures[i]);
+    }
+}
+
+json_t *published_json(const published *self)
+{
+    json_t *out = json_array();
+    for (size_t i = 0; i < self->list->count; i++)
+        json_array_append_new(out, version_json(self->list->items[i], self->signatures[i]));
+    return out;
 }
 
 static error_t parse(int key, char *text, struct argp_state *state)

@@ -1,7 +1,16 @@
-/* Published programs, as `ckctl status` shows them. */
+/* The published programs, for ckctl status. */
 #pragma once
 
 #include "client/cli/cli.h"
 
-/* Prints them, unless JSON was asked for, and adds each to the array `report`. */
-ck_status published_show(ck_client *client, json_t *report, ck_error *err);
+typedef struct published {
+    ck_version_list *list;
+    ck_signature **signatures; /* NULL for a version that is damaged, or has gone since */
+} published;
+
+/* *out starts as all zeros. Free it after a failure too. */
+ck_status published_get(ck_client *client, published *out, ck_error *err);
+void published_free(published *self);
+
+void published_print(const published *self);
+json_t *published_json(const published *self);

@@ -10,17 +10,14 @@ static void show_progress(const ck_tuning *so_far, void *title)
             so_far->tried, so_far->candidate_count, so_far->rounds);
 }
 
-ck_status ranking_get(ck_client *client, const gemm_form *form, ck_tune_options options,
+ck_status ranking_get(ck_client *client, const ck_problem *problem, ck_tune_options options,
                       const char *title, ck_tuning **out, ck_error *err)
 {
-    ck_problem *problem = NULL;
-    CK_TRY(form_create_problem(form, &problem, err));
     options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
     options.context = (void *)title;
     const ck_status status = ck_tune(client, problem, &options, out, err);
     if (options.progress)
         fputs(CLEAR_LINE, stderr);
-    ck_problem_free(problem);
     return status;
 }
 

@@ -15,19 +15,6 @@ static const struct argp_option option_list[] = {
     {0},
 };
 
-static void add_setting(const struct argp_state *state, const char *option, char *text,
-                        run_settings *to)
-{
-    char *sign = strchr(text, '=');
-    if (!sign || to->count == CK_COUNTOF(to->items)) {
-        argp_error(state, "%s takes NAME=VALUE, at most %zu times, not \"%s\"", option,
-                   CK_COUNTOF(to->items), text);
-        return;
-    }
-    *sign = '\0';
-    to->items[to->count++] = (run_setting){text, sign + 1};
-}
-
 static error_t parse(int key, char *text, struct argp_state *state)
 {
     static const char *const memories[] = {"shared", "device", NULL};
@@ -42,13 +29,13 @@ static error_t parse(int key, char *text, struct argp_state *state)
             argp_error(state, "--type, --fix and --max are for an ONNX file");
         return 0;
     case OPTION_INPUT:
-        add_setting(state, "--input", text, &options->inputs);
+        run_settings_add(state, "--input", text, &options->inputs);
         return 0;
     case OPTION_OUTPUT:
-        add_setting(state, "--output", text, &options->outputs);
+        run_settings_add(state, "--output", text, &options->outputs);
         return 0;
     case OPTION_SIZE:
-        add_setting(state, "--size", text, &options->sizes);
+        run_settings_add(state, "--size", text, &options->sizes);
         return 0;
     case OPTION_PLAN:
         options->plan = true;

@@ -10,6 +10,19 @@
 
 #define SHOWN_ELEMENTS 8
 
+void run_settings_add(const struct argp_state *state, const char *option, char *text,
+                      run_settings *to)
+{
+    char *sign = strchr(text, '=');
+    if (!sign || to->count == CK_COUNTOF(to->items)) {
+        argp_error(state, "%s takes NAME=VALUE, at most %zu times, not \"%s\"", option,
+                   CK_COUNTOF(to->items), text);
+        return;
+    }
+    *sign = '\0';
+    to->items[to->count++] = (run_setting){text, sign + 1};
+}
+
 static const char *setting_of(const run_settings *settings, const char *name)
 {
     for (size_t i = settings->count; i-- > 0;)
@@ -34,6 +47,14 @@ static ck_status check_ports(const run_settings *settings, const ck_port *ports,
     return CK_OK;
 }
 
+ck_status run_find_size(const ck_signature *signature, const char *name, size_t *out, ck_error *err)
+{
+    for (*out = 0; *out < signature->size_count; ++*out)
+        if (strcmp(signature->sizes[*out].name, name) == 0)
+            return CK_OK;
+    return ck_fail(err, CK_ERR_INVALID, "the program has no size named %s", name);
+}
+
 static ck_status read_sizes(const ck_signature *signature, const run_settings *given,
                             int64_t *sizes, ck_error *err)
 {
@@ -41,10 +62,7 @@ static ck_status read_sizes(const ck_signature *signature, const run_settings *g
         sizes[i] = MIN(1, signature->sizes[i].max);
     for (const run_setting *each = given->items; each < given->items + given->count; each++) {
         size_t i = 0;
-        while (i < signature->size_count && strcmp(signature->sizes[i].name, each->name) != 0)
-            i++;
-        if (i == signature->size_count)
-            return ck_fail(err, CK_ERR_INVALID, "the program has no size named %s", each->name);
+        CK_TRY(run_find_size(signature, each->name, &i, err));
         CK_TRY(
             cli_read_number(each->name, each->value, 0, signature->sizes[i].max, &sizes[i], err));
     }
@@ -145,6 +163,20 @@ static ck_status create_inputs(ck_client *client, const ck_signature *signature,
     return CK_OK;
 }
 
+static ck_status create_outputs(ck_client *client, ck_program program,
+                                const ck_signature *signature, ck_memory memory, ck_tensor *tensors,
+                                ck_error *err)
+{
+    const size_t count = signature->input_count + signature->output_count;
+    CK_TRY(ck_program_outputs(client, program, tensors, count, err));
+    for (size_t i = signature->input_count; i < count; i++) {
+        const ck_tensor wanted = tensors[i];
+        CK_TRY(ck_tensor_create(client, memory, wanted.type, wanted.rank, wanted.shape, &tensors[i],
+                                err));
+    }
+    return CK_OK;
+}
+
 ck_status run_tensors_create(ck_client *client, ck_program program, const ck_signature *signature,
                              const run_options *options, ck_tensor *tensors, ck_error *err)
 {
@@ -152,13 +184,17 @@ ck_status run_tensors_create(ck_client *client, ck_program program, const ck_sig
     CK_TRY(check_ports(&options->inputs, signature->inputs, signature->input_count, false, err));
     CK_TRY(check_ports(&options->outputs, signature->inputs, count, true, err));
     CK_TRY(create_inputs(client, signature, options, tensors, err));
-    CK_TRY(ck_program_outputs(client, program, tensors, count, err));
-    for (size_t i = signature->input_count; i < count; i++) {
-        const ck_tensor wanted = tensors[i];
-        CK_TRY(ck_tensor_create(client, options->memory, wanted.type, wanted.rank, wanted.shape,
-                                &tensors[i], err));
-    }
-    return CK_OK;
+    return create_outputs(client, program, signature, options->memory, tensors, err);
+}
+
+ck_status run_tensors_create_zeros(ck_client *client, ck_program program,
+                                   const ck_signature *signature, const int64_t *sizes,
+                                   ck_tensor *tensors, ck_error *err)
+{
+    const run_options options = {.memory = CK_SHARED, .plan = true};
+    for (size_t i = 0; i < signature->input_count; i++)
+        CK_TRY(make_zeros(client, &options, &signature->inputs[i], sizes, &tensors[i], err));
+    return create_outputs(client, program, signature, options.memory, tensors, err);
 }
 
 static json_t *first_elements(const npy_array *array)

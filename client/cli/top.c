@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define MOST_INTERVAL_MS 3600000
+#define MOST_LABEL_COLUMNS 32 /* a longer one shifts only its own row */
 #define CLEAR_SCREEN "\033[H\033[J"
 #define WRAPPING_OFF "\033[?7l"
 #define WRAPPING_ON "\033[?7h"
@@ -114,16 +115,22 @@ static cli_text number_text(double value, int decimals)
     return out;
 }
 
-static void print_client(const ck_client_activity *each)
+static void print_padded(const char *text, int columns)
 {
-    const cli_safe_text user = cli_escaped(address_user_name(each->user).text);
-    printf("%7s %s%*s %3u %-11s %7.*f %6s %6s %5s %5" PRIu64 " %10s %10s %10s  %s\n",
-           number_text(each->pid, 0).text, user.text, MAX(8 - user.columns, 0), "", each->device,
-           priority_name(each->priority), each->rate < 100, each->rate,
-           duration_text(each->p50_us).text, duration_text(each->p99_us).text,
-           number_text(each->batch_size, 1).text, each->failures,
-           cli_bytes(each->device_bytes).text, cli_bytes(each->constant_bytes).text,
-           cli_bytes(each->shared_bytes).text, cli_escaped(each->label).text);
+    const cli_safe_text safe = cli_escaped(text);
+    printf(" %s%*s", safe.text, MAX(columns - safe.columns, 0), "");
+}
+
+static void print_client(const ck_client_activity *each, int label_columns)
+{
+    printf("%7s", number_text(each->pid, 0).text);
+    print_padded(address_user_name(each->user).text, 8);
+    print_padded(each->label, label_columns);
+    printf(" %3u %7.*f %6s %6s %5s %10s %-11s %6" PRIu64 "\n", each->device, each->rate < 100,
+           each->rate, duration_text(each->p50_us).text, duration_text(each->p99_us).text,
+           number_text(each->batch_size, 1).text,
+           cli_bytes(each->device_bytes + each->constant_bytes + each->shared_bytes).text,
+           priority_name(each->priority), each->failures);
 }
 
 static void print(const ck_activity *now, const ck_client_activity *rows, size_t count,
@@ -141,12 +148,16 @@ static void print(const ck_activity *now, const ck_client_activity *rows, size_t
                cli_bytes(each->pool_cap).text, cli_escaped(each->name).text);
         lines++;
     }
-    printf("\n%7s %-8s %3s %-11s %7s %6s %6s %5s %5s %10s %10s %10s  %s\n", "PID", "USER", "DEV",
-           "PRIORITY", "RUNS/S", "P50", "P99", "BATCH", "FAILS", "DEVICE", "CONSTANT", "SHARED",
-           "LABEL");
     const size_t shown = MIN(count, most_lines - MIN(lines, most_lines));
+    int label_columns = sizeof "LABEL" - 1;
+    for (size_t i = 0; i < shown; i++) {
+        const int columns = cli_escaped(rows[i].label).columns;
+        label_columns = MAX(label_columns, MIN(columns, MOST_LABEL_COLUMNS));
+    }
+    printf("\n%7s %-8s %-*s %3s %7s %6s %6s %5s %10s %-11s %6s\n", "PID", "USER", label_columns,
+           "LABEL", "DEV", "RUNS/S", "P50", "P99", "BATCH", "MEMORY", "PRIORITY", "FAILED");
     for (size_t i = 0; i < shown; i++)
-        print_client(&rows[i]);
+        print_client(&rows[i], label_columns);
     if (shown < count)
         printf("and %zu more\n", count - shown);
     else if (!now->lists_all_users)

@@ -15,7 +15,8 @@ typedef struct page {
 typedef struct owned_activity {
     ck_activity activity;
     page *pages;
-    ck_device_activity devices[]; /* followed by pointers to them, and to the clients */
+    ck_device_activity
+        devices[]; /* then pointers to them and to the clients, and the quarantined */
 } owned_activity;
 
 static void free_pages(page *list)
@@ -152,12 +153,26 @@ static void compare(const page *earlier, owned_activity *self)
             clients[count++] = &part->clients[i];
         }
     }
-    self->activity = (ck_activity){(double)(now->now_ns - start_ns) / 1e9,
-                                   now->lists_all_users,
-                                   now->n_devices,
-                                   devices,
-                                   count,
-                                   clients};
+    ck_quarantined *quarantined = (ck_quarantined *)(clients + count);
+    for (size_t i = 0; i < now->n_quarantined; i++) {
+        const Wire__Quarantined *each = now->quarantined[i];
+        quarantined[i] = (ck_quarantined){each->fingerprint, each->user, each->faults, each->until};
+    }
+    self->activity = (ck_activity){.seconds = (double)(now->now_ns - start_ns) / 1e9,
+                                   .lists_all_users = now->lists_all_users,
+                                   .device_count = now->n_devices,
+                                   .devices = devices,
+                                   .client_count = count,
+                                   .clients = clients,
+                                   .quarantined_count = now->n_quarantined,
+                                   .quarantined = quarantined};
+}
+
+static size_t bytes_for(const Wire__Activity *first, size_t clients)
+{
+    return sizeof(owned_activity) + first->n_devices * sizeof(ck_device_activity) +
+           (first->n_devices + clients) * sizeof(void *) +
+           first->n_quarantined * sizeof(ck_quarantined);
 }
 
 ck_status ck_activity_get(ck_client *client, const ck_activity *since, ck_activity **out,
@@ -168,11 +183,7 @@ ck_status ck_activity_get(ck_client *client, const ck_activity *since, ck_activi
     page *pages = NULL;
     size_t count = 0;
     const ck_status status = fetch(client, &pages, &count, err);
-    owned_activity *self =
-        status != CK_OK
-            ? NULL
-            : malloc(sizeof *self + count * sizeof(void *) +
-                     pages->counts->n_devices * (sizeof(ck_device_activity) + sizeof(void *)));
+    owned_activity *self = status == CK_OK ? malloc(bytes_for(pages->counts, count)) : NULL;
     if (!self) {
         free_pages(pages);
         return status != CK_OK ? status

@@ -128,7 +128,8 @@ ck_status ck_program_explain(ck_client *client, ck_program program, const ck_ten
         steps[i] = step_of(from->steps[i], next);
         pointers[i] = &steps[i];
     }
-    **out = (ck_plan){from->n_steps, pointers, from->overhead_us, (double)run_ns / 1000};
+    **out = (ck_plan){from->n_steps, pointers, from->overhead_us, (double)run_ns / 1000,
+                      from->problems};
     return CK_OK;
 }
 

@@ -119,6 +119,13 @@ static inline step step_parts(const step *whole, uint32_t first, uint32_t count)
     return some;
 }
 
+/* A step for which a backend chose among kernels. */
+typedef struct tunable {
+    uint64_t key; /* equal for steps that share a choice */
+    step *step;   /* a copy of its geometry, in one allocation */
+    struct tunable *next;
+} tunable;
+
 typedef struct batch batch;
 struct batch {
     const step *steps;
@@ -132,6 +139,9 @@ struct batch {
 
     /* Lends uninitialised device memory, aligned to 256 bytes, until the batch has finished. */
     ck_status (*borrow)(batch *self, uint64_t bytes, uint64_t *address, ck_error *err);
+
+    /* If not NULL, the backend adds the steps whose keys it lacks. The owner frees them. */
+    tunable **tunables;
 
     /* Set by the backend: what computes the last step that is no copy. The text lives as long as
      * the device. */

@@ -155,7 +155,13 @@ ck_status explanation_create(const run *job, const batch *plan, explanation **ou
 
 void explanation_free(explanation *self)
 {
-    if (self)
-        bundle_clear(&self->room);
+    if (!self)
+        return;
+    for (tunable *each = self->tunables, *next; each; each = next) {
+        next = each->next;
+        free(each->step);
+        free(each);
+    }
+    bundle_clear(&self->room);
     free(self);
 }

@@ -10,6 +10,7 @@ typedef struct explanation {
     ck_ticket ticket;
     Wire__Plan plan;
     bundle room;
+    tunable *tunables;
 } explanation;
 
 /* Describes the plan of one run, with each routine's steps in its place. It leaves out kernels and

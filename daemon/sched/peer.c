@@ -41,6 +41,7 @@ void peer_release(peer *self)
         quota_close(self->account);
         free(self->reply.bytes);
         explanation_free(self->explanation);
+        explanation_free(self->explained);
         free(self);
     }
 }

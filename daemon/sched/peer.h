@@ -22,7 +22,8 @@ typedef struct peer {
     quota_account *account; /* from its Hello on */
     _Atomic bool is_gone;
     _Atomic(struct explanation *) explanation; /* of its latest timed run, until it asks */
-    _Atomic(const device *) dev;               /* that serves it, from its Welcome on */
+    struct explanation *explained; /* the last that it asked for, of which the tunables remain */
+    _Atomic(const device *) dev;   /* that serves it, from its Welcome on */
     roster_entry entry;
     meter meter;
 } peer;

@@ -201,6 +201,7 @@ uint64_t stopwatch_next(stopwatch *self, uint64_t last_ns)
     batch *work = self->work;
     work->is_repeatable = false;
     work->completion_count = 0;
+    work->tunables = self->phase == EARNEST ? &self->report->tunables : NULL;
     work->steps = self->phase == EARNEST ? self->steps[self->index] : self->copies;
     work->step_count = self->phase == SINGLE || self->phase == EARNEST;
     if (self->phase == BURST && is_replayed(self)) {

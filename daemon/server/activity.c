@@ -1,6 +1,7 @@
 #include "daemon/server/activity.h"
 
 #include "daemon/fail.h"
+#include "daemon/fault/quarantine.h"
 #include "proto/clock.h"
 
 #define MAX_LISTED 1024 /* in one reply, so that it fits in a frame */
@@ -42,17 +43,29 @@ static void describe_client(const service_list *services, const peer *link, bund
     out->shared_bytes = quota_held(link->account, QUOTA_PINNED);
 }
 
-static bool may_see(const peer *asker, const peer *other)
+static bool may_see(const peer *asker, uid_t user)
 {
-    return other != asker && other->dev && !other->is_gone &&
-           (other->user == asker->user || peer_is_privileged(asker));
+    return user == asker->user || peer_is_privileged(asker);
+}
+
+static void list_quarantined(const peer *asker, bundle *room, Wire__Activity *out)
+{
+    quarantine_entry all[QUARANTINE_MAX_ENTRIES];
+    const size_t count = quarantine_list(all, CK_COUNTOF(all));
+    const Wire__Quarantined blank = WIRE__QUARANTINED__INIT;
+    out->quarantined = bundle_list(room, count, &blank, sizeof blank);
+    for (const quarantine_entry *each = all; out->quarantined && each < all + count; each++)
+        if (may_see(asker, each->user))
+            *out->quarantined[out->n_quarantined++] = (Wire__Quarantined){
+                blank.base, each->fingerprint, each->user, each->faults, each->until};
 }
 
 static void list_clients(const caller *from, uint64_t after, bundle *room, Wire__Activity *out)
 {
     const Wire__ClientActivity blank = WIRE__CLIENT_ACTIVITY__INIT;
     for (const peer *each = from->services->roster.peers; each; each = each->entry.next) {
-        if (each->entry.id <= after || !may_see(from->peer, each))
+        if (each->entry.id <= after || each == from->peer || !each->dev || each->is_gone ||
+            !may_see(from->peer, each->user))
             continue;
         out->has_more = out->n_clients == MAX_LISTED;
         Wire__ClientActivity *row = bundle_copy(room, &blank, sizeof blank);
@@ -80,6 +93,8 @@ ck_status activity_report(request *self, const caller *from, ck_error *err)
     list_clients(from, self->message->activity->after, room, &report);
     pthread_mutex_unlock(&services->roster.lock);
     report.now_ns = clock_ns();
+    if (self->message->activity->after == 0)
+        list_quarantined(from->peer, room, &report);
     report.started_ns = services->started_ns;
     report.lists_all_users = peer_is_privileged(from->peer);
     Wire__Activity *kept = bundle_copy(room, &report, sizeof report);

@@ -15,7 +15,11 @@ ck_status explain_run(request *self, const caller *from, ck_error *err)
                        ticket);
     }
     self->room = found->room; /* the last reply's has been cleared */
+    found->room = (bundle){0};
+    for (const tunable *each = found->tunables; each; each = each->next)
+        found->plan.problems++;
     self->reply.plan = bundle_copy(&self->room, &found->plan, sizeof found->plan);
-    free(found);
+    explanation_free(from->peer->explained);
+    from->peer->explained = found;
     return self->reply.plan ? CK_OK : fail_no_host_memory(err);
 }

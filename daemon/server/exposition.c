@@ -1,5 +1,6 @@
 #include "daemon/server/exposition.h"
 
+#include "daemon/fault/quarantine.h"
 #include "proto/clock.h"
 #include "proto/error.h"
 
@@ -50,6 +51,18 @@ static quoted escape_and_quote(const char *text)
 static void introduce(FILE *to, const char *name, const char *type, const char *help)
 {
     fprintf(to, "# HELP ckd_%s %s\n# TYPE ckd_%s %s\n", name, help, name, type);
+}
+
+static void write_daemon(FILE *to, const service_list *services)
+{
+    quarantine_entry convicted[QUARANTINE_MAX_ENTRIES];
+    introduce(to, "build_info", "gauge", "The daemon's version.");
+    fputs("ckd_build_info{version=\"" CKD_VERSION "\"} 1\n", to);
+    introduce(to, "uptime_seconds", "gauge", "Time since the daemon opened its devices.");
+    fprintf(to, "ckd_uptime_seconds %.3f\n", (double)(clock_ns() - services->started_ns) / 1e9);
+    introduce(to, "quarantined_programs", "gauge", "Programs that are refused for causing faults.");
+    fprintf(to, "ckd_quarantined_programs %zu\n",
+            quarantine_list(convicted, CK_COUNTOF(convicted)));
 }
 
 typedef struct sample {
@@ -174,10 +187,7 @@ char *exposition_write(service_list *services, size_t *length)
     group_state *groups = malloc(CK_COUNTOF(services->roster.groups) * sizeof *groups);
     FILE *to = groups ? open_memstream(&text, length) : NULL;
     if (to) {
-        introduce(to, "build_info", "gauge", "The daemon's version.");
-        fputs("ckd_build_info{version=\"" CKD_VERSION "\"} 1\n", to);
-        introduce(to, "uptime_seconds", "gauge", "Time since the daemon opened its devices.");
-        fprintf(to, "ckd_uptime_seconds %.3f\n", (double)(clock_ns() - services->started_ns) / 1e9);
+        write_daemon(to, services);
         write_devices(to, services);
         write_groups(to, groups, groups + gather_groups(&services->roster, groups));
         const bool is_short = ferror(to);

@@ -1,6 +1,7 @@
 #include "daemon/server/kernels.h"
 
 #include "daemon/fail.h"
+#include "daemon/plan/explanation.h"
 #include "daemon/plan/problem.h"
 
 #include <inttypes.h>
@@ -17,6 +18,19 @@ static ck_status report(request *self, const caller *from, uint64_t job, ck_erro
     return CK_OK;
 }
 
+/* They are numbered from 1. */
+static ck_status find_planned(const peer *link, uint64_t number, const step **out, ck_error *err)
+{
+    const tunable *each = link->explained ? link->explained->tunables : NULL;
+    for (uint64_t i = 1; each && i < number; i++)
+        each = each->next;
+    if (!each)
+        return ck_fail(err, CK_ERR_HANDLE, "the client's latest plan has no problem %" PRIu64,
+                       number - 1);
+    *out = each->step;
+    return CK_OK;
+}
+
 ck_status kernels_tune(request *self, const caller *from, ck_error *err)
 {
     const Wire__Tune *wanted = self->message->tune;
@@ -28,11 +42,17 @@ ck_status kernels_tune(request *self, const caller *from, ck_error *err)
     device *dev = from->service->dev;
     uint64_t job = 0;
     problem *posed = NULL;
-    CK_TRY(problem_create(&from->service->memory, wanted->problem, &posed, err));
-    const step *work = problem_step(posed);
+    const step *work = NULL;
+    if (wanted->problem && wanted->problem->n_ops == 0 && wanted->problem->handle) {
+        CK_TRY(find_planned(from->peer, wanted->problem->handle, &work, err));
+    } else {
+        CK_TRY(problem_create(&from->service->memory, wanted->problem, &posed, err));
+        work = problem_step(posed);
+    }
     const ck_status status =
         dev->tuning && work ? dev->tuning->tune(dev, work, &order, &job, err) : CK_OK;
-    problem_free(posed);
+    if (posed)
+        problem_free(posed);
     return status == CK_OK ? report(self, from, job, err) : status;
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/server/metrics.h"
 
+#include "daemon/fault/blame.h"
 #include "daemon/log.h"
 #include "daemon/server/exposition.h"
 
@@ -39,6 +40,7 @@ static enum MHD_Result on_request(void *services, struct MHD_Connection *scraper
 /* NOLINTEND(readability-non-const-parameter) */
 {
     (void)version, (void)upload, (void)upload_bytes, (void)state;
+    blame_spare_this_thread();
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return respond(scraper, MHD_HTTP_METHOD_NOT_ALLOWED, hint(), MHD_HTTP_HEADER_ALLOW,
                        "GET, HEAD");

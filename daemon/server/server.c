@@ -1,6 +1,7 @@
 #include "daemon/server/server.h"
 
 #include "daemon/fail.h"
+#include "daemon/fault/blame.h"
 #include "daemon/log.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/metrics.h"
@@ -76,8 +77,9 @@ static void on_arrival(uv_poll_t *poll, int status, int events)
 static void on_drain_overdue(int number)
 {
     (void)number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it only writes. */
     log_from_signal(LOG_ERR, "the submitted runs did not finish in time");
-    _exit(EXIT_FAILURE);
+    _exit(BLAME_EXIT_STATUS);
 }
 
 static void on_stop_signal(uv_signal_t *handle, int number)

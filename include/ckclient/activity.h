@@ -34,6 +34,14 @@ typedef struct ck_client_activity {
     uint64_t device_bytes, constant_bytes, shared_bytes; /* that it holds now */
 } ck_client_activity;
 
+/* A program that gives one user CK_ERR_QUARANTINED. This struct keeps its size. */
+typedef struct ck_quarantined {
+    uint64_t fingerprint; /* as in that error's message */
+    uint32_t user;
+    uint32_t faults;
+    int64_t until; /* as time() gives it */
+} ck_quarantined;
+
 typedef struct ck_activity {
     double seconds;       /* that it covers */
     bool lists_all_users; /* for root and the daemon's own user; others see their own user's */
@@ -41,11 +49,13 @@ typedef struct ck_activity {
     const ck_device_activity *const *devices;
     size_t client_count;
     const ck_client_activity *const *clients; /* connected now, the oldest first; not this one */
+    size_t quarantined_count;
+    const ck_quarantined *quarantined;
 } ck_activity;
 
 /* What has happened since an earlier result was taken. If `since` is NULL, or from before a
- * restart, it is since the daemon started. The caller frees *out with ck_activity_free(). These
- * structs may gain fields at their ends. */
+ * restart, it is since the daemon started. The caller frees *out with ck_activity_free(). The
+ * activity structs may gain fields at their ends. */
 CK_API ck_status ck_activity_get(ck_client *client, const ck_activity *since, ck_activity **out,
                                  ck_error *err);
 CK_API void ck_activity_free(ck_activity *activity);

@@ -31,8 +31,9 @@ typedef struct ck_step {
 typedef struct ck_plan {
     size_t step_count;
     const ck_step *const *steps;
-    double overhead_us; /* of a batch without steps */
-    double run_us;      /* of the quickest whole run, as this client saw it */
+    double overhead_us;   /* of a batch without steps */
+    double run_us;        /* of the quickest whole run, as this client saw it */
+    size_t problem_count; /* distinct ones that it can be tuned for: ck_problem_create_planned() */
 } ck_plan;
 
 /* Runs the program, as ck_run() does, several times and until its faster kernels have been built;

@@ -16,6 +16,12 @@ typedef struct ck_problem ck_problem;
 /* The tensors' buffers are ignored, and may be 0: each counts as device memory of its own, and its
  * offset gives its alignment. A gated product is two problems, and is refused. */
 CK_API ck_status ck_problem_create_gemm(const ck_gemm_desc *desc, ck_problem **out, ck_error *err);
+
+/* For ck_tune() alone: one of the problems, from 0, that the daemon met in the latest
+ * ck_program_explain() of the client that tunes it. They are its GEMMs, and convolutions that run
+ * as such, with their layouts and all that is fused into them. */
+CK_API ck_status ck_problem_create_planned(size_t index, ck_problem **out, ck_error *err);
+
 CK_API void ck_problem_free(ck_problem *problem);
 
 /* ---- Tuning ---- */

@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from ckctl import ckctl
 from supervised import CURSED_ROWS, PATIENCE, Layer, batches
 from support import BUILD, eventually, refused, whole
 from test_publishing import ALICE, BOB, as_user, needs_root
@@ -78,6 +79,9 @@ def test_two_failures_quarantine_a_program(emulated, failure):
     Layer(unit.connect()).run()
     take_down(unit)
     assert "of user" in unit.process.log
+    (listed,) = ckctl(unit, "status", "--json")["quarantined"]
+    assert (listed["uid"], listed["faults"]) == (os.getuid(), 2)
+    assert f"quarantined: program {listed['fingerprint']}" in ckctl(unit, "status")
     for _ in range(2):
         ck = unit.connect()
         with quarantined():

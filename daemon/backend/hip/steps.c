@@ -2,6 +2,7 @@
 
 #include "daemon/backend/hip/family.h"
 #include "daemon/backend/hip/recording.h"
+#include "daemon/backend/hip/tuner/tunable.h"
 #include "daemon/backend/hip/tuner/tuner.h"
 #include "daemon/fail.h"
 
@@ -52,6 +53,8 @@ static ck_status borrow(stage *on, uint64_t bytes, uint64_t *address, ck_error *
 static gemm_choice choose(stage *on, const step *gemm, const gemm_problem *problem)
 {
     const batch_stage *self = (batch_stage *)on;
+    if (self->work && self->work->tunables)
+        tunable_note(self->work->tunables, gemm, problem);
     return *tuner_choose(self->hip->tuner, gemm, problem, self->uses);
 }
 

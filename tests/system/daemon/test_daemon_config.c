@@ -164,11 +164,9 @@ static void the_file_wins_over_the_environment_and_loses_to_options(void **state
               "on the cpu backend, with a pool of up to 32 MiB");
     assert_int_equal(test_daemon_stop(&ckd), 0);
 
-    /* As the service runs it, where no GPU opens. */
-    save("");
-    assert_false(test_daemon_launch(&ckd, LIST("--config", path),
-                                    LIST("CKD_BACKEND=hip", "CKD_PLATFORM=absent"), -1));
-    assert_int_equal(ckd.exit_status, 1);
+    expect_in("the environment",
+              start("", LIST("--config", path), LIST("CKD_BACKEND=cpu", "CKD_PLATFORM=simt")),
+              "on the cpu backend");
 }
 
 static void a_reload_applies_limits_and_survives_a_bad_file(void **state)
