@@ -7,9 +7,9 @@ It measures processor time, the client's and the daemon's, so other load matters
 import argparse
 import contextlib
 import functools
-import itertools
 import resource
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ BUILD = Path(ckclient.__file__).parents[2]
 WIDTH = 8
 X = np.ones((4, WIDTH), np.float32)
 REPEATS = 20
+THREADS = 16
 
 
 def weight(seed):
@@ -157,7 +158,11 @@ def heap_mebibytes(pid):
 
 def distinct_shapes(count, options):
     """In turn: a GEMM, an op whose shape is among its attributes, and a program."""
-    with private_daemon(BUILD, options) as socket, ckclient.connect(socket) as ck:
+    with (
+        private_daemon(BUILD, options) as socket,
+        ckclient.connect(socket) as ck,
+        ThreadPoolExecutor(THREADS) as threads,
+    ):
         b = ck.builder()
         x, y = (b.input(name, X.dtype, [b.size(name, 1000)]) for name in "xy")
         b.output("z", b.sum(b.concat([b.softmax(x), y])))
@@ -169,12 +174,15 @@ def distinct_shapes(count, options):
             lambda i: ck.pad(ones[0, :1], [(i // 1000, i % 1000)]),
             lambda i: program(x=ones[0, : i // 1000 + 1], y=ones[1, : i % 1000 + 1]),
         ]
-        # A stride that shares no factor with a million visits each number once.
-        numbers = (i * 7919 % 10**6 for i in itertools.count())
+
+        def make_calls(numbers):
+            for i in numbers:
+                calls[i % 3](i * 7919 % 10**6)  # a prime stride visits each number once
+
         print("distinct shapes: MiB of heap")
         for tenth in range(1, 11):
-            for call, _ in zip(itertools.cycle(calls), range(count // 10)):
-                call(next(numbers))
+            numbers = range((tenth - 1) * (count // 10), tenth * (count // 10))
+            list(threads.map(make_calls, [numbers[i::THREADS] for i in range(THREADS)]))
             client, daemon = heap_mebibytes("self"), heap_mebibytes(ck.info().pid)
             print(
                 f"  {tenth * (count // 10):9}   client {client:6.1f}   daemon {daemon:6.1f}",

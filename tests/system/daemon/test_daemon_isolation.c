@@ -22,7 +22,7 @@ static ck_status copy_row(raw *client, uint64_t program, ck_buffer from, ck_buff
 
 static bool shows_secret(const void *bytes, size_t count)
 {
-    return memmem(bytes, count, "ZZZZ", 4) != NULL;
+    return count > 0 && memmem(bytes, count, "ZZZZ", 4) != NULL;
 }
 
 static void expect_no_secret(const raw *client)
