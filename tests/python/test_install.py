@@ -138,6 +138,7 @@ def test_the_packages_depend_on_no_gpu_software(packages):
 def test_the_packaged_ckctl_checks_the_packaged_daemon(usr, packaged_daemon):
     gemm = ["gemm", "-m", "8", "-n", "8", "-k", "8", "--repeats", "1", "--flush", "0", "--verify"]
     run(usr / "bin/ckctl", *gemm, CKD_SOCKET=packaged_daemon.socket)
+    run(usr / "bin/ckctl", "status", "--probe", CKD_SOCKET=packaged_daemon.socket)
     assert "\nExecStart=/usr/bin/ckd\n" in (usr / "lib/systemd/system/ckd.service").read_text()
     run(usr / "bin/ckd", "--check-config", "--config", usr.parent / "etc/ckd/ckd.conf")
 
