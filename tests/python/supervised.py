@@ -17,7 +17,8 @@ from support import BUILD, check, whole
 import ckclient
 
 PATIENCE = 120  # seconds
-CURSED_ROWS = 237  # a launch over this many rows fails
+# A launch over this many rows fails. So would a daemon's batch of that number, so it is large.
+CURSED_ROWS = 4099
 EMULATED = {"CKD_PLATFORM": "simt", "CKD_SIMT_FAIL_WORD": str(CURSED_ROWS)}
 
 
@@ -142,7 +143,7 @@ class Layer:
         self.ck, self.weights, self.program = ck, whole(8, 4, seed=seed), program
         if not program:
             b = ck.builder(reproducible=reproducible)
-            x = b.input("x", "float32", [b.size("rows", 256), 8])
+            x = b.input("x", "float32", [b.size("rows", CURSED_ROWS), 8])
             b.output("y", b.gemm(x, self.weights))
             self.program = b.build()
 

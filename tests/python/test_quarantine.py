@@ -214,7 +214,9 @@ def test_a_faulty_program_costs_its_neighbours_two_restarts(emulated, failure):
 
 
 def test_kills_under_busy_clients_quarantine_nothing(emulated):
-    unit = failing(emulated)
+    unit = emulated()
+    del unit.environment["CKD_SIMT_FAIL_WORD"]
+    unit.start()
     with busy_clients(unit, 8) as await_results:
         for _ in range(KILLS):
             await_results()

@@ -17,14 +17,13 @@ def pings_go_on(process):
         process.hear("WATCHDOG=1")
 
 
-def huge_product(ck, rows, side):
+def huge_product(ck, depth):
     """Zero strides make much work of little memory."""
-    ones = np.broadcast_to(ck.array(np.ones(1, np.float32)), (rows, side))
+    one = ck.array(np.ones(1, np.float32))
+    left, right = np.broadcast_to(one, (CURSED_ROWS, depth)), np.broadcast_to(one, (depth, 256))
     b = ck.builder(reproducible=True)
-    b.output(
-        "y", b.gemm(b.input("a", "float32", ones.shape), b.input("b", "float32", ones.T.shape))
-    )
-    return b.build().bind(a=ones, b=ones.T)
+    b.output("y", b.gemm(b.input("a", "float32", left.shape), b.input("b", "float32", right.shape)))
+    return b.build().bind(a=left, b=right)
 
 
 def test_an_idle_daemon_pings(units):
@@ -80,7 +79,7 @@ def test_a_costly_run_may_take_long(emulated):
     unit = emulated(CKD_SIMT_FAILURE="hang", **WATCHED)
     process, ck = unit.start(), unit.connect()
     unit.failure_gate.touch()
-    huge_product(ck, CURSED_ROWS, 1 << 20).submit()
+    huge_product(ck, 1 << 16).submit()
     eventually(lambda: batches(ck) > 0)
     pings_go_on(process)
     process.end(signal.SIGKILL)
@@ -89,7 +88,7 @@ def test_a_costly_run_may_take_long(emulated):
 def test_a_long_run_on_the_cpu_does_not_stop_the_pings(units):
     unit = units("--cpu-run-cost", "none", **WATCHED)
     process, ck = unit.start(), unit.connect()
-    huge_product(ck, 1024, 1 << 22).submit()
+    huge_product(ck, 1 << 22).submit()
     eventually(lambda: batches(ck) > 0)
     pings_go_on(process)
     process.end(signal.SIGKILL)
