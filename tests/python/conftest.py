@@ -49,7 +49,7 @@ def units(monkeypatch):
 @pytest.fixture
 def emulated(units, warm_cache):
     def make(*options, **environment):
-        unit = units(*options, **EMULATED, **environment)
+        unit = units("--tune-after", "never", *options, **EMULATED, **environment)
         shutil.copytree(warm_cache, unit.cache)
         return unit
 
