@@ -2,7 +2,7 @@
 #
 #   ON       AddressSanitizer and UndefinedBehaviorSanitizer
 #   fuzzer   the same, with the coverage that libFuzzer needs; for clang
-#   thread   ThreadSanitizer
+#   thread   ThreadSanitizer; for clang too
 set(CKD_SANITIZE OFF CACHE STRING "OFF, ON (address and undefined behaviour), fuzzer or thread")
 set_property(CACHE CKD_SANITIZE PROPERTY STRINGS OFF ON fuzzer thread)
 if(NOT CKD_SANITIZE)
@@ -11,6 +11,8 @@ endif()
 
 if(CKD_SANITIZE STREQUAL "thread")
   set(sanitizers thread)
+  # The loader would call the clones' instrumented resolvers before the sanitizer has started.
+  add_compile_options("-Dtarget_clones(...)=")
 elseif(CKD_SANITIZE STREQUAL "fuzzer")
   set(sanitizers address,undefined,fuzzer-no-link)
 elseif(CKD_SANITIZE MATCHES "^(ON|on|TRUE|true|YES|yes|1)$")

@@ -29,6 +29,15 @@ else()
 endif()
 target_link_libraries(ckd_test_fuzz_main PUBLIC PkgConfig::PROTOBUF_C)
 
+set(network ${CMAKE_CURRENT_BINARY_DIR}/network.onnx)
+cmake_path(GET ONNX_PROTO PARENT_PATH schemas)
+add_custom_command(
+  OUTPUT ${network}
+  COMMAND ${PROTOC_C} --encode=onnx.ModelProto -I${schemas} ${ONNX_PROTO}
+          < ${CMAKE_CURRENT_SOURCE_DIR}/network.textproto > ${network}
+  DEPENDS network.textproto)
+add_custom_target(ckd_test_network DEPENDS ${network})
+
 # A fuzzer; in other builds, a test that tries its seeds and the inputs that once found a fault.
 add_custom_target(fuzzers)
 function(ckd_fuzzer name)
@@ -46,7 +55,8 @@ ckd_fuzzer(program ckd_test_inputs ckd_test_strict_stage ckd_proto)
 ckd_fuzzer(ring ckd_test_inputs ckd_test_strict_stage ckd_test_samples ckd_proto)
 ckd_fuzzer(onnx ckclient ckd_test_inner_daemon ckd_proto)
 target_sources(fuzz_onnx PRIVATE $<FILTER:$<TARGET_OBJECTS:ckd_onnx>,INCLUDE,onnx\\.pb-c>)
-add_dependencies(fuzz_onnx ckd_onnx)
+target_compile_definitions(fuzz_onnx PRIVATE NETWORK_ONNX="${network}")
+add_dependencies(fuzz_onnx ckd_onnx ckd_test_network)
 ckd_fuzzer(files ckd_test_inputs ckd_test_samples ckd_core ckd_proto)
 target_sources(fuzz_files PRIVATE ${PROJECT_SOURCE_DIR}/client/cli/npy.c)
 
@@ -59,15 +69,9 @@ if(TARGET ckd-simt)
   set_tests_properties(random_runs_simt PROPERTIES TIMEOUT 900 LABELS simt)
 endif()
 
-set(network ${CMAKE_CURRENT_BINARY_DIR}/network.onnx)
-cmake_path(GET ONNX_PROTO PARENT_PATH schemas)
-add_custom_command(
-  OUTPUT ${network}
-  COMMAND ${PROTOC_C} --encode=onnx.ModelProto -I${schemas} ${ONNX_PROTO}
-          < ${CMAKE_CURRENT_SOURCE_DIR}/network.textproto > ${network}
-  DEPENDS network.textproto)
 ckd_test(no_memory ckclient_static ckd_test_inner_daemon ckd_proto)
-target_sources(no_memory PRIVATE errands.c famine.c ${network})
+target_sources(no_memory PRIVATE errands.c famine.c)
+add_dependencies(no_memory ckd_test_network)
 target_compile_definitions(no_memory PRIVATE NETWORK_ONNX="${network}")
 foreach(name malloc calloc realloc reallocarray aligned_alloc posix_memalign strdup memfd_create mmap)
   target_link_options(no_memory PRIVATE LINKER:--wrap=${name})

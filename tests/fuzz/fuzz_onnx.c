@@ -1,4 +1,4 @@
-/* ONNX files, from their bytes to a program in a daemon. onnx_seeds.py writes the seeds. */
+/* ONNX files, from their bytes to a program in a daemon. onnx_seeds.py writes most seeds. */
 #include "client/onnx/onnx.pb-c.h"
 #include "tests/fuzz/inner_daemon.h"
 #include "tests/fuzz/require.h"
@@ -12,7 +12,14 @@ const ProtobufCMessageDescriptor *const target_input = &onnx__model_proto__descr
 
 void target_seed(void (*keep)(const ProtobufCMessage *input))
 {
-    (void)keep;
+    uint8_t bytes[4096];
+    FILE *file = fopen(NETWORK_ONNX, "rbe");
+    REQUIRE(file);
+    Onnx__ModelProto *model =
+        onnx__model_proto__unpack(NULL, fread(bytes, 1, sizeof bytes, file), bytes);
+    fclose(file);
+    keep(&model->base);
+    onnx__model_proto__free_unpacked(model, NULL);
 }
 
 static ck_client *client;

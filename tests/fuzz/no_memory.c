@@ -73,10 +73,10 @@ static bool survives(errand *task, famine kind)
     return has_struck;
 }
 
-/* Only explaining makes so many, as it repeats each step to time it. */
-static unsigned next_number(unsigned number)
+/* Explaining makes thousands, as it repeats each step to time it, so they are sampled. */
+static unsigned next_number(errand *task, unsigned number)
 {
-    return number + (number < 400 ? 1 : number / 4);
+    return number + 1 + (task == errand_explaining ? number / 12 : 0);
 }
 
 static void every_allocation_may_fail(void **state)
@@ -86,7 +86,7 @@ static void every_allocation_may_fail(void **state)
     assert_int_equal(connect_to_daemon(&observer, NULL), CK_OK);
     for (unsigned form = 0; form < 4; form++) {
         famine kind = {1, .lasts = form % 2, .strikes_others = form / 2};
-        for (; survives(task, kind); kind.first = next_number(kind.first))
+        for (; survives(task, kind); kind.first = next_number(task, kind.first))
             await_empty_daemon(observer);
         await_empty_daemon(observer);
         assert_true(kind.first > 1);

@@ -14,11 +14,8 @@ for target in "${targets[@]}"; do
     fuzzer=$build/tests/fuzz_$target folder=$build/fuzz/$target
     [[ ! ${CKD_FUZZ_SEED:-} ]] || rm -rf "$folder/corpus"
     mkdir -p "$folder"/{corpus,seeds}
-    if [[ $target != onnx ]]; then
-        "$fuzzer" --seeds "$folder/seeds"
-    else
-        "${PYTHON:-python3}" "$(dirname "$0")/onnx_seeds.py" "$folder/seeds"
-    fi
+    "$fuzzer" --seeds "$folder/seeds"
+    [[ $target != onnx ]] || "${PYTHON:-python3}" "$(dirname "$0")/onnx_seeds.py" "$folder/seeds"
     # Other threads free memory late, so leaks are looked for only at the end. A large allocation
     # fails, and is no finding. The daemon's log is dropped.
     if ! "$fuzzer" -max_total_time="$each" -seed="${CKD_FUZZ_SEED:-0}" -max_len=8192 -timeout=60 \
