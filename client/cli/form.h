@@ -30,7 +30,8 @@ typedef struct gemm_form {
     ck_schedule schedule;
     ck_reduction reduction;
     uint32_t splits;
-    bool sized; /* the user has given m, n or k */
+    bool sized;    /* the user has given m, n or k */
+    bool is_given; /* or any of these options */
 } gemm_form;
 
 #define FORM_DEFAULTS                                                                              \

@@ -193,6 +193,7 @@ ck_status form_set(gemm_form *form, int key, const char *text, ck_error *err)
     const struct argp_option *known = find_option(key);
     if (!known)
         return ck_fail(err, CK_ERR_INVALID, "there is no option %d", key);
+    form->is_given = true;
     char option[32];
     snprintf(option, sizeof option, "%s%s", known->name[1] ? "--" : "-", known->name);
     return key >= OPTION_TYPE && key < OPTION_BATCH ? set_matrix(form, key, option, text, err)

@@ -66,6 +66,7 @@ int main(int argc, char **argv)
     int exit_status = argp_err_exit_status = CLI_MISUSED;
     (void)setlocale(LC_CTYPE, ""); /* says which characters the terminal shows */
     cli.connect = ck_connect_defaults();
+    cli.connect.reconnect_ms = 0; /* a check or a timing must not hide a crash */
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &exit_status);
     if (fflush(stdout) == 0)
         return exit_status;

@@ -146,7 +146,7 @@ static ck_status ask_client(ck_client *client, bool probe, answers *out, ck_erro
 static ck_status ask(bool probe, answers *out, ck_error *err)
 {
     ck_connect_options once = cli.connect;
-    once.wait_ms = once.reconnect_ms = 0;
+    once.wait_ms = 0;
     once.timeout_ms = CK_FOREVER; /* ckctl's own patience covers it */
     ck_client *client;
     CK_TRY(ck_connect(&once, &client, err));

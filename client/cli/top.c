@@ -226,6 +226,7 @@ int top_command(int argc, char **argv)
     top_options options = {.interval_ms = 1000};
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     options.once |= cli.json || !isatty(STDOUT_FILENO);
+    cli.connect.reconnect_ms = options.once ? 0 : CK_DEFAULT_WAIT;
     static char frame[1 << 16]; /* written at once, so that it does not flicker */
     setvbuf(stdout, frame, _IOFBF, sizeof frame);
 

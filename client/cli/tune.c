@@ -54,9 +54,10 @@ static bool names_table(const char *text)
 static void check_options(const tune_options *options, const struct argp_state *state)
 {
     const char *source = options->table ? options->table : options->model;
-    if (source && options->form.sized)
-        argp_error(state, "give -m, -n and -k or %s, not both",
-                   options->table ? "a file of shapes" : "a program");
+    if (options->table && options->form.sized)
+        argp_error(state, "give -m, -n and -k or a file of shapes, not both");
+    if (options->model && options->form.is_given)
+        argp_error(state, "a GEMM's options do not apply to the published program %s", source);
     if (!source && !options->form.sized && !options->import && !options->export)
         argp_error(state, "give -m, -n and -k, a file of shapes, a program, --import or --export");
     if (options->sizes.count && !options->model)

@@ -12,6 +12,7 @@
 
 #define MAX_FILE_BYTES (1 << 20)
 #define SECTION "ckd"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t"
 
 typedef struct reader {
@@ -22,6 +23,14 @@ typedef struct reader {
     ck_error mistake; /* in line `number` */
 } reader;
 
+/* Text that was copied from a web page has them. Quotes keep them. */
+static void replace_no_break_spaces(char *line)
+{
+    for (; *line && *line != '"' && *line != '\''; line++)
+        if (strncmp(line, NO_BREAK_SPACE, 2) == 0)
+            line[0] = line[1] = ' ';
+}
+
 /* inih's lines are short, and it takes an indented one to continue the last. So it gets only the
  * start of each, without indentation, and the value comes from the whole line. */
 static char *next_line(char *head, int size, void *stream)
@@ -29,10 +38,11 @@ static char *next_line(char *head, int size, void *stream)
     reader *self = stream;
     if (!*self->rest || self->mistake.status != CK_OK)
         return NULL;
-    self->line = self->rest + strspn(self->rest, BLANKS);
-    char *end = self->line + strcspn(self->line, "\r\n");
+    char *start = self->rest, *end = start + strcspn(start, "\r\n");
     self->rest = end + (*end != '\0') + (strncmp(end, "\r\n", 2) == 0);
     *end = '\0';
+    replace_no_break_spaces(start);
+    self->line = start + strspn(start, BLANKS);
     self->number++;
     snprintf(head, (size_t)size - 1, "%s", self->line);
     return head;

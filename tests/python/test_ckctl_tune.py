@@ -32,6 +32,7 @@ def test_sizes_are_typical_unless_given(own_daemon):
         (["layers", "--size", "rows=1"], 1, "no size named rows"),
         (["absent"], 1, "absent"),
         (["-m", "8", "--size", "batch=1"], 2, "--size is for a published program"),
+        (["layers", "--type", "bf16"], 2, "options do not apply"),
         (["model.onnx"], 2, "ckctl publish"),
     ):
         assert says in ckctl(own_daemon, "tune", *words, status=status)

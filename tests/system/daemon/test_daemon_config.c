@@ -93,6 +93,7 @@ static void files_are_read_as_people_save_them(void **state)
         {"CR", "# note\ruser-device = 1536M\r"},
         {"comments", "; one\n  # two\nuser-device = 1536M # three ; four\n"},
         {"indentation", "[ckd]\n  user-pinned = 1G\n\tuser-device\t=\t1536M  \n"},
+        {"no-break spaces", "\xc2\xa0user-device\xc2\xa0= 1536\xc2\xa0MiB\n"},
         {"quotes", "user-device = \"1536M\" ; note\n"},
         {"single quotes, and a colon", "user-device: '1536M'\n"},
         {"a long comment", "# " LONG("x = y ") "\nuser-device = 1536M\n"},
