@@ -24,7 +24,7 @@ def links_of(page):
                 yield path, unquote(url.fragment)
 
 
-@pytest.mark.parametrize("page", [*PAGES, "tests/simt/README.md"])
+@pytest.mark.parametrize("page", [*PAGES, "tests/fuzz/README.md", "tests/simt/README.md"])
 def test_links_lead_somewhere(page):
     broken = [
         (path, anchor)
