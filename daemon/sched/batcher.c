@@ -155,19 +155,44 @@ static int by_use(const client *a, const client *b)
     return (a->used_ns[lane] > b->used_ns[lane]) - (a->used_ns[lane] < b->used_ns[lane]);
 }
 
-uint32_t batcher_choose(batcher *self, client **ready, uint64_t now_ns, uint64_t busy_ns,
-                        run **runs)
+static client *least_served(const batcher *self, client *ready)
 {
-    self->round++;
-    client *each;
-    LL_FOREACH2(*ready, each, next_ready)
+    const run_lane lane = ready->queue->lane;
+    client *each, *least = ready;
+    LL_FOREACH2(ready, each, next_ready)
     {
-        const run_lane lane = each->queue->lane;
         if (each->used_ns[lane] + CREDIT_NS < self->used_ns[lane])
             each->used_ns[lane] = self->used_ns[lane] - CREDIT_NS;
+        if (each->used_ns[lane] < least->used_ns[lane])
+            least = each;
     }
-    LL_SORT2(*ready, by_use, next_ready);
-    LL_FOREACH2(*ready, each, next_ready)
+    return least;
+}
+
+/* Only these can share a batch, so the rest of a crowd need not be sorted. */
+static client *take_clients_of(client **ready, const program *code)
+{
+    client *taken = NULL, **last = &taken;
+    while (*ready) {
+        client *each = *ready;
+        if (each->queue->program == code) {
+            *ready = each->next_ready;
+            *last = each;
+            last = &each->next_ready;
+        } else {
+            ready = &each->next_ready;
+        }
+    }
+    *last = NULL;
+    LL_SORT2(taken, by_use, next_ready);
+    return taken;
+}
+
+static uint32_t choose_among(batcher *self, client *alike, uint64_t now_ns, uint64_t busy_ns,
+                             run **runs)
+{
+    client *each;
+    LL_FOREACH2(alike, each, next_ready)
     {
         const run *leader = each->queue;
         cohort *previous = cohort_of(self, leader);
@@ -178,12 +203,27 @@ uint32_t batcher_choose(batcher *self, client **ready, uint64_t now_ns, uint64_t
         const uint32_t count = gather(self, each, runs, &full);
         const uint64_t spare_ns = takes_whole_queue(runs, count) ? busy_ns : 0;
         if (full || !should_hold(self, previous, leader, now_ns, spare_ns) ||
-            any_is_due(runs, count, now_ns + busy_ns + BATCHER_MAX_HOLD_NS)) {
-            const run_lane lane = leader->lane;
-            self->used_ns[lane] = MAX(self->used_ns[lane], (*ready)->used_ns[lane]);
+            any_is_due(runs, count, now_ns + busy_ns + BATCHER_MAX_HOLD_NS))
+            return count;
+        previous->held_in_round = self->round;
+    }
+    return 0;
+}
+
+uint32_t batcher_choose(batcher *self, client **ready, uint64_t now_ns, uint64_t busy_ns,
+                        run **runs)
+{
+    self->round++;
+    for (const client *neediest = NULL; *ready;) {
+        const client *least = least_served(self, *ready);
+        neediest = neediest ? neediest : least;
+        const uint32_t count = choose_among(self, take_clients_of(ready, least->queue->program),
+                                            now_ns, busy_ns, runs);
+        if (count > 0) {
+            const run_lane lane = runs[0]->lane;
+            self->used_ns[lane] = MAX(self->used_ns[lane], neediest->used_ns[lane]);
             return count;
         }
-        previous->held_in_round = self->round;
     }
     return 0;
 }

@@ -37,7 +37,7 @@ typedef struct batcher {
 } batcher;
 
 /* Fills `runs` with the next batch, from the fronts of the clients' queues, and returns their
- * number; 0 if none should go yet. It sorts `ready`, which next_ready links and whose first runs
+ * number; 0 if none should go yet. It uses up `ready`, which next_ready links and whose first runs
  * can be launched. The device has work for another `busy_ns`. */
 uint32_t batcher_choose(batcher *self, client **ready, uint64_t now_ns, uint64_t busy_ns,
                         run **runs);
