@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #define WIDTH KINDS_WIDTH
-#define EACH(column) for (int column = 0; (column) < WIDTH; (column)++)
 
 void kinds_fill(float *values, size_t count, unsigned short random[3])
 {
@@ -42,8 +41,9 @@ static ck_status submit_gemm(const kinds_kit *kit, kinds_request *self, ck_error
 static void multiply(const kinds_kit *kit, const float *in, float *restrict out)
 {
     memset(out, 0, sizeof(kinds_row));
-    EACH(k)
-    EACH(n) out[n] += in[k] * kit->weights[k][n];
+    for (int k = 0; k < WIDTH; k++)
+        for (int n = 0; n < WIDTH; n++)
+            out[n] += in[k] * kit->weights[k][n];
 }
 
 static void expect_gemm(const kinds_kit *kit, const kinds_request *self, int64_t row, float *out)
@@ -85,9 +85,11 @@ static void expect_network(const kinds_kit *kit, const kinds_request *self, int6
 {
     kinds_row hidden;
     multiply(kit, self->data->x[row], hidden);
-    EACH(n) hidden[n] = fmaxf(hidden[n], 0);
+    for (int n = 0; n < WIDTH; n++)
+        hidden[n] = fmaxf(hidden[n], 0);
     multiply(kit, hidden, out);
-    EACH(n) out[n] += self->data->x[row][n];
+    for (int n = 0; n < WIDTH; n++)
+        out[n] += self->data->x[row][n];
 }
 
 static ck_status submit_on_rows(const kinds_kit *kit, kinds_request *self, ck_op_kind which,
@@ -128,7 +130,8 @@ static void expect_scan(const kinds_kit *kit, const kinds_request *self, int64_t
 {
     (void)kit;
     float sum = 0;
-    EACH(n) out[n] = sum += self->data->x[row][n];
+    for (int n = 0; n < WIDTH; n++)
+        out[n] = sum += self->data->x[row][n];
 }
 
 static ck_status submit_sort(const kinds_kit *kit, kinds_request *self, ck_error *err)
@@ -140,7 +143,9 @@ static void expect_sort(const kinds_kit *kit, const kinds_request *self, int64_t
 {
     (void)kit;
     for (int value = -2; value <= 2; value++)
-        EACH(n) if (self->data->x[row][n] == (float)value) *out++ = (float)value;
+        for (int n = 0; n < WIDTH; n++)
+            if (self->data->x[row][n] == (float)value)
+                *out++ = (float)value;
 }
 
 static ck_status submit_gather(const kinds_kit *kit, kinds_request *self, ck_error *err)
@@ -198,11 +203,13 @@ static void expect_attention(const kinds_kit *kit, const kinds_request *self, in
     kinds_row *x = self->data->x;
     float scores[KINDS_MAX_ROWS] = {0};
     for (int64_t key = 0; key < self->rows; key++)
-        EACH(n) scores[key] += x[row][n] * x[key][n] / WIDTH;
+        for (int n = 0; n < WIDTH; n++)
+            scores[key] += x[row][n] * x[key][n] / WIDTH;
     softmax(scores, self->rows, scores);
     memset(out, 0, sizeof(kinds_row));
     for (int64_t key = 0; key < self->rows; key++)
-        EACH(n) out[n] += scores[key] * x[key][n];
+        for (int n = 0; n < WIDTH; n++)
+            out[n] += scores[key] * x[key][n];
 }
 
 /* Through a device buffer that is freed while its runs are still queued. */
@@ -247,7 +254,8 @@ ck_status kinds_open(kinds_kit *self, const char *socket, uint64_t model, ck_err
     self->client = NULL;
     CK_TRY(ck_connect(&options, &self->client, err));
     unsigned short random[3] = {(unsigned short)model};
-    EACH(k) kinds_fill(self->weights[k], WIDTH, random);
+    for (int k = 0; k < WIDTH; k++)
+        kinds_fill(self->weights[k], WIDTH, random);
     CK_TRY(ck_tensor_create_constant(self->client, self->weights, CK_F32, 2,
                                      (int64_t[]){WIDTH, WIDTH}, &self->constant, err));
     return build_network(self, err);
