@@ -117,6 +117,27 @@ def test_more_calls_than_the_ring_holds_need_no_thread_and_never_block(own_daemo
         assert device.batches < 350
 
 
+def test_a_ring_that_fills_early_does_not_block_the_loop(own_daemon):
+    async def main(ck, wide, bound):
+        inputs, groups = dict.fromkeys(wide.inputs, A), [(A, W)] * 40
+        await ck.aio.gemm_grouped(groups)
+        for fill, count, call, want in [
+            (0, 40, lambda: wide.aio(**inputs), {"y": A}),
+            (0, 12, lambda: ck.aio.gemm_grouped(groups), [A @ W] * 40),
+            (256, 2, lambda: wide.aio(**inputs), {"y": A}),
+        ]:
+            with own_daemon.stopped():
+                for _ in range(fill):
+                    bound.submit()
+                tasks = await submitted(*(call() for _ in range(count)))
+            np.testing.assert_equal(await asyncio.gather(*tasks), [want] * count)
+
+    with ckclient.connect(own_daemon.socket) as ck:
+        _room, b = room_for_copies(ck), ck.builder()
+        b.output("y", [b.input(f"x{i}", "float32", A.shape) for i in range(100)][-1])
+        run(main(ck, b.build(), product(ck).bind(x=ck.array(A))))
+
+
 def test_cancelled_calls_never_run_and_never_fill_the_ring(own_daemon):
     async def main(model):
         out = np.zeros((5, 4), np.float32)
@@ -186,6 +207,20 @@ def test_a_policy_holds_for_its_own_task(own_daemon):
     with ckclient.connect(own_daemon.socket) as ck:
         model = product(ck)
         run(main(model, model.bind(x=ck.array(A))))
+
+
+def test_the_client_s_policy_holds_too(own_daemon):
+    async def main(model):
+        with own_daemon.stopped():
+            [task] = await submitted(model.aio(x=A))
+        await asyncio.wait([task])
+        assert status_of(task) == "CK_ERR_DEADLINE"
+
+    with ckclient.connect(own_daemon.socket) as ck:
+        model = product(ck)
+        model(x=A)
+        ck.set_policy(deadline=1e-6)
+        run(main(model))
 
 
 def test_calls_in_flight_outlive_close(own_daemon):

@@ -87,11 +87,11 @@ class AwaitedOps:
             connection: Any = _Submitting(self._connection, later)
             return getattr(Client(connection), name)(*arguments, **options)
 
-        return _filled(*await self._perform(start))
+        return _filled(*await self._perform(start, may_be_split=name == "gemm_grouped"))
 
     async def _perform(
-        self, start: Callable[[_native.Pending], _Started]
+        self, start: Callable[[_native.Pending], _Started], may_be_split: bool = False
     ) -> tuple[_Started, list[Any]]:
         if self._watcher.pid != os.getpid():  # the runs and the descriptor stayed with the parent
             self._watcher = Watcher(self._connection)
-        return await self._watcher.perform(start)
+        return await self._watcher.perform(start, may_be_split)

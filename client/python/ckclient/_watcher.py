@@ -11,11 +11,13 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from . import _native
+from ._error import Error
 
 _Started = TypeVar("_Started")
 
-# Half of the ring. A submission to a full one would block the loop.
-_WINDOW = 128
+_WINDOW = 128  # half of the ring, so that plain calls find room too
+_ALWAYS_FIT = 3  # runs in the ring, however many tensors they have
+_RETRY_SECONDS = 0.001
 
 
 @dataclass
@@ -43,14 +45,12 @@ class Watcher:
         self._newest = 0
 
     async def perform(
-        self, start: Callable[[_native.Pending], _Started]
+        self, start: Callable[[_native.Pending], _Started], may_be_split: bool
     ) -> tuple[_Started, list[Any]]:
         """Has `start` submit a call. Gives what it returned, and the results, once they are in."""
         with contextlib.closing(_native.Pending(self._connection)) as call, self._watch() as turn:
             async with turn:
-                while oldest := self._run_in_the_way():
-                    await self._finished(oldest)
-                started = start(call)
+                started = await self._submit(lambda: start(call), may_be_split)
             try:
                 await self._finished(call.ticket())
             except asyncio.CancelledError:
@@ -58,6 +58,21 @@ class Watcher:
                     await self._finished(call.ticket())
                 raise
             return started, call.finish()
+
+    async def _submit(self, start: Callable[[], _Started], may_be_split: bool) -> _Started:
+        """A call of several runs cannot be tried twice, so it waits until there is surely room."""
+        while oldest := self._run_in_the_way(_ALWAYS_FIT if may_be_split else _WINDOW):
+            await self._finished(oldest)
+        while True:
+            try:
+                return start()
+            except Error as error:
+                if may_be_split or error.status != "CK_ERR_TIMEOUT":
+                    raise
+            if oldest := self._run_in_the_way(1):
+                await self._finished(oldest)
+            else:  # plain calls have filled the ring
+                await asyncio.sleep(_RETRY_SECONDS)
 
     @contextlib.contextmanager
     def _watch(self) -> Iterator[asyncio.Lock]:
@@ -77,10 +92,10 @@ class Watcher:
                 del self._loops[loop]
                 loop.remove_reader(state.descriptor)
 
-    def _run_in_the_way(self) -> int:
+    def _run_in_the_way(self, window: int) -> int:
         with self._lock:
             oldest = next(iter(self._unfinished), 0)
-            return oldest if self._newest - oldest + 1 >= _WINDOW else 0
+            return oldest if self._newest - oldest + 1 >= window else 0
 
     async def _finished(self, ticket: int) -> None:
         waiter = asyncio.get_running_loop().create_future()

@@ -115,12 +115,17 @@ static bool execute(const call *self, call_submit *submit, const void *op, stagi
     return false;
 }
 
-/* On success, self->later has the operands' memory and the staging buffer. */
+/* On success, self->later has the operands' memory and the staging buffer. A full ring is
+ * CK_ERR_TIMEOUT at once, if the call can then be tried again. */
 static bool start(call *self, call_submit *submit, const void *op, staging *through)
 {
     operand *kept = PyMem_Calloc(self->count + 1, sizeof *kept);
     if (!kept) {
         PyErr_NoMemory();
+        return false;
+    }
+    if (!self->may_be_split && !scheduling_forbid_waiting(self->owner)) {
+        PyMem_Free(kept);
         return false;
     }
     ck_error err;
@@ -129,6 +134,7 @@ static bool start(call *self, call_submit *submit, const void *op, staging *thro
     ck_status status = move_staged(self, through, false, &err);
     if (status == CK_OK)
         status = submit(self->owner->client, op, &ticket, &err);
+    ck_set_thread_policy(NULL, NULL);
     PyEval_RestoreThread(thread);
     if (status != CK_OK) {
         PyMem_Free(kept);

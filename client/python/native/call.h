@@ -9,6 +9,7 @@ typedef struct call {
     operand *operands; /* the op provides room for as many as it may add */
     size_t count;
     struct pending *later; /* if set, call_run() only submits, and hands the call over to it */
+    bool may_be_split;     /* into several runs, so that a refusal may follow the first */
 } call;
 
 /* `caller` is a Connection, or a Pending. */

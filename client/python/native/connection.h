@@ -13,6 +13,7 @@ typedef struct connection {
     size_t calls;           /* in progress, perhaps without the GIL */
     struct buffer *buffers; /* all that hold a handle; each also holds a reference to this */
     staging_pool staging;
+    ck_policy policy; /* as last set; its size is 0 until then */
 } connection;
 
 extern PyType_Spec connection_spec;

@@ -144,6 +144,7 @@ PyObject *ops_gemm_grouped(PyObject *owner, PyObject *groups)
     const size_t count = (size_t)PyTuple_Size(groups);
     call job = call_begin(owner, PyMem_Malloc(count * OPS_GEMM_OPERANDS * sizeof(operand)));
     const grouped all = {PyMem_Malloc(count * sizeof(ck_gemm_desc)), count};
+    job.may_be_split = true;
     bool ok = job.operands && all.groups;
     if (!ok)
         PyErr_NoMemory();

@@ -1,7 +1,5 @@
 #include "client/python/native/scheduling.h"
 
-#include "client/python/native/connection.h"
-
 static bool parse_policy(PyObject *fields, ck_policy *out)
 {
     int priority;
@@ -27,6 +25,8 @@ PyObject *scheduling_set_policy(PyObject *object, PyObject *fields)
         return NULL;
     ck_error err;
     const ck_status status = ck_set_policy(self->client, &policy, &err);
+    if (status == CK_OK)
+        self->policy = policy;
     connection_leave(self);
     return none_unless_failed(status, &err);
 }
@@ -44,9 +44,7 @@ PyObject *scheduling_cancel(PyObject *object, PyObject *ticket)
     return none_unless_failed(status, &err);
 }
 
-/* A ContextVar's get(). It is NULL until policy() is first used, so that other programs pay
- * nothing.
- */
+/* A ContextVar's get(). NULL until policy() is first used, so that other programs pay nothing. */
 static PyObject *get_policy;
 
 PyObject *scheduling_follow_policy(PyObject *Py_UNUSED(module), PyObject *getter)
@@ -56,16 +54,32 @@ PyObject *scheduling_follow_policy(PyObject *Py_UNUSED(module), PyObject *getter
     return Py_NewRef(Py_None);
 }
 
-bool scheduling_adopt_policy(void)
+/* Leaves *out alone outside policy(). */
+static bool read_context(ck_policy *out)
 {
-    if (!get_policy)
-        return true;
-    PyObject *fields = PyObject_CallNoArgs(get_policy);
-    ck_policy policy;
-    ck_error err;
-    const bool ok =
-        fields && (fields == Py_None || parse_policy(fields, &policy)) &&
-        module_check(ck_set_thread_policy(fields == Py_None ? NULL : &policy, &err), &err);
+    PyObject *fields = get_policy ? PyObject_CallNoArgs(get_policy) : Py_NewRef(Py_None);
+    const bool ok = fields && (fields == Py_None || parse_policy(fields, out));
     Py_XDECREF(fields);
     return ok;
+}
+
+static bool give_to_thread(const ck_policy *policy)
+{
+    ck_error err;
+    return module_check(ck_set_thread_policy(policy, &err), &err);
+}
+
+bool scheduling_adopt_policy(void)
+{
+    ck_policy policy = {0};
+    return !get_policy || (read_context(&policy) && give_to_thread(policy.size ? &policy : NULL));
+}
+
+bool scheduling_forbid_waiting(const connection *owner)
+{
+    ck_policy policy = owner->policy.size ? owner->policy : ck_policy_defaults();
+    if (!read_context(&policy))
+        return false;
+    policy.full_timeout_ms = 0;
+    return give_to_thread(&policy);
 }
