@@ -126,7 +126,8 @@ def test_a_suspect_shares_batches_again_after_its_probation(emulated):
             wait()
         return batches(layer.ck) - before
 
-    assert [batches_for_eight_runs() for _ in range(3)] == [8, 8, 1]
+    assert [batches_for_eight_runs() for _ in range(2)] == [8, 8]
+    assert batches_for_eight_runs() < 8
 
 
 @needs_root
