@@ -64,6 +64,21 @@ typedef struct tenant {
     uint32_t last;
 } tenant;
 
+/* The tenants before `rest` fill the first bytes with no gap, up to a task, and need no search. */
+typedef struct street {
+    tenant *first, **rest;
+    uint64_t full_bytes;
+    uint32_t full_until;
+} street;
+
+static void skip_full_part(street *all, uint32_t now)
+{
+    if (!all->rest || all->full_until < now)
+        *all = (street){all->first, &all->first, 0, UINT32_MAX};
+    for (tenant *next; (next = *all->rest) && next->begin == all->full_bytes && next->last >= now;)
+        *all = (street){all->first, &next->next, next->end, MIN(all->full_until, next->last)};
+}
+
 static int by_first_task(const void *one, const void *other)
 {
     const store *a = *(const store *const *)one, *b = *(const store *const *)other;
@@ -71,9 +86,11 @@ static int by_first_task(const void *one, const void *other)
 }
 
 /* Takes the first gap that is wide enough, and drops the tenants whose time has passed. */
-static uint64_t move_in(tenant **tenants, tenant *newcomer, const store *kept, uint64_t bytes)
+static uint64_t move_in(street *all, tenant *newcomer, const store *kept, uint64_t bytes)
 {
-    uint64_t begin = 0;
+    skip_full_part(all, kept->first);
+    tenant **tenants = all->rest;
+    uint64_t begin = all->full_bytes;
     while (*tenants && ((*tenants)->last < kept->first || (*tenants)->begin - begin < bytes)) {
         if ((*tenants)->last < kept->first) {
             *tenants = (*tenants)->next;
@@ -95,7 +112,7 @@ static ck_status find_offsets(packing *self, const layout *plan, const store **o
         if (each->is_fixed)
             order[count++] = each;
     qsort((void *)order, count, sizeof *order, by_first_task);
-    tenant *tenants = NULL;
+    street tenants = {0};
     for (uint32_t i = 0; i < count; i++) {
         const int64_t bytes = ir_times(total_of(self, plan, order[i]->elements),
                                        (int64_t)ck_type_size(order[i]->type));
