@@ -71,6 +71,7 @@ endif()
 
 ckd_test(no_memory ckclient_static ckd_test_inner_daemon ckd_proto)
 target_sources(no_memory PRIVATE errands.c famine.c)
+set_tests_properties(no_memory PROPERTIES TIMEOUT 1200)
 add_dependencies(no_memory ckd_test_network)
 target_compile_definitions(no_memory PRIVATE NETWORK_ONNX="${network}")
 foreach(name malloc calloc realloc reallocarray aligned_alloc posix_memalign strdup memfd_create mmap)

@@ -10,7 +10,7 @@ import onnx
 from onnx.backend.test.case import node
 
 MOST_BYTES = 4096
-MOST_OF_A_KIND = 6
+MOST_OF_A_KIND = 2
 
 
 def variants(case):

@@ -155,6 +155,7 @@ void known_prune(graph *g)
         if (self->value.uses) {
             self->block->is_used = true;
         } else {
+            // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links.
             HASH_DEL(g->constants, self);
             free(self);
         }

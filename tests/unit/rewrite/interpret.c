@@ -344,7 +344,7 @@ static bool check_pattern(const pattern *self, ck_type type, double tolerance)
     if (!is_expected)
         print_error("%s in %s: got \"%s\"\n", self->name, ck_type_name(type), got.summary);
     assert_non_null(got.better.program);
-    for (size_t i = 0; i < CK_COUNTOF(sizes); i++)
+    for (size_t i = 0; got.better.program && i < CK_COUNTOF(sizes); i++)
         assert_true(outcome_compare(&got, self->name, sizes[i][0], sizes[i][1], tolerance));
     outcome_free(&got);
     return is_expected;
