@@ -59,9 +59,15 @@ run *backlog_take(client *owner)
 static ck_status check_wanted(const client *owner, const run *queued, uint64_t now_ns,
                               ck_error *err)
 {
-    if (is_cancelled(owner, queued))
+    const bool cancelled = is_cancelled(owner, queued);
+    const bool is_late = queued->deadline_ns && now_ns >= queued->deadline_ns;
+    if (queued->is_resubmitted && (cancelled || is_late)) /* the other two promise no writes */
+        return ck_fail(err, CK_ERR_RESTARTED,
+                       "the daemon died with the run, which %s and so was not repeated",
+                       cancelled ? "was cancelled" : "then passed its deadline");
+    if (cancelled)
         return ck_fail(err, CK_ERR_CANCELLED, "the run was cancelled before it started");
-    if (queued->deadline_ns && now_ns >= queued->deadline_ns)
+    if (is_late)
         return ck_fail(err, CK_ERR_DEADLINE,
                        "the run had not started by its deadline, %" PRIu64 " us ago",
                        (now_ns - queued->deadline_ns) / 1000);

@@ -100,8 +100,13 @@ void rig_leave(rig *self, rig_client *who)
 ck_ticket rig_submit_program(rig *self, rig_client *who, uint64_t handle, ck_tensor *tensors,
                              uint32_t count)
 {
-    const ring_entry entry = {handle,  who->failure_seen,         count,
-                              tensors, .priority = who->priority, .deadline_ns = who->deadline_ns};
+    const ring_entry entry = {handle,
+                              who->failure_seen,
+                              count,
+                              tensors,
+                              .priority = who->priority,
+                              .deadline_ns = who->deadline_ns,
+                              .alone = who->resubmits};
     assert_true(ring_push(who->ring, &entry));
     if (atomic_exchange(&who->ring->daemon_asleep, 0))
         dispatcher_activate(&self->dispatcher, who->inner, CLIENT_STAYS);

@@ -22,8 +22,9 @@ typedef struct rig_client {
     int socket; /* its own end */
     uint64_t data_address;
     ck_ticket submitted, failure_seen;
-    ck_priority priority; /* these two are for its next runs */
+    ck_priority priority; /* these three are for its next runs */
     uint64_t deadline_ns;
+    bool resubmits;
 } rig_client;
 
 typedef struct rig {

@@ -89,6 +89,21 @@ static void unwanted_runs_fail_at_once_wherever_they_queue(void **state)
     assert_int_equal(rig_outcome(who, reader), CK_ERR_DEPENDENCY);
 }
 
+static void an_unwanted_resubmitted_run_does_not_claim_to_have_written_nothing(void **state)
+{
+    rig *r = *state;
+    rig_client *who = rig_join(r, 1);
+    who->resubmits = true;
+    const ck_ticket cancelled = copy(r, who, CK_PRIORITY_NORMAL, 0, 1);
+    ring_cancel(who->ring, cancelled);
+    who->deadline_ns = ++rig_now_ns;
+    const ck_ticket late = copy(r, who, CK_PRIORITY_NORMAL, 0, 2);
+    rig_drain(r);
+    assert_int_equal(rig_outcome(who, cancelled), CK_ERR_RESTARTED);
+    assert_int_equal(rig_outcome(who, late), CK_ERR_RESTARTED);
+    assert_non_null(strstr(who->ring->messages[late], "passed its deadline"));
+}
+
 static void a_near_deadline_ends_a_hold(void **state)
 {
     rig *r = *state;
@@ -139,6 +154,7 @@ int main(void)
         RIG_TEST(urgent_runs_overtake_only_what_they_do_not_need),
         RIG_TEST(an_unknown_priority_fails_its_run),
         RIG_TEST(unwanted_runs_fail_at_once_wherever_they_queue),
+        RIG_TEST(an_unwanted_resubmitted_run_does_not_claim_to_have_written_nothing),
         RIG_TEST(a_near_deadline_ends_a_hold),
         RIG_TEST(a_busy_constant_makes_way_once_its_runs_have_landed),
     };
