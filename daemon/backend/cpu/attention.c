@@ -51,7 +51,8 @@ static panel rows_at(const attending *self, int index, int64_t first, int count,
     const int64_t head = index == CK_ATTENTION_Q ? self->head : self->kv_head;
     const int64_t dim = tensor->shape[IR_DIM], pitch = tensor->strides[IR_LENGTH];
     const line start = heads_row(tensor, self->batch, head, first);
-    if (start.type == CK_F32 && start.stride == 1 && pitch >= dim && pitch < INT32_MAX / KEYS)
+    if (start.type == CK_F32 && start.stride == 1 && pitch >= MAX(dim, 1) &&
+        pitch < INT32_MAX / KEYS)
         return (panel){(const float *)start.array + start.first, CblasNoTrans, (int)pitch};
     for (int i = 0; i < count; i++)
         convert_to_floats(room + i * dim, heads_row(tensor, self->batch, head, first + i), dim);
