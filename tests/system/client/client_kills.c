@@ -27,7 +27,7 @@ static ck_tensor identity;
 typedef struct worker {
     ck_status (*work)(struct worker *self, ck_error *err);
     _Atomic uint64_t *rounds;
-    ck_tensor links[CHAIN + 1], ones, on_device;
+    ck_tensor links[CHAIN + 1], ones, on_device, tall;
     int base;
 } worker;
 
@@ -43,13 +43,19 @@ static void fill(const worker *self, const ck_tensor *tensor)
         data[i] = element(self->base, i);
 }
 
-static ck_status check(const worker *self, const ck_tensor *tensor, int added, ck_error *err)
+static ck_status compare(const worker *self, const ck_tensor *tensor, int added, ck_error *err)
 {
     const float *data = ck_tensor_data(client, tensor);
     for (int i = 0; i < SIDE * SIDE; i++)
         if (data[i] != element(self->base, i) + (float)added)
             return ck_fail(err, CK_ERR_DEVICE, "wrong: element %d is %g, not %g + %d", i, data[i],
                            element(self->base, i), added);
+    return CK_OK;
+}
+
+static ck_status check(const worker *self, const ck_tensor *tensor, int added, ck_error *err)
+{
+    CK_TRY(compare(self, tensor, added, err));
     score->right++;
     return CK_OK;
 }
@@ -136,6 +142,33 @@ static ck_status create(ck_memory memory, ck_tensor *out, ck_error *err)
     return ck_tensor_create(client, memory, CK_F32, 2, (int64_t[]){SIDE, SIDE}, out, err);
 }
 
+/* A run this long is often killed with only some of its elements written. */
+static ck_status long_in_place(worker *self, ck_error *err)
+{
+    enum { TILES = 128 };
+    const int64_t shape[] = {(int64_t)TILES * SIDE, SIDE};
+    if (!self->tall.buffer)
+        CK_TRY(ck_tensor_create(client, CK_SHARED, CK_F32, 2, shape, &self->tall, err));
+    const uint64_t tile_bytes = sizeof(float[SIDE][SIDE]);
+    ck_tensor tile = self->links[0];
+    tile.buffer = self->tall.buffer;
+    for (tile.offset = 0; tile.offset < TILES * tile_bytes; tile.offset += tile_bytes)
+        fill(self, &tile);
+    ck_tensor column = self->ones;
+    column.shape[0] = shape[0];
+    column.strides[0] = 0;
+    const ck_tensor row = {self->ones.buffer, 0, CK_F32, 2, {1, SIDE}};
+    ck_gemm_desc desc = ck_gemm_of(&column, &row, &self->tall);
+    desc.c = &self->tall;
+    desc.beta = 1;
+    for (int run = 0; run < CHAIN; run++)
+        CK_TRY(ck_gemm(client, &desc, err));
+    for (tile.offset = 0; tile.offset < TILES * tile_bytes; tile.offset += tile_bytes)
+        CK_TRY(compare(self, &tile, CHAIN, err));
+    score->right++;
+    return CK_OK;
+}
+
 static ck_status through_device(worker *self, ck_error *err)
 {
     if (!self->on_device.buffer)
@@ -212,7 +245,8 @@ static int thread_count(int process)
 static _Noreturn void be_client(int process)
 {
     static ck_status (*const kinds[])(worker *, ck_error *) = {
-        event_loop, plain, in_place, chain, chain_in_place, through_device, requests};
+        event_loop,     plain,          in_place, chain,
+        chain_in_place, through_device, requests, long_in_place};
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     worker workers[MOST_THREADS];
     pthread_t threads[MOST_THREADS];
