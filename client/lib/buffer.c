@@ -18,6 +18,7 @@ static void destroy(ck_client *client, object *base)
         arena_free(client, self->block);
     if (self->fd >= 0)
         close(self->fd);
+    spoil_destroy(&self->spoil);
     free(self);
 }
 

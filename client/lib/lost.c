@@ -158,6 +158,9 @@ void lost_fail_all(ck_client *client, const ck_error *cause)
         if (is_pending(client, ticket))
             fail(client, ticket, ticket, cause);
     ticket_all_finished(client, client->tickets.submitted);
+    ring *shared = client->channel.ring;
+    if (shared) /* no daemon will read them */
+        shared->head = shared->tail;
 }
 
 static void resubmit(ck_client *client, ck_ticket ticket, ring *fresh)

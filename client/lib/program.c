@@ -136,8 +136,8 @@ static ck_status try_submit(ck_client *client, program *self, const ck_tensor *t
     CK_TRY(infer_shapes(self, tensors, count, err));
     CK_TRY(ir_check_outputs(self->ir, self->shapes, tensors + self->ir->input_count, err));
     for (uint32_t i = 0; i < count; i++)
-        if (run.buffers[i]->spoil.first_writer)
-            CK_TRY(spoil_check(client, run.buffers[i], &run.views[i], err));
+        if (spoil_is_present(&run.buffers[i]->spoil))
+            CK_TRY(spoil_check(client, run.buffers[i], spoil_range_of(&run.views[i]), true, err));
     const supply_item missing = supply_find(client, self, run.buffers, count);
     if (missing.object && client->channel.state == CHANNEL_OPEN)
         return supply_send(client, missing, losses, err);

@@ -18,6 +18,7 @@
 
 typedef struct ticket_failure {
     ck_ticket ticket;
+    ticket_notice notice;
     ck_error error;
 } ticket_failure;
 
@@ -69,6 +70,8 @@ static ck_status own_outcome(const ck_client *client, ck_ticket ticket, ck_error
     const ck_status status = ring_completion_status(word);
     if (status == CK_OK || ring_completion_ticket(word) < number)
         return CK_OK;
+    if (status == CK_ERR_DEPENDENCY && number != ticket) /* the daemon names it by its own number */
+        return ck_fail(err, status, "an earlier run that this run's tensors depend on failed");
     return ck_fail(err, status, "%.*s", CK_MESSAGE_SIZE - 1, shared->messages[number % RING_DEPTH]);
 }
 
@@ -113,7 +116,7 @@ void ticket_lose(ck_client *client, ck_ticket ticket, ck_ticket cause, const ck_
 {
     ticket_slot *slot = &client->tickets.slots[ticket % RING_DEPTH];
     settle(slot, failure);
-    slot->lost_with = cause;
+    slot->notice.lost_with = cause;
 }
 
 static ck_ticket first_with_slot(const ticket_book *book)
@@ -155,15 +158,27 @@ static void keep_failure(ticket_book *book, ck_ticket ticket, const ck_error *er
     ticket_failure *kept = &book->failures[book->failure_count++ % KEPT_FAILURES];
     if (kept->ticket)
         forget_failure(book, kept->ticket);
-    *kept = (ticket_failure){ticket, *error};
+    *kept = (ticket_failure){ticket, book->slots[ticket % RING_DEPTH].notice, *error};
+}
+
+static ticket_failure *end_of_kept(const ticket_book *book)
+{
+    return book->failures ? book->failures + MIN(book->failure_count, KEPT_FAILURES) : NULL;
+}
+
+static const ticket_failure *find_kept(const ticket_book *book, ck_ticket ticket)
+{
+    for (const ticket_failure *each = book->failures; each != end_of_kept(book); each++)
+        if (each->ticket == ticket)
+            return each;
+    return NULL;
 }
 
 static ck_status kept_outcome(const ticket_book *book, ck_ticket ticket, ck_error *err)
 {
-    for (uint64_t i = 0; i < book->failure_count && i < KEPT_FAILURES; i++)
-        if (book->failures[i].ticket == ticket)
-            return ck_fail(err, book->failures[i].error.status, "%s",
-                           book->failures[i].error.message);
+    const ticket_failure *kept = find_kept(book, ticket);
+    if (kept)
+        return ck_fail(err, kept->error.status, "%s", kept->error.message);
     if (ticket >= book->first_forgotten && ticket <= book->last_forgotten)
         return ck_fail(err, CK_ERR_HANDLE,
                        "run %" PRIu64 " may have failed: more than %d runs have failed since, and "
@@ -328,7 +343,7 @@ ck_status ticket_issue(ck_client *client, ring_entry *entry, struct program *cod
     ticket_slot *slot = &book->slots[ticket % RING_DEPTH];
     if (slot->message)
         free(slot->message);
-    *slot = (ticket_slot){.submitter = pthread_self()};
+    *slot = (ticket_slot){.notice = {pthread_self()}};
     *out = book->submitted = ticket;
     return CK_OK;
 }
@@ -338,29 +353,52 @@ void ticket_join(ck_client *client, ck_ticket earlier, ck_ticket latest)
     client->tickets.slots[latest % RING_DEPTH].joined = earlier;
 }
 
+/* NULL for an old run that succeeded, or whose failure has been forgotten. */
+static const ticket_notice *notice_of(const ticket_book *book, ck_ticket ticket)
+{
+    if (has_slot(book, ticket))
+        return &book->slots[ticket % RING_DEPTH].notice;
+    const ticket_failure *kept = find_kept(book, ticket);
+    return kept ? &kept->notice : NULL;
+}
+
+static ck_ticket lost_with(const ticket_book *book, ck_ticket ticket)
+{
+    const ticket_notice *notice = notice_of(book, ticket);
+    return notice ? notice->lost_with : 0;
+}
+
 bool ticket_is_reported(const ck_client *client, ck_ticket ticket)
 {
     const ticket_book *book = &client->tickets;
-    const ticket_slot *slot = &book->slots[ticket % RING_DEPTH];
-    if (!has_slot(book, ticket))
+    const ticket_notice *notice = notice_of(book, ticket);
+    if (!notice)
         return ticket <= MAX(book->failure_seen, book->loss_seen);
-    return slot->lost_with ? slot->loss_is_reported : ticket <= book->failure_seen;
+    return notice->lost_with ? notice->is_reported : ticket <= book->failure_seen;
+}
+
+static void pass_on(const ticket_notice *told, ck_ticket earlier, ticket_notice *its)
+{
+    its->is_reported |= its->lost_with && (earlier == told->lost_with ||
+                                           pthread_equal(its->submitter, told->submitter));
 }
 
 static void note_reported(ticket_book *book, ck_ticket ticket)
 {
-    const ticket_slot *own = &book->slots[ticket % RING_DEPTH];
-    const ck_ticket cause = has_slot(book, ticket) ? own->lost_with : 0;
+    const ck_ticket cause = lost_with(book, ticket);
     if (cause)
         book->loss_seen = MAX(book->loss_seen, ticket);
     /* That is the ticket itself, or a daemon's failure that it depends on. */
-    if (!cause || !has_slot(book, cause) || !book->slots[cause % RING_DEPTH].lost_with)
+    if (!cause || !lost_with(book, cause))
         book->failure_seen = MAX(book->failure_seen, cause ? cause : ticket);
-    for (ck_ticket earlier = first_with_slot(book); earlier <= ticket; earlier++) {
-        ticket_slot *slot = &book->slots[earlier % RING_DEPTH];
-        if (slot->lost_with && (earlier == cause || pthread_equal(slot->submitter, own->submitter)))
-            slot->loss_is_reported = true;
-    }
+    const ticket_notice *told = notice_of(book, ticket);
+    if (!told)
+        return;
+    for (ck_ticket earlier = first_with_slot(book); earlier <= ticket; earlier++)
+        pass_on(told, earlier, &book->slots[earlier % RING_DEPTH].notice);
+    for (ticket_failure *each = book->failures; each != end_of_kept(book); each++)
+        if (each->ticket <= ticket)
+            pass_on(told, each->ticket, &each->notice);
 }
 
 ck_status ticket_report_unseen_failure(ck_client *client, ck_ticket ticket, ck_error *err)
@@ -369,8 +407,9 @@ ck_status ticket_report_unseen_failure(ck_client *client, ck_ticket ticket, ck_e
     if (!ticket || ticket_is_reported(client, ticket) || outcome(client, ticket, &failure) == CK_OK)
         return CK_OK;
     note_reported(&client->tickets, ticket);
-    return ck_fail(err, CK_ERR_DEPENDENCY, "run %" PRIu64 ", which writes the buffer, failed: %s",
-                   ticket, failure.message);
+    return ck_fail(err, CK_ERR_DEPENDENCY,
+                   "run %" PRIu64 ", on which the buffer depends, failed: %s", ticket,
+                   failure.message);
 }
 
 void ticket_abandon_all(ck_client *client)

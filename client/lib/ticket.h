@@ -11,16 +11,21 @@ struct program;
 /* For a submission that needs no run. It has always succeeded. */
 #define TICKET_OF_NOTHING UINT64_MAX
 
+/* Who has to hear of a run that the library fails. */
+typedef struct ticket_notice {
+    pthread_t submitter;
+    ck_ticket lost_with; /* the run that is the cause, perhaps itself; 0 unless it was lost */
+    bool is_reported;
+} ticket_notice;
+
 /* Of each of the last RING_DEPTH tickets. */
 typedef struct ticket_slot {
     ck_ticket joined; /* the earlier run that the ticket also stands for, or 0 */
-    pthread_t submitter;
+    ticket_notice notice;
 
     bool is_settled; /* its outcome is here, and not on the ring */
     ck_status status;
-    char *message;       /* NULL for success, or if memory ran out */
-    ck_ticket lost_with; /* if the library failed it: the run that is the cause, perhaps itself */
-    bool loss_is_reported;
+    char *message; /* NULL for success, or if memory ran out */
 } ticket_slot;
 
 /* The user's tickets count on across forks and restarts. A ring's numbers start again from 1, with

@@ -129,14 +129,18 @@ static ck_status copy_elements(ck_client *client, const transfer *job, const buf
 }
 
 /* The daemon orders a device buffer's copies; a shared buffer's are made here. */
-static ck_status await_turn(ck_client *client, const transfer *job, const buffer *target,
-                            ck_error *err)
+static ck_status await_turn(ck_client *client, const transfer *job, buffer *target, ck_error *err)
 {
     if (!target->block)
         return CK_OK;
     const ck_ticket writer = target->last_write;
     CK_TRY(ticket_await_all(client, job->writing ? target->object.last_use : writer, err));
-    return ticket_report_unseen_failure(client, writer, err);
+    CK_TRY(ticket_report_unseen_failure(client, writer, err));
+    if (!spoil_is_present(&target->spoil))
+        return CK_OK;
+    ck_tensor in_arena = job->tensor;
+    in_arena.offset += target->block->offset;
+    return spoil_check(client, target, spoil_range_of(&in_arena), false, err);
 }
 
 /* The job's tensor lies in `target`, and has this many bytes of elements. */

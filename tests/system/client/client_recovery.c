@@ -79,6 +79,21 @@ static void handles_and_pointers_survive_crashes_and_upgrades(void **state)
     assert_int_equal(count_descriptors(), descriptors - 1);
 }
 
+static void plan_is_of_the_right_run_after_a_restart(void **state)
+{
+    (void)state;
+    create_weights();
+    use_weights(); /* so that tickets and the next ring's numbers differ */
+    end_daemon(SIGKILL);
+    launch_daemon(-1);
+    const ck_tensor pair[] = {matrix_in(CK_SHARED, CK_F32, 2, K),
+                              matrix_in(CK_SHARED, CK_F32, 2, N)};
+    ck_plan *plan;
+    EXPECT_OK(ck_program_explain(client, programmed.program, pair, 2, &plan, &last_error));
+    assert_string_equal(plan->steps[0]->op, "gemm");
+    ck_plan_free(plan);
+}
+
 static void small_buffers_share_few_descriptors(void **state)
 {
     (void)state;
@@ -308,6 +323,7 @@ int main(void)
     unsetenv("CKD_RECONNECT");
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(handles_and_pointers_survive_crashes_and_upgrades),
+        DAEMON_TEST(plan_is_of_the_right_run_after_a_restart),
         DAEMON_TEST(small_buffers_share_few_descriptors),
         DAEMON_TEST(device_buffer_is_lost_in_every_call),
         DAEMON_TEST(upgrade_loses_no_run_even_in_place),

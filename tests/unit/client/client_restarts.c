@@ -263,6 +263,84 @@ static void one_threads_loss_does_not_excuse_anothers(void **state)
     submit_copy(&second, &to);
 }
 
+static void *lose_a_run_and_go_on(void *argument)
+{
+    waiter *self = argument;
+    const ck_tensor high = slice(to, 8, 8);
+    self->status = ck_copy(client, &high, &high, NULL);
+    for (int run = 0; run < RING_DEPTH; run++)
+        ck_copy(client, &high, &high, NULL);
+    return NULL;
+}
+
+static void loss_outlasts_another_threads_work_in_the_same_buffer(void **state)
+{
+    (void)state;
+    const ck_tensor low = slice(to, 0, 8);
+    start_copy(&low, &low);
+    waiter other;
+    start(&other, lose_a_run_and_go_on, 0);
+    mock_take(&server);
+    restart();
+    for (ck_ticket number = 1; number <= RING_DEPTH; number++) {
+        mock_take(&server);
+        mock_finish(&server, number, CK_OK);
+    }
+    assert_int_equal(join(&other), CK_ERR_RESTARTED);
+    ck_ticket ticket;
+    EXPECT(ck_copy_submit(client, &low, &low, &ticket, &last_error), CK_ERR_DEPENDENCY, "run 1,");
+    submit_copy(&low, &low);
+}
+
+static void reading_reports_any_failed_writer_of_those_bytes(void **state)
+{
+    (void)state;
+    const ck_tensor first = slice(to, 0, 4), second = slice(to, 4, 4), third = slice(to, 8, 4);
+    char bytes[4];
+    start_copy(&first, &first);
+    mock_finish(&server, start_copy(&second, &second), CK_OK);
+    start_copy(&third, &third);
+    mock_finish(&server, start_copy(&second, &second), CK_OK);
+    restart();
+    EXPECT_OK(ck_tensor_read(client, &second, bytes, NULL, &last_error));
+    EXPECT(ck_tensor_read(client, &first, bytes, NULL, &last_error), CK_ERR_DEPENDENCY, "run 1,");
+    EXPECT(ck_buffer_read(client, to.buffer, 8, bytes, 4, &last_error), CK_ERR_DEPENDENCY,
+           "run 3,");
+
+    start_copy(&first, &first);
+    mock_finish(&server, 1, CK_ERR_DEADLINE);
+    start_copy(&second, &second);
+    mock_finish(&server, 2, CK_OK);
+    EXPECT(ck_tensor_read(client, &first, bytes, NULL, &last_error), CK_ERR_DEPENDENCY, "run 5,");
+    EXPECT_OK(ck_tensor_read(client, &first, bytes, NULL, &last_error));
+}
+
+static void successors_number_for_a_run_is_not_given_as_its_ticket(void **state)
+{
+    (void)state;
+    mock_finish(&server, start_copy(&from, &to), CK_OK);
+    restart();
+    const ck_ticket ticket = start_copy(&from, &to);
+    mock_finish(&server, 1, CK_ERR_DEPENDENCY);
+    EXPECT(wait_for(ticket), CK_ERR_DEPENDENCY, "an earlier run that");
+}
+
+static void runs_that_were_given_up_leave_the_ring(void **state)
+{
+    (void)state;
+    mock_finish(&server, start_copy(&from, &to), CK_OK);
+    mock_die(&server);
+    server.version++;
+    for (int round = 0; round < 3; round++) { /* something listens, so a full ring would block */
+        ck_ticket ticket = 0;
+        for (int run = 0; run < RING_DEPTH; run++)
+            ticket = submit_copy(&from, &to);
+        mock_serve(&server);
+        assert_int_equal(wait_for(ticket), CK_ERR_PROTOCOL);
+        mock_die(&server);
+    }
+}
+
 static void grouped_ticket_fails_with_any_of_its_runs(void **state)
 {
     (void)state;
@@ -415,16 +493,21 @@ static void request_is_repeated_unless_it_keeps_killing_daemons(void **state)
     assert_int_equal(server.buffers, 2 + 3);
 }
 
-static void *publish(void *argument)
+static ck_program create_copier(void)
 {
-    waiter *self = argument;
     ck_builder *builder = ck_builder_create();
     const ck_value x = ck_builder_input(builder, "x", CK_U8, 0, NULL);
     ck_builder_output(builder, "y", ck_builder_copy(builder, x));
     ck_program program;
     ck_program_create(client, builder, &program, NULL);
     ck_builder_free(builder);
-    self->status = ck_program_publish(client, program, "m", NULL, NULL, NULL);
+    return program;
+}
+
+static void *publish(void *argument)
+{
+    waiter *self = argument;
+    self->status = ck_program_publish(client, create_copier(), "m", NULL, NULL, NULL);
     return NULL;
 }
 
@@ -449,6 +532,50 @@ static void publishing_and_unpublishing_are_repeated(void **state)
     mock_die(&server); /* but this one never saw the request */
     mock_serve(&server);
     EXPECT(ck_unpublish(client, "m", &last_error), CK_ERR_NOT_FOUND, "the mock refuses");
+}
+
+static void *tune(void *argument)
+{
+    waiter *self = argument;
+    const ck_tensor one = ck_tensor_view(from.buffer, 0, CK_F32, 2, (int64_t[]){1, 1});
+    const ck_gemm_desc desc = ck_gemm_of(&one, &one, &one);
+    ck_problem *problem;
+    if ((self->status = ck_problem_create_gemm(&desc, &problem, NULL)) == CK_OK)
+        self->status = ck_tune(client, problem, NULL, NULL, NULL);
+    ck_problem_free(problem);
+    return NULL;
+}
+
+static void *explain(void *argument)
+{
+    waiter *self = argument;
+    const ck_tensor pair[] = {ck_tensor_view(from.buffer, 0, CK_U8, 0, NULL),
+                              ck_tensor_view(to.buffer, 0, CK_U8, 0, NULL)};
+    ck_plan *plan;
+    self->status = ck_program_explain(client, create_copier(), pair, 2, &plan, NULL);
+    return NULL;
+}
+
+/* The next daemon may have a job, or a timed run, of the same number. */
+static void questions_about_a_dead_daemons_work_go_to_no_other(void **state)
+{
+    (void)state;
+    waiter asker;
+    restart_during(&asker, tune, WIRE__REQUEST__KIND_TUNING);
+    assert_int_equal(join(&asker), CK_ERR_RESTARTED);
+
+    server.ignored = 0;
+    server.ignores = WIRE__REQUEST__KIND_EXPLAIN;
+    start(&asker, explain, 0);
+    for (ck_ticket number = 0; !server.ignored; sched_yield()) {
+        if (server.ring->tail != server.head) {
+            mock_take(&server);
+            mock_finish(&server, ++number, CK_OK);
+        }
+    }
+    restart();
+    assert_int_equal(join(&asker), CK_ERR_RESTARTED);
+    assert_int_equal(server.ignored, 1);
 }
 
 static void replay_that_keeps_killing_daemons_is_given_up(void **state)
@@ -534,12 +661,17 @@ int main(void)
         MOCK_TEST(device_buffers_are_lost_with_their_runs),
         MOCK_TEST(unreported_failure_still_fails_dependants),
         MOCK_TEST(one_threads_loss_does_not_excuse_anothers),
+        MOCK_TEST(loss_outlasts_another_threads_work_in_the_same_buffer),
+        MOCK_TEST(reading_reports_any_failed_writer_of_those_bytes),
+        MOCK_TEST(successors_number_for_a_run_is_not_given_as_its_ticket),
+        MOCK_TEST(runs_that_were_given_up_leave_the_ring),
         MOCK_TEST(grouped_ticket_fails_with_any_of_its_runs),
         MOCK_TEST(cancelled_runs_are_not_resubmitted),
         MOCK_TEST(event_loop_never_blocks_and_keeps_its_descriptor),
         MOCK_TEST(every_sleeper_wakes_on_the_new_ring),
         MOCK_TEST(request_is_repeated_unless_it_keeps_killing_daemons),
         MOCK_TEST(publishing_and_unpublishing_are_repeated),
+        MOCK_TEST(questions_about_a_dead_daemons_work_go_to_no_other),
         MOCK_TEST(replay_that_keeps_killing_daemons_is_given_up),
         MOCK_TEST(refusal_in_the_replay_fails_the_runs_that_need_it),
         MOCK_TEST(other_protocol_version_fails_at_once_until_it_is_rolled_back),

@@ -63,6 +63,9 @@ static void answer(mock *self, const Wire__Request *request)
     Wire__Version version = WIRE__VERSION__INIT;
     reply.n_versions = 1;
     reply.versions = &(Wire__Version *){&version};
+    Wire__Tuning endless = WIRE__TUNING__INIT;
+    endless.job = 1;
+    reply.tuning = &endless;
     if (kind == self->refuses) {
         reply.status = CK_ERR_NOT_FOUND;
         reply.message = (char *)"the mock refuses";
