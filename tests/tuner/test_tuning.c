@@ -166,6 +166,56 @@ static void a_choice_holds_only_if_it_names_a_candidate(void **state)
     ck_tuning_free(field);
 }
 
+/* A scan, then the tuned problem: a lone GEMM is never replayed. */
+static ck_program create_network(ck_client *client, ck_tensor tensors[3])
+{
+    const int64_t shapes[3][2] = {{M, K}, {K, N}, {M, N}};
+    for (size_t i = 0; i < CK_COUNTOF(shapes); i++)
+        REQUIRE(ck_tensor_create(client, CK_DEVICE, CK_F16, 2, shapes[i], &tensors[i], &err));
+    ck_builder *builder = ck_builder_create();
+    const ck_value a = ck_builder_input(builder, "a", CK_F16, 2, shapes[0]);
+    const ck_value b = ck_builder_input(builder, "b", CK_F16, 2, shapes[1]);
+    const ck_op scan = ck_op_of(CK_OP_SCAN);
+    const ck_gemm_op gemm = ck_gemm_op_of(ck_builder_op(builder, &scan, &a, 1), b);
+    ck_builder_output(builder, "d", ck_builder_gemm(builder, &gemm));
+    ck_program network;
+    REQUIRE(ck_program_create(client, builder, &network, &err));
+    ck_builder_free(builder);
+    return network;
+}
+
+static void a_replayed_run_takes_up_a_choice_that_needs_more_memory(void **state)
+{
+    static const struct {
+        const char *schedule;
+        int runs; /* until it has been recorded, and until that has been reviewed */
+    } phases[] = {{"data-parallel", 4}, {"split-k", 260}};
+    ck_client *client = rig_start(*state, RIG_LIST("--tune-after", "never"), POSE);
+    ck_tuning *field;
+    ck_choices *tuned;
+    REQUIRE(tune(client, N, thorough(true), &field));
+    REQUIRE(ck_choices_export(client, &tuned, &err));
+    ck_tensor tensors[3];
+    const ck_program network = create_network(client, tensors);
+    for (size_t i = 0; i < CK_COUNTOF(phases); i++) {
+        const ck_candidate *const *found = field->candidates;
+        while (!strstr((*found)->schedule, phases[i].schedule))
+            assert_true(++found < field->candidates + field->candidate_count);
+        ck_choice choice = tuned->items[0];
+        choice.kernel = (*found)->kernel;
+        choice.schedule = (*found)->schedule;
+        assert_int_equal(import(client, choice), 1);
+        for (int run = 0; run < phases[i].runs; run++) {
+            REQUIRE(ck_run(client, network, tensors, CK_COUNTOF(tensors), &err));
+            rig_await_compiler(client);
+        }
+        assert_string_equal(rig_info(client)->last_kernel, choice.kernel);
+    }
+    ck_choices_free(tuned);
+    ck_tuning_free(field);
+    rig_stop(*state, client);
+}
+
 static void a_fleets_choices_cross_the_socket(void **state)
 {
     enum { COUNT = 20000, KEPT = 4096 };
@@ -321,6 +371,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         RIG_TEST(tuning_ranks_every_candidate_and_the_winners_serve),
         RIG_TEST(a_choice_holds_only_if_it_names_a_candidate),
+        RIG_TEST(a_replayed_run_takes_up_a_choice_that_needs_more_memory),
         RIG_TEST(a_fleets_choices_cross_the_socket),
         RIG_TEST(a_hot_problem_is_tuned_unasked),
         RIG_TEST(a_scan_gets_its_block_from_the_same_ledger),

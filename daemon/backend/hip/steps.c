@@ -16,7 +16,7 @@ typedef struct batch_stage {
     hip_device *hip;
     batch *work;    /* NULL while recording, which has one block of scratch memory */
     uint32_t uses;  /* how many runs of a step this one stands for */
-    bool makeshift; /* a faster kernel was not there */
+    bool makeshift; /* a faster kernel was not there, or had no room */
 } batch_stage;
 
 /* What a routine has learned from its runs. */
@@ -45,9 +45,11 @@ static const kernel *specialised(stage *on, const kernel_spec *spec)
 
 static ck_status borrow(stage *on, uint64_t bytes, uint64_t *address, ck_error *err)
 {
-    batch *work = ((batch_stage *)on)->work;
-    return work ? work->borrow(work, bytes, address, err)
-                : ck_fail(err, CK_ERR_LIMIT, "the routine has outgrown its scratch memory");
+    batch_stage *self = (batch_stage *)on;
+    if (self->work)
+        return self->work->borrow(self->work, bytes, address, err);
+    self->makeshift = true; /* a step may go on with a slower kernel, which must not be recorded */
+    return ck_fail(err, CK_ERR_LIMIT, "the routine has outgrown its scratch memory");
 }
 
 static gemm_choice choose(stage *on, const step *gemm, const gemm_problem *problem)
