@@ -120,10 +120,12 @@ limit_text limit_format(uint64_t setting)
     return out;
 }
 
-static uint64_t most_mappings = LINUX_DEFAULT_MAPPINGS;
+static uint64_t host_bytes, most_mappings = LINUX_DEFAULT_MAPPINGS;
 
-static void read_most_mappings(void)
+/* Once, since a device's thread asks at each new shape. */
+static void measure_host(void)
 {
+    host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
     char line[32];
     FILE *file = fopen("/proc/sys/vm/max_map_count", "re");
     if (!file)
@@ -139,11 +141,12 @@ static uint64_t measure(limit_whole whole, uint64_t pool_cap)
     struct rlimit files;
     switch (whole) {
     case LIMIT_OF_HOST_MEMORY:
-        return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+        pthread_once(&once, measure_host);
+        return host_bytes;
     case LIMIT_OF_DESCRIPTORS:
         return getrlimit(RLIMIT_NOFILE, &files) == 0 ? files.rlim_cur : LIMIT_NONE;
     case LIMIT_OF_MAPPINGS:
-        pthread_once(&once, read_most_mappings);
+        pthread_once(&once, measure_host);
         return most_mappings;
     default:
         return pool_cap;

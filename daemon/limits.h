@@ -65,8 +65,9 @@ typedef struct limit_text {
 } limit_text;
 limit_text limit_format(uint64_t setting);
 
-/* The amount in force. It takes no lock, and makes no system call unless the limit can be a
- * percentage. A percentage of a pool needs limit_in_pool(): here it gives LIMIT_NONE. */
+/* The amount in force. It takes no lock, and makes no system call unless the limit is a
+ * percentage of descriptors. A percentage of a pool needs limit_in_pool(): here it gives
+ * LIMIT_NONE. */
 uint64_t limit_get(limit_id id);
 uint64_t limit_in_pool(limit_id id, uint64_t pool_cap);
 
