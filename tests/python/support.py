@@ -35,12 +35,14 @@ class Daemon:
         options += ["--config", "/dev/null"]
         options += ["--cache-dir", self.folder, "--state-dir", self.folder, *self._options]
         posing = {"CKD_PLATFORM": "simt", "CKD_SIMT_TARGET": self._target} if self._target else {}
+        # An hour: the emulator, a sanitizer or a loaded machine could pass for a hung GPU.
+        watching = {"NOTIFY_SOCKET": str(address), "WATCHDOG_USEC": "3600000000"}
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
             notify.bind(str(address))
             notify.settimeout(300)
             self.process = subprocess.Popen(
                 ["setpriv", "--pdeathsig", "KILL", BUILD / "bin/ckd", *options],
-                env=os.environ | {"NOTIFY_SOCKET": str(address)} | posing | self._environment,
+                env=os.environ | watching | posing | self._environment,
             )
             while b"READY=1" not in notify.recv(4096):
                 pass

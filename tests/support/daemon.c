@@ -65,6 +65,8 @@ static _Noreturn void become_daemon(const test_daemon *daemon, const char *const
 
     unsetenv("JOURNAL_STREAM");
     putenv(text_of("NOTIFY_SOCKET=%s/notify", daemon->folder));
+    /* An hour: the emulator, a sanitizer or a loaded machine could pass for a hung GPU. */
+    setenv("WATCHDOG_USEC", "3600000000", 0);
     for (; env && *env; env++)
         putenv(text_of("%s", *env));
     if (listener >= 0) {
