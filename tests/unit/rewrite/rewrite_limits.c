@@ -27,8 +27,8 @@ static void the_longest_chains_are_rewritten(void **state)
         sketch_start(CK_F32, 1);
         const ck_value x = sketch_input(DIMS(BATCH, 4));
         ck_value y = cases[i].is_constant ? sketch_weight(DIMS(4)) : x;
-        for (unsigned step = 1; step < IR_MAX_OPS; step++)
-            y = sketch_unary(step % 2 ? CK_FN_NEGATE : CK_FN_ABS, y);
+        for (unsigned op = 1; op < IR_MAX_OPS; op++)
+            y = sketch_unary(op % 2 ? CK_FN_NEGATE : CK_FN_ABS, y);
         sketch_output(ADD(x, cases[i].is_dead ? x : y));
         outcome got = outcome_of_sketch();
         assert_in_range(got.better.program->op_count, 1, cases[i].most_ops);
