@@ -4,6 +4,7 @@
 #include "daemon/backend/cpu/ops.h"
 #include "daemon/backend/cpu/totals.h"
 #include "daemon/backend/cpu/values.h"
+#include "daemon/backend/cpu/vector_math.h"
 #include "daemon/fail.h"
 #include "proto/number.h"
 
@@ -108,6 +109,46 @@ static void summarise_rows(void *context, share part)
     }
 }
 
+WIDEST_VECTORS static void softmax_row(float *y, const float *x, int length)
+{
+    const float largest = (float)totals_largest(x, CK_F32, length, 1);
+    for (int i = 0; i < length; i++)
+        y[i] = x[i] - largest;
+    for (int i = 0; i < length; i++)
+        y[i] = expf(y[i]);
+    const float factor = (float)(1 / totals_sum(y, CK_F32, length));
+    for (int i = 0; i < length; i++)
+        y[i] *= factor;
+}
+
+static void softmax_rows(void *context, share part)
+{
+    const rows_job *job = context;
+    for (uint64_t index = part.first; index < part.end; index++) {
+        uint64_t at[ROWS_TENSORS];
+        loops_locate(&job->across, (int64_t)index, at);
+        softmax_row((float *)cpu_pointer(at[ROWS_RESULT]), (const float *)cpu_pointer(at[ROWS_X]),
+                    (int)job->along.axes[0].length);
+    }
+}
+
+/* Dense rows of f32 can keep their exponentials in the result, and so take each only once. */
+static bool is_dense_softmax(const rows_job *job)
+{
+    bool is_so = job->problem.kind == ROWS_SOFTMAX && job->along.axes[0].length <= INT32_MAX;
+    for (uint32_t i = ROWS_X; i <= ROWS_RESULT; i++)
+        is_so &=
+            job->problem.tensors[i].type == CK_F32 && loops_is_dense(&job->along, i, sizeof(float));
+    return is_so;
+}
+
+static void each_row(rows_job *job, void (*work)(void *context, share part))
+{
+    rows_loops(&job->problem, false, ROWS_TENSORS, &job->across);
+    spread_loop(work, job, (uint64_t)loops_elements(&job->across),
+                ELEMENT_COST * (uint64_t)loops_elements(&job->along));
+}
+
 static ck_status run_map(void *context, const step *map, ck_error *err)
 {
     (void)context;
@@ -123,15 +164,17 @@ ck_status cpu_rows(const step *work, ck_error *err)
     if (job.problem.kind == ROWS_GIVEN)
         return rows_finish(&job.problem, run_map, NULL, err);
 
+    rows_loops(&job.problem, true, ROWS_RESIDUAL + 1, &job.along);
+    memset(job.along.addresses, 0, sizeof job.along.addresses);
+    if (is_dense_softmax(&job)) {
+        each_row(&job, softmax_rows);
+        return CK_OK;
+    }
     void *statistics = malloc(rows_statistics_bytes(&job.problem));
     if (!statistics)
         return fail_no_host_memory(err);
     rows_place_statistics(&job.problem, (uintptr_t)statistics);
-    rows_loops(&job.problem, false, ROWS_TENSORS, &job.across);
-    rows_loops(&job.problem, true, ROWS_RESIDUAL + 1, &job.along);
-    memset(job.along.addresses, 0, sizeof job.along.addresses);
-    spread_loop(summarise_rows, &job, (uint64_t)loops_elements(&job.across),
-                ELEMENT_COST * (uint64_t)loops_elements(&job.along));
+    each_row(&job, summarise_rows);
     const ck_status status = rows_finish(&job.problem, run_map, NULL, err);
     free(statistics);
     return status;
