@@ -141,6 +141,8 @@ static void triangle(onnx_importer *self, const onnx_operator *row)
 static void eye_like(onnx_importer *self, const onnx_operator *row)
 {
     const onnx_value *x = onnx_input(self, 0);
+    if (x->shape.rank != 2)
+        onnx_invalid(self, "its input has %u axes, not 2", x->shape.rank);
     const int64_t type = onnx_int(self, "dtype", 0);
     onnx_value *k = onnx_integer(self, onnx_number(onnx_int(self, "k", 0)));
     onnx_give(self, 0,

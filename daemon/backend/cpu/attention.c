@@ -109,7 +109,7 @@ WIDEST_VECTORS static void weigh(attending *self, int row, int count)
     const float level = highest == -INFINITY ? 0 : highest;
     const float decay = expf(self->highest[row] - level);
     for (int i = 0; i < count; i++)
-        scores[i] = expf(scores[i] - level);
+        scores[i] = flushed_expf(scores[i] - level);
     for (int i = 0; i < self->value_dim; i++)
         sums[i] *= decay;
     self->total[row] = self->total[row] * decay + (float)totals_sum(scores, CK_F32, count);

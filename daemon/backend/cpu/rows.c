@@ -115,7 +115,7 @@ WIDEST_VECTORS static void softmax_row(float *y, const float *x, int length)
     for (int i = 0; i < length; i++)
         y[i] = x[i] - largest;
     for (int i = 0; i < length; i++)
-        y[i] = expf(y[i]);
+        y[i] = flushed_expf(y[i]);
     const float factor = (float)(1 / totals_sum(y, CK_F32, length));
     for (int i = 0; i < length; i++)
         y[i] *= factor;

@@ -34,7 +34,7 @@ WIDEST_VECTORS static void NAMED(apply_real)(values *to, REAL *y, ck_function fu
         CASE(CEIL, NAMED(ceil)(a[i]));
         CASE(ROUND, NAMED(rint)(a[i]));
         CASE(RELU, a[i] < 0 ? 0 : a[i]);
-        CASE(GELU, a[i] / 2 * NAMED(erfc)(a[i] * (REAL)-M_SQRT1_2));
+        CASE(GELU, a[i] / 2 * NAMED(flushed_erfc)(a[i] * (REAL)-M_SQRT1_2));
         CASE(GELU_TANH, a[i] * NAMED(real_sigmoid)(slope * (a[i] + bend * a[i] * a[i] * a[i])));
         CASE(SILU, a[i] * NAMED(real_sigmoid)(a[i]));
         CASE(SIGMOID, NAMED(real_sigmoid)(a[i]));
