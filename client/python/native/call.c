@@ -94,15 +94,20 @@ static bool outwait(const call *self, ck_ticket ticket)
     return finished;
 }
 
+static ck_status stage_and_submit(const call *self, call_submit *submit, const void *op,
+                                  staging *through, ck_ticket *ticket, ck_error *err)
+{
+    const ck_status status = move_staged(self, through, false, err);
+    return status == CK_OK ? submit(self->owner->client, op, ticket, err) : status;
+}
+
 /* The GIL is released once, since taking it back can cost a whole time slice. */
 static bool execute(const call *self, call_submit *submit, const void *op, staging *through)
 {
     ck_error err;
     ck_ticket ticket = 0;
     PyThreadState *thread = PyEval_SaveThread();
-    ck_status status = move_staged(self, through, false, &err);
-    if (status == CK_OK)
-        status = submit(self->owner->client, op, &ticket, &err);
+    ck_status status = stage_and_submit(self, submit, op, through, &ticket, &err);
     if (status == CK_OK)
         status = await(self, ticket, thread, &err);
     if (status == CK_OK)
@@ -131,9 +136,7 @@ static bool start(call *self, call_submit *submit, const void *op, staging *thro
     ck_error err;
     ck_ticket ticket = 0;
     PyThreadState *thread = PyEval_SaveThread();
-    ck_status status = move_staged(self, through, false, &err);
-    if (status == CK_OK)
-        status = submit(self->owner->client, op, &ticket, &err);
+    ck_status status = stage_and_submit(self, submit, op, through, &ticket, &err);
     ck_set_thread_policy(NULL, NULL);
     PyEval_RestoreThread(thread);
     if (status != CK_OK) {

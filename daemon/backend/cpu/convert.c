@@ -34,13 +34,6 @@ WIDEST_VECTORS static void store_halves(uint16_t *restrict to, ck_type type, int
             to[i * stride] = number_to_bf16((float)from[i]);
 }
 
-WIDEST_VECTORS static void load_floats(double *restrict to, const float *restrict from,
-                                       int64_t stride, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++)
-        to[i] = from[i * stride];
-}
-
 WIDEST_VECTORS static void store_floats(float *restrict to, int64_t stride,
                                         const double *restrict from, int64_t count)
 {
@@ -55,11 +48,8 @@ void convert_to_floats(float *to, line from, int64_t count)
 
 void convert_to_doubles(double *to, line from, int64_t count)
 {
-    if (from.type == CK_F32)
-        load_floats(to, (const float *)from.array + from.first, from.stride, count);
-    else
-        for (int64_t i = 0; i < count; i++)
-            to[i] = number_load(from.array, from.type, (size_t)(from.first + i * from.stride));
+    for (int64_t i = 0; i < count; i++)
+        to[i] = number_load(from.array, from.type, (size_t)(from.first + i * from.stride));
 }
 
 void convert_from_doubles(line to, const double *from, int64_t count)

@@ -5,8 +5,6 @@
 #include "daemon/backend/cpu/ops.h"
 #include "daemon/backend/image.h"
 
-#define PIXEL_RUN 256 /* channels that are filtered at once */
-
 typedef struct pixel {
     int64_t n, at[CK_MAX_SPACE];
 } pixel;

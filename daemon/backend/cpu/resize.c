@@ -4,6 +4,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+#define PIXEL_RUN 256 /* channels that are filtered at once */
+
 /* An element of x on one axis, and the share of the one after it. */
 typedef struct source {
     int64_t index;

@@ -185,7 +185,7 @@ ck_status raw_receive(raw *self)
     return ck_fail(&self->err, (ck_status)self->reply->status, "%s", self->reply->message);
 }
 
-ck_status raw_create_buffer(raw *self, uint64_t handle, int kind, uint64_t bytes, int fd)
+void raw_ask_for_buffer(raw *self, uint64_t handle, int kind, uint64_t bytes, int fd)
 {
     Wire__CreateBuffer message = WIRE__CREATE_BUFFER__INIT;
     message.handle = handle;
@@ -194,6 +194,11 @@ ck_status raw_create_buffer(raw *self, uint64_t handle, int kind, uint64_t bytes
     raw_send(self, WIRE__REQUEST__KIND_CREATE_BUFFER, &message, fd);
     if (fd >= 0)
         close(fd);
+}
+
+ck_status raw_create_buffer(raw *self, uint64_t handle, int kind, uint64_t bytes, int fd)
+{
+    raw_ask_for_buffer(self, handle, kind, bytes, fd);
     return raw_receive(self);
 }
 

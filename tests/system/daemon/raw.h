@@ -74,6 +74,8 @@ ck_status raw_receive(raw *self);
 
 /* These close `fd` and free `message`. */
 ck_status raw_create_buffer(raw *self, uint64_t handle, int kind, uint64_t bytes, int fd);
+/* The same, leaving the reply unread. */
+void raw_ask_for_buffer(raw *self, uint64_t handle, int kind, uint64_t bytes, int fd);
 ck_status raw_create_program(raw *self, Wire__CreateProgram *message);
 
 void raw_release(raw *self, uint64_t handle);

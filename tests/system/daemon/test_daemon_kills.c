@@ -15,25 +15,14 @@ enum { DEVICE = RAW_FREE_HANDLE, SHARED, NEXT };
 
 static int busy[2]; /* a pipe, with a byte from each victim that has work under way */
 
-static void ask_for_buffer(raw *client, int kind, uint64_t bytes, int fd)
-{
-    Wire__CreateBuffer wanted = WIRE__CREATE_BUFFER__INIT;
-    wanted.handle = NEXT;
-    wanted.kind = (Wire__CreateBuffer__Kind)kind;
-    wanted.bytes = bytes;
-    raw_send(client, WIRE__REQUEST__KIND_CREATE_BUFFER, &wanted, fd);
-    if (fd >= 0)
-        close(fd);
-}
-
 static void ask_for_something(raw *client, unsigned choice)
 {
     if (choice % 4 == 0) {
-        ask_for_buffer(client, RAW_CONSTANT, MIB, sample_memfd(MIB, RAW_SEALED));
+        raw_ask_for_buffer(client, NEXT, RAW_CONSTANT, MIB, sample_memfd(MIB, RAW_SEALED));
     } else if (choice % 4 == 1) {
-        ask_for_buffer(client, RAW_SHARED, MIB, sample_memfd(MIB, F_SEAL_SHRINK));
+        raw_ask_for_buffer(client, NEXT, RAW_SHARED, MIB, sample_memfd(MIB, F_SEAL_SHRINK));
     } else if (choice % 4 == 2) {
-        ask_for_buffer(client, RAW_DEVICE, MIB, -1);
+        raw_ask_for_buffer(client, NEXT, RAW_DEVICE, MIB, -1);
     } else {
         Wire__CreateProgram *message = sample_program(SAMPLE_CHAIN, NEXT, RAW_WEIGHT);
         message->ops[0]->reals[0] = getpid();
