@@ -2,6 +2,8 @@
  * so it is all atomics, and keeping it costs a few plain stores. It starts as all zeros. */
 #pragma once
 
+#include "daemon/counter.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -33,13 +35,6 @@ typedef struct vitals {
     _Atomic uint32_t compilers;      /* that are running */
     _Atomic uint32_t compiler_waits; /* by the device's thread, or within an errand */
 } vitals;
-
-/* For a counter that one thread writes. */
-static inline void vitals_count(_Atomic uint64_t *counter)
-{
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
-}
 
 /* The post's first `user_count` users must be there already. */
 static inline void vitals_occupy(vitals_post *post, uint64_t fingerprint, uint32_t user_count,

@@ -88,7 +88,7 @@ void client_complete(client *self, run *done, ck_status status, ck_ticket cause,
     const ck_ticket ticket = done->ticket;
     if (status != CK_OK) {
         poison_add(&self->poison, done, cause);
-        meter_add(&self->peer->meter.failures, 1);
+        counter_add(&self->peer->meter.failures, 1);
     }
     run_free(cache, done);
     atomic_store_explicit(&self->session->ring->completions[ticket % RING_DEPTH],

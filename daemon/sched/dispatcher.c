@@ -80,8 +80,7 @@ static void tend(dispatcher *self, client *each, uint64_t now_ns, client **answe
     const bool had_work = client_has_work(each);
     *progress |= collect(self, each, now_ns);
     if (each->had_work)
-        atomic_store_explicit(&each->demand_ns, each->demand_ns + now_ns - each->last_busy_ns,
-                              memory_order_relaxed);
+        counter_add(&each->demand_ns, now_ns - each->last_busy_ns);
     each->had_work = client_has_work(each);
 
     if (had_work || each->had_work || each->answered) {

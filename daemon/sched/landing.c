@@ -43,8 +43,8 @@ static void count_runs(launcher *self, const mission *task, uint64_t now_ns)
     for (run *const *each = task->runs; each < task->runs + task->count; each++)
         meter_count(&(*each)->client->peer->meter, task->lane, task->count,
                     now_ns - (*each)->read_ns);
-    meter_add(&self->landed_runs, task->count);
-    meter_add(&self->landed_batches, 1);
+    counter_add(&self->landed_runs, task->count);
+    counter_add(&self->landed_batches, 1);
 }
 
 void launcher_conclude(launcher *self, mission *task)
@@ -91,7 +91,7 @@ static void land_together(launcher *self, uint64_t finished)
     for (uint64_t each = self->landed; each < finished; each++)
         expected_ns += self->flights[each % LAUNCHER_MAX_FLIGHTS].expected_ns + 1;
     self->last_landing_ns = now_ns;
-    meter_add(&self->busy_ns, elapsed_ns);
+    counter_add(&self->busy_ns, elapsed_ns);
 
     while (self->landed < finished) {
         const flight *oldest = &self->flights[self->landed++ % LAUNCHER_MAX_FLIGHTS];
@@ -112,7 +112,7 @@ static void land_together(launcher *self, uint64_t finished)
         launcher_conclude(self, task);
         self->home->batches_retired++;
     }
-    vitals_count(&self->dev->vitals.landings);
+    counter_add(&self->dev->vitals.landings, 1);
     launcher_settle_trial(self);
 }
 

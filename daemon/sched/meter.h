@@ -2,6 +2,7 @@
  * stores, and any thread may read. */
 #pragma once
 
+#include "daemon/counter.h"
 #include "proto/latency.h"
 
 #include <stdatomic.h>
@@ -20,19 +21,13 @@ typedef struct reading {
     uint64_t latencies[LATENCY_BUCKETS];
 } reading;
 
-static inline void meter_add(_Atomic uint64_t *count, uint64_t amount)
-{
-    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + amount,
-                          memory_order_relaxed);
-}
-
 /* A run has left the device. */
 static inline void meter_count(meter *self, unsigned lane, uint32_t batch_size, uint64_t latency_ns)
 {
     atomic_store_explicit(&self->lane, lane, memory_order_relaxed);
-    meter_add(&self->company, batch_size);
-    meter_add(&self->latency_ns, latency_ns);
-    meter_add(&self->latencies[latency_bucket(latency_ns / 1000)], 1);
+    counter_add(&self->company, batch_size);
+    counter_add(&self->latency_ns, latency_ns);
+    counter_add(&self->latencies[latency_bucket(latency_ns / 1000)], 1);
 }
 
 static inline void meter_read(const meter *self, reading *sum)

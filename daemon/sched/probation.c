@@ -44,7 +44,7 @@ bool probation_has_trial(void)
 
 static void nap(vitals *own)
 {
-    vitals_count(&own->beats);
+    counter_add(&own->beats, 1);
     usleep(NAP_US);
 }
 

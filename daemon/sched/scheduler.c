@@ -46,7 +46,7 @@ static void *serve(void *argument)
     while (read_mail(self)) {
         uint64_t progress_ns = clock_ns();
         do { /* at least one step, so that a flood of mail cannot stop the work */
-            vitals_count(&self->dispatcher.launcher.dev->vitals.beats);
+            counter_add(&self->dispatcher.launcher.dev->vitals.beats, 1);
             if (dispatcher_step(&self->dispatcher))
                 progress_ns = clock_ns();
             else

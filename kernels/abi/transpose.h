@@ -7,7 +7,7 @@
 #define ABI_SECTOR_BYTES 32   /* which are best written all at once */
 
 /* The walk's tensors. The last two count. */
-enum { ABI_TILE_TO, ABI_TILE_FROM, ABI_TILE_LINE, ABI_TILE_COLUMN, ABI_TILE_TENSORS };
+enum { ABI_TILE_TO, ABI_TILE_FROM, ABI_TILE_LINE, ABI_TILE_COLUMN };
 
 /* With no padding, so that equal tilings have equal bytes. An *inverse* is 2^31 over a count,
  * rounded up. */
