@@ -57,6 +57,34 @@ def test_the_first_nan_wins_in_any_block(ck):
     check(ck.max(x, 1), x.max(1))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_extremes_of_every_sign_and_size(ck, dtype):
+    kinds = np.finfo(dtype)
+    sizes = np.array([0, kinds.smallest_subnormal, 1, kinds.max, np.inf, np.nan], dtype)
+    edges = np.concatenate([sizes, -sizes])
+    x = np.repeat(edges, len(edges) * 700).reshape(-1, 700)
+    x[:, 530] = np.tile(edges, len(edges))
+    check(ck.max(x, 1), x.max(1), dtype)
+    check(ck.min(x, 1), x.min(1), dtype)
+    check(ck.argmax(x, 1), x.argmax(1), np.int64)
+    check(ck.argmin(x, 1), x.argmin(1), np.int64)
+
+
+@pytest.mark.parametrize("apart", [1, 2])
+def test_every_half_and_the_ties_between(ck, apart):
+    def spaced(values):
+        return ck.array(np.repeat(values, apart))[::apart]
+
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    finite = np.sort(halves[np.isfinite(halves)]).astype(np.float32)
+    ties = np.append((finite[:-1] + finite[1:]) / 2, np.float32([-65520, 65520]))
+    floats = np.concatenate([ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties)])
+    with np.errstate(over="ignore", invalid="ignore"):
+        check(ck.cast(spaced(halves), "float32"), halves)
+        out = spaced(np.zeros(len(floats), np.float16))
+        check(ck.cast(floats, "float16", out=out), floats.astype(np.float16), np.float16)
+
+
 @pytest.mark.parametrize("k", [1, 20, 700])
 @pytest.mark.parametrize("trend", [0, 1, -1])
 def test_top_k_keeps_the_first_among_equals(ck, k, trend):

@@ -141,12 +141,12 @@ static void attend_block(attending *self, int64_t query, int count)
                       width, keys, true, self->sums, width);
     }
     for (int row = 0; row < count; row++) {
-        double values[DIM];
+        float values[DIM];
         for (int i = 0; i < width; i++)
             values[i] = self->total[row] == 0 ? 0 : self->sums[row * width + i] / self->total[row];
-        convert_from_doubles(heads_row(self->work->result.parts, self->batch, self->head,
-                                       self->queries.first + query + row),
-                             values, width);
+        convert_from_floats(heads_row(self->work->result.parts, self->batch, self->head,
+                                      self->queries.first + query + row),
+                            values, width);
     }
 }
 

@@ -3,9 +3,9 @@
 
 #include "daemon/backend/cpu/ops.h"
 
-/* For loops that are worth compiling twice. */
+/* For loops that are worth compiling for each width. */
 #ifdef __x86_64__
-#define WIDEST_VECTORS __attribute__((target_clones("avx2", "default")))
+#define WIDEST_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define WIDEST_VECTORS
 #endif
@@ -24,6 +24,7 @@ static inline line line_of(const view *tensor, int64_t offset, uint32_t axis)
 
 void convert_to_floats(float *to, line from, int64_t count);
 void convert_to_doubles(double *to, line from, int64_t count);
+void convert_from_floats(line to, const float *from, int64_t count);
 void convert_from_doubles(line to, const double *from, int64_t count);
 
 /* The elements as dense floats: where they lie, if they are that already, or else in `room`. */

@@ -45,12 +45,16 @@ static void prepare(strip *self, int64_t rows)
 {
     const ir_gemm *gemm = &self->work->op->gemm;
     const view *bias = operand_view(&self->work->operands[IR_GEMM_BIAS]);
-    values_fill(&self->beta, self->type, gemm->beta, self->count * (int)rows);
-    values_fill(&self->column_factors, self->type, gemm->alpha, self->count);
-    for (int j = 0; self->outer[1].values && j < self->count; j++)
-        values_set(&self->column_factors, self->type, j,
-                   gemm->alpha * matrix_scale_at(&self->outer[1], 0, self->first + j));
-    repeat_row(&self->column_factors, self->type, self->count, rows);
+    if (self->work->operands[IR_GEMM_C].count && gemm->beta != 1)
+        values_fill(&self->beta, self->type, gemm->beta, self->count * (int)rows);
+    if (self->outer[1].values) {
+        for (int j = 0; j < self->count; j++)
+            values_set(&self->column_factors, self->type, j,
+                       gemm->alpha * matrix_scale_at(&self->outer[1], 0, self->first + j));
+        repeat_row(&self->column_factors, self->type, self->count, rows);
+    } else if (gemm->alpha != 1) {
+        values_fill(&self->column_factors, self->type, gemm->alpha, self->count * (int)rows);
+    }
     if (!bias)
         return;
     values_load_as(&self->bias, self->type,

@@ -14,6 +14,7 @@ typedef struct map_job {
     const ck_map_attributes *map;
     ir_typing typing;
     ck_type result;
+    int64_t last; /* the node whose values are stored */
     loops nest;
     uint8_t tensors[CK_MAP_NODES];
 } map_job;
@@ -102,7 +103,7 @@ static void evaluate(const map_job *job, int64_t n, const block *self, values *t
 /* Where the last node can put its values so that they need no store; NULL if nowhere. */
 static values *final_place(const map_job *job, const block *self)
 {
-    const int64_t last = job->map->count - 1;
+    const int64_t last = job->last;
     values *place = values_in_place(run_of(job, self->addresses, 0, job->result, self->count));
     bool can = self->is_in_one_row && job->typing.types[last] == job->result &&
                ck_function_arity(job->map->nodes[last].function) > 0;
@@ -113,7 +114,7 @@ static values *final_place(const map_job *job, const block *self)
 
 static void map_block(const map_job *job, block *self)
 {
-    const int64_t last = job->map->count - 1;
+    const int64_t last = job->last;
     loops_locate(&job->nest, self->first, self->addresses);
     for (int64_t n = 0; n <= last; n++)
         self->held[n] = &self->nodes[n];
@@ -125,9 +126,9 @@ static void map_block(const map_job *job, block *self)
         return;
     const values *result =
         values_convert(&spare, job->result, self->held[last], job->typing.types[last], self->count);
-    if (result == self->held[last] && result != &self->nodes[last]) /* perhaps the result itself */
-        result =
-            memcpy(&spare, result, (size_t)self->count * ck_type_size(job->typing.types[last]));
+    if (job->typing.types[last] == job->result && result != &self->nodes[last])
+        result = memcpy(&spare, result, /* perhaps the result itself */
+                        (size_t)self->count * ck_type_size(job->result));
     move(job, self, result);
 }
 
@@ -150,6 +151,13 @@ static void map_share(void *context, share part)
     }
 }
 
+/* A final cast to the result's type is what the store does anyway. */
+static int64_t stored_node(const ck_map_attributes *map, ck_type result)
+{
+    const ck_map_node *last = &map->nodes[map->count - 1];
+    return last->function == CK_FN_CAST && last->type == result ? last->a : map->count - 1;
+}
+
 ck_status cpu_map_step(const step *work, ck_error *err)
 {
     (void)err;
@@ -158,7 +166,8 @@ ck_status cpu_map_step(const step *work, ck_error *err)
     ck_type types[IR_MAX_OPERANDS];
     step_operand_types(work, types);
     map_job job = {&work->op->with.map, ir_expression_typing(&work->op->with.map, types),
-                   work->result.parts->type};
+                   work->result.parts->type,
+                   stored_node(&work->op->with.map, work->result.parts->type)};
     loops_of_map(&job.nest, work, 0, job.tensors);
     spread_loop(map_share, &job, (uint64_t)loops_elements(&job.nest),
                 NODE_COST * (uint64_t)(job.map->count + 1));

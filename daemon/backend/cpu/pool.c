@@ -65,12 +65,10 @@ static void pool_pixel(const step *work, const view *x, const view *result, cons
         const line to = pixel_channels(result, *place, first);
         for (int i = 0; averages && i < count; i++)
             totals.doubles[i] /= counted;
-        values wide;
-        if (!averages && to.type == CK_F32)
-            values_store(values_run_of(to, count), &totals, 0);
+        if (averages)
+            convert_from_doubles(to, totals.doubles, count);
         else
-            convert_from_doubles(to, values_convert(&wide, CK_F64, &totals, held, count)->doubles,
-                                 count);
+            convert_from_floats(to, totals.floats, count);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/backend/cpu/convert.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #define LANES 16
 
@@ -46,24 +47,31 @@ WIDEST_VECTORS static double squares(const void *x, ck_type type, int count, dou
     return add_lanes(sums);
 }
 
-#define KEEP_LARGER(most, next) ((most) = (next) > (most) || isnan(next) ? (next) : (most))
-#define RETURN_LARGEST(real)                                                                       \
+/* Compares the bits, since a maximum of integers vectorises as it stands. Those of a negative float
+ * run the wrong way, and a NaN has the largest magnitude. */
+#define IN_ORDER(bits, magnitude) ((bits) < 0 ? (bits) ^ (magnitude) : (bits))
+#define RETURN_LARGEST(real, whole, magnitude)                                                     \
     do {                                                                                           \
-        real most[LANES];                                                                          \
-        for (int lane = 0; lane < LANES; lane++)                                                   \
-            most[lane] = -INFINITY;                                                                \
-        EACH_OF(real, (it *= (real)sign, KEEP_LARGER(most[lane], it)));                            \
-        for (int half = LANES / 2; half; half /= 2)                                                \
-            for (int lane = 0; lane < half; lane++)                                                \
-                KEEP_LARGER(most[lane], most[lane + half]);                                        \
-        return most[0];                                                                            \
+        union {                                                                                    \
+            real value;                                                                            \
+            whole bits;                                                                            \
+        } it = {INFINITY};                                                                         \
+        const whole infinity = it.bits, flip = sign < 0 ? ~(magnitude) : 0;                        \
+        whole most = ~infinity, widest = 0;                                                        \
+        for (int i = 0; i < count; i++) {                                                          \
+            it.value = ((const real *)x)[i];                                                       \
+            most = MAX(most, IN_ORDER(it.bits ^ flip, magnitude));                                 \
+            widest = MAX(widest, it.bits & (magnitude));                                           \
+        }                                                                                          \
+        it.bits = IN_ORDER(most, magnitude);                                                       \
+        return widest > infinity ? NAN : it.value;                                                 \
     } while (0)
 
 WIDEST_VECTORS static double largest(const void *x, ck_type type, int count, double sign)
 {
     if (type == CK_F64)
-        RETURN_LARGEST(double);
-    RETURN_LARGEST(float);
+        RETURN_LARGEST(double, int64_t, INT64_MAX);
+    RETURN_LARGEST(float, int32_t, INT32_MAX);
 }
 
 #define RETURN_PLACE(real)                                                                         \

@@ -26,20 +26,23 @@
             EACH((here = first + i * apart, (statement)));                                         \
     } while (0)
 
+/* For floats of 8 or 16 bits. */
+static inline line line_of_narrow(values_run run)
+{
+    return (line){cpu_pointer(run.address), run.type, 0,
+                  number_is_fp8(run.type) ? run.stride : run.stride / 2};
+}
+
 WIDEST_VECTORS static void load(values *restrict to, int at, values_run from)
 {
     const int count = from.count;
     float *floats = to->floats + at;
     if (from.type == CK_F32)
         EACH_ELEMENT(from, float, floats[i] = *here);
-    else if (from.type == CK_F16)
-        EACH_ELEMENT(from, uint16_t, floats[i] = number_from_f16(*here));
-    else if (from.type == CK_BF16)
-        EACH_ELEMENT(from, uint16_t, floats[i] = number_from_bf16(*here));
     else if (from.type == CK_F64)
         EACH_ELEMENT(from, double, to->doubles[at + i] = *here);
-    else if (number_is_fp8(from.type))
-        EACH_ELEMENT(from, uint8_t, floats[i] = number_from_fp8(*here, from.type));
+    else if (number_is_float(from.type))
+        convert_to_floats(floats, line_of_narrow(from), count);
     else if (from.type == CK_I64 || from.type == CK_U64)
         EACH_ELEMENT(from, int64_t, to->integers[at + i] = *here);
     else if (from.type == CK_I32)
@@ -63,14 +66,10 @@ WIDEST_VECTORS static void store(values_run to, const values *restrict from, int
     const float *floats = from->floats + at;
     if (to.type == CK_F32)
         EACH_ELEMENT(to, float, *here = floats[i]);
-    else if (to.type == CK_F16)
-        EACH_ELEMENT(to, uint16_t, *here = number_to_f16(floats[i]));
-    else if (to.type == CK_BF16)
-        EACH_ELEMENT(to, uint16_t, *here = number_to_bf16(floats[i]));
     else if (to.type == CK_F64)
         EACH_ELEMENT(to, double, *here = from->doubles[at + i]);
-    else if (number_is_fp8(to.type))
-        EACH_ELEMENT(to, uint8_t, *here = number_to_fp8(floats[i], to.type));
+    else if (number_is_float(to.type))
+        convert_from_floats(line_of_narrow(to), floats, count);
     else if (to.type == CK_I64 || to.type == CK_U64)
         EACH_ELEMENT(to, int64_t, *here = from->integers[at + i]);
     else if (to.type == CK_I32)
