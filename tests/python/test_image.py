@@ -40,6 +40,26 @@ def test_conv(ck, name, dtype, result):
     check(ck.conv(channels_last, ck.constant(w), None, *options), want, result)
 
 
+DEPTHWISE = {
+    "line": ((2, 600, 40), (5,), [2], [(3, 1)], [2]),
+    "plane": ((3, 20, 61, 47), (3, 2), [1, 2], [(1, 0), (2, 2)], [2, 1]),
+    "volume": ((3, 24, 15, 16, 17), (2, 3, 2), [2, 1, 3], [(0, 1), (1, 1), (2, 0)], [1, 2, 1]),
+    "window beyond x": ((1, 5, 2, 9), (3, 3), [1, 1], [(1, 1), (1, 1)], [1, 1]),
+}
+
+
+@pytest.mark.parametrize("name", DEPTHWISE)
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_depthwise_conv(ck, name, dtype):
+    x_shape, window, *options = DEPTHWISE[name]
+    channels = x_shape[1]
+    x, w = whole(*x_shape, dtype=dtype), whole(channels, 1, *window, dtype=dtype)
+    want = convolve(x, w, *options, channels)
+    check(ck.conv(x, w, None, *options, channels), want, dtype)
+    channels_last = np.moveaxis(ck.array(np.moveaxis(x, 1, -1).copy()), -1, 1)
+    check(ck.conv(channels_last, w, None, *options, channels), want, dtype)
+
+
 @pytest.mark.parametrize("name", GEOMETRIES)
 def test_a_transposed_conv_is_the_adjoint(ck, name):
     x_shape, w_shape, *options = GEOMETRIES[name]

@@ -11,11 +11,14 @@
 
 typedef struct depthwise {
     const window *conv;
-    float *bank; /* [taps, channels], and then the bias */
+    float *bank;      /* [taps, channels], and then the bias */
+    int64_t *offsets; /* of each tap from the first, if x is dense floats that a window fits */
 } depthwise;
 
-WIDEST_VECTORS static void add_taps(float *restrict sums, const float *const *taps,
-                                    const float *const *weights, int count)
+static const float zeros[VALUES_COUNT];
+
+static inline void add_taps(float *restrict sums, const float *const *taps,
+                            const float *const *weights, int count)
 {
     const float *a = taps[0], *b = taps[1], *c = taps[2];
     const float *u = weights[0], *v = weights[1], *w = weights[2];
@@ -23,40 +26,64 @@ WIDEST_VECTORS static void add_taps(float *restrict sums, const float *const *ta
         sums[i] += a[i] * u[i] + b[i] * v[i] + c[i] * w[i];
 }
 
-static void filter_channels(const depthwise *job, const pixel *place, int64_t first, int count)
+/* A tap's place in the window, on one axis. */
+static int64_t tap_along(const window *it, int64_t tap, int axis)
 {
-    static const float zeros[VALUES_COUNT];
-    const window *it = job->conv;
-    const int64_t *shape = it->filters.shape;
-    values sums, activated;
-    memcpy(sums.floats, job->bank + it->taps * shape[0] + first, (size_t)count * sizeof(float));
+    for (int inner = CK_MAX_SPACE - 1; inner > axis; inner--)
+        tap /= it->filters.shape[2 + inner];
+    return tap % it->filters.shape[2 + axis];
+}
 
-    float rooms[TAPS_AT_ONCE][VALUES_COUNT];
-    const float *taps[TAPS_AT_ONCE], *weights[TAPS_AT_ONCE], *next = job->bank + first;
-    int held = 0;
-    pixel from = {place->n};
-    for (int64_t d = 0; d < shape[2]; d++) {
-        from.at[0] = window_source(it, 0, place->at[0], d);
-        for (int64_t h = 0; h < shape[3]; h++) {
-            from.at[1] = window_source(it, 1, place->at[1], h);
-            for (int64_t w = 0; w < shape[4]; w++, next += shape[0]) {
-                from.at[2] = window_source(it, 2, place->at[2], w);
-                taps[held] = (from.at[0] | from.at[1] | from.at[2]) < 0
-                                 ? zeros
-                                 : convert_floats_of(pixel_channels(&it->x, from, first), count,
-                                                     rooms[held]);
-                weights[held++] = next;
-                if (held == TAPS_AT_ONCE) {
-                    add_taps(sums.floats, taps, weights, count);
-                    held = 0;
-                }
-            }
-        }
+/* The channels under the first tap, if the others are at their offsets from there; else NULL. */
+static inline const float *whole_window(const depthwise *job, const pixel *place, int64_t first)
+{
+    const window *it = job->conv;
+    pixel corner = {place->n};
+    for (int axis = 0; job->offsets && axis < CK_MAX_SPACE; axis++) {
+        corner.at[axis] = window_source(it, axis, place->at[axis], 0);
+        if (corner.at[axis] < 0 ||
+            window_source(it, axis, place->at[axis], it->filters.shape[2 + axis] - 1) < 0)
+            return NULL;
     }
-    for (int i = held; i < TAPS_AT_ONCE; i++)
-        taps[i] = weights[i] = zeros;
-    if (held)
+    const line channels = pixel_channels(&it->x, corner, first);
+    return job->offsets ? (const float *)channels.array + channels.first : NULL;
+}
+
+/* The channels under the tap at `*at` in the window, which it moves on to the next. */
+static inline const float *next_tap(const window *it, const pixel *place, int64_t *at,
+                                    int64_t first, int count, float *room)
+{
+    pixel from = {place->n};
+    for (int axis = 0; axis < CK_MAX_SPACE; axis++)
+        from.at[axis] = window_source(it, axis, place->at[axis], at[axis]);
+    for (int axis = CK_MAX_SPACE - 1; axis >= 0 && ++at[axis] == it->filters.shape[2 + axis];
+         axis--)
+        at[axis] = 0;
+    return (from.at[0] | from.at[1] | from.at[2]) < 0
+               ? zeros
+               : convert_floats_of(pixel_channels(&it->x, from, first), count, room);
+}
+
+WIDEST_VECTORS static void filter_channels(const depthwise *job, const pixel *place, int64_t first,
+                                           int count)
+{
+    const window *it = job->conv;
+    const int64_t channels = it->filters.shape[0];
+    values sums, activated;
+    memcpy(sums.floats, job->bank + it->taps * channels + first, (size_t)count * sizeof(float));
+
+    const float *corner = whole_window(job, place, first);
+    int64_t at[CK_MAX_SPACE] = {0};
+    for (int64_t tap = 0; tap < it->taps;) {
+        float rooms[TAPS_AT_ONCE][VALUES_COUNT];
+        const float *taps[] = {zeros, zeros, zeros}, *weights[] = {zeros, zeros, zeros};
+        for (int i = 0; i < TAPS_AT_ONCE && tap < it->taps; i++, tap++) {
+            taps[i] = corner ? corner + job->offsets[tap]
+                             : next_tap(it, place, at, first, count, rooms[i]);
+            weights[i] = job->bank + tap * channels + first;
+        }
         add_taps(sums.floats, taps, weights, count);
+    }
 
     const ck_activation activation = (ck_activation)it->work->op->with.conv.activation;
     if (activation != CK_IDENTITY)
@@ -76,24 +103,41 @@ static void filter_pixels(void *context, share part)
             filter_channels(job, &place, first, (int)MIN(channels - first, VALUES_COUNT));
 }
 
+static bool has_even_taps(const window *it)
+{
+    bool is_so = it->x.type == CK_F32 && it->x.strides[IR_IMAGE_CHANNELS] == 1 &&
+                 !it->work->op->with.conv.transposed;
+    for (int axis = 0; axis < CK_MAX_SPACE; axis++)
+        is_so &= (it->filters.shape[2 + axis] - 1) * it->sweeps[axis].dilation <
+                 it->x.shape[IR_IMAGE_SPACE + axis];
+    return is_so;
+}
+
 ck_status depthwise_convolve(const window *it, ck_error *err)
 {
     const view *w = &it->filters, *bias = operand_view(&it->work->operands[CK_CONV_BIAS]);
     const int64_t channels = w->shape[0];
-    CK_TRY(cpu_check_room((uint64_t)it->taps + 1, (uint64_t)channels * sizeof(float), err));
-    depthwise job = {it, calloc((size_t)(it->taps + 1), (size_t)channels * sizeof(float))};
-    if (!job.bank)
+    const size_t rows = (size_t)it->taps + 1, row_bytes = (size_t)channels * sizeof(float);
+    CK_TRY(cpu_check_room(rows, row_bytes + sizeof(int64_t), err));
+    int64_t *room = calloc(rows, row_bytes + sizeof(int64_t));
+    if (!room)
         return fail_no_host_memory(err);
+    depthwise job = {it, (float *)(room + rows), has_even_taps(it) ? room : NULL};
     for (int64_t tap = 0; tap < it->taps; tap++) {
-        const int64_t at = tap / w->shape[4] / w->shape[3] * w->strides[2] +
-                           tap / w->shape[4] % w->shape[3] * w->strides[3] +
-                           tap % w->shape[4] * w->strides[4];
+        int64_t at = 0;
+        for (int axis = 0; axis < CK_MAX_SPACE; axis++) {
+            const int64_t along = tap_along(it, tap, axis);
+            at += along * w->strides[2 + axis];
+            if (job.offsets)
+                job.offsets[tap] +=
+                    along * it->sweeps[axis].dilation * it->x.strides[IR_IMAGE_SPACE + axis];
+        }
         convert_to_floats(job.bank + tap * channels, line_of(w, at, 0), channels);
     }
     if (bias)
         convert_to_floats(job.bank + it->taps * channels, line_of(bias, 0, 0), channels);
     spread_loop(filter_pixels, &job, (uint64_t)image_pixels(&it->result),
                 (uint64_t)(channels * it->taps));
-    free(job.bank);
+    free(room);
     return CK_OK;
 }

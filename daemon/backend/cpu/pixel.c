@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #define ELEMENT_COST 32                 /* roughly, in multiply-adds */
+#define COPY_COST 2                     /* likewise */
 #define MOST_COPIED_ELEMENTS (1u << 26) /* more are read where they lie, slowly */
 
 typedef struct filtering {
@@ -46,6 +47,41 @@ static size_t rearrange(view *image)
     return elements * ck_type_size(image->type);
 }
 
+typedef struct copying {
+    const view *from, *to;
+} copying;
+
+static view band_of(const view *image, int64_t first, int64_t count)
+{
+    const int64_t height = image->shape[IR_IMAGE_SPACE];
+    const int64_t offset = first / height * image->strides[IR_IMAGE_N] +
+                           first % height * image->strides[IR_IMAGE_SPACE];
+    view band = *image;
+    band.address += (uint64_t)offset * ck_type_size(image->type);
+    band.shape[IR_IMAGE_N] = 1;
+    band.shape[IR_IMAGE_SPACE] = count;
+    return band;
+}
+
+static void copy_bands(void *context, share part)
+{
+    const copying *job = context;
+    const int64_t height = job->to->shape[IR_IMAGE_SPACE];
+    for (int64_t row = (int64_t)part.first, count; row < (int64_t)part.end; row += count) {
+        count = MIN(height - row % height, (int64_t)part.end - row);
+        const view from = band_of(job->from, row, count), to = band_of(job->to, row, count);
+        cpu_copy(&from, &to);
+    }
+}
+
+/* Shared out by pixels, as the op is, so that each thread finds its part in its own cache. */
+static void copy_image(const view *from, const view *to)
+{
+    const uint64_t rows = (uint64_t)(to->shape[IR_IMAGE_N] * to->shape[IR_IMAGE_SPACE]);
+    spread_loop(copy_bands, &(copying){from, to}, rows,
+                tensor_elements(to->rank, to->shape) / rows * COPY_COST);
+}
+
 ck_status pixel_channels_last(const step *work, cpu_op *op, ck_error *err)
 {
     view x = *work->operands[0].parts, result = *work->result.parts;
@@ -60,13 +96,13 @@ ck_status pixel_channels_last(const step *work, cpu_op *op, ck_error *err)
     inner.result.parts = &result;
     if (x_bytes) {
         x.address = (uintptr_t)room;
-        cpu_copy(work->operands[0].parts, &x);
+        copy_image(work->operands[0].parts, &x);
     }
     if (result_bytes)
         result.address = (uintptr_t)(room + x_bytes);
     const ck_status status = op(&inner, err);
     if (status == CK_OK && result_bytes)
-        cpu_copy(&result, work->result.parts);
+        copy_image(&result, work->result.parts);
     free(room);
     return status;
 }
