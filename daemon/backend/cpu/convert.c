@@ -32,7 +32,7 @@ __attribute__((target("f16c"))) static int64_t narrow_f16(uint16_t *to, const fl
 }
 #else
 #define CONVERTS_F16 false
-#define widen_f16(to, from, count) 0
+#define widen_f16(to, from, count) ((void)(from), 0)
 #define narrow_f16(to, from, count) 0
 #endif
 

@@ -39,14 +39,14 @@ static inline const float *whole_window(const depthwise *job, const pixel *place
 {
     const window *it = job->conv;
     pixel corner = {place->n};
-    for (int axis = 0; job->offsets && axis < CK_MAX_SPACE; axis++) {
+    for (int axis = 0; axis < CK_MAX_SPACE; axis++) {
         corner.at[axis] = window_source(it, axis, place->at[axis], 0);
         if (corner.at[axis] < 0 ||
             window_source(it, axis, place->at[axis], it->filters.shape[2 + axis] - 1) < 0)
             return NULL;
     }
     const line channels = pixel_channels(&it->x, corner, first);
-    return job->offsets ? (const float *)channels.array + channels.first : NULL;
+    return (const float *)channels.array + channels.first;
 }
 
 /* The channels under the tap at `*at` in the window, which it moves on to the next. */
@@ -72,7 +72,7 @@ WIDEST_VECTORS static void filter_channels(const depthwise *job, const pixel *pl
     values sums, activated;
     memcpy(sums.floats, job->bank + it->taps * channels + first, (size_t)count * sizeof(float));
 
-    const float *corner = whole_window(job, place, first);
+    const float *corner = job->offsets ? whole_window(job, place, first) : NULL;
     int64_t at[CK_MAX_SPACE] = {0};
     for (int64_t tap = 0; tap < it->taps;) {
         float rooms[TAPS_AT_ONCE][VALUES_COUNT];
