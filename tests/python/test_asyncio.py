@@ -114,7 +114,8 @@ def test_more_calls_than_the_ring_holds_need_no_thread_and_never_block(own_daemo
         run(main(product(ck)))
         device = ck.info().devices[0]
         assert device.runs == 700
-        assert device.batches < 350
+        # The 128 that waited for the daemon share batches. Whether later ones do is a race.
+        assert device.runs - device.batches >= 120
 
 
 def test_a_ring_that_fills_early_does_not_block_the_loop(own_daemon):
