@@ -118,14 +118,16 @@ void convert_to_doubles(double *to, line from, int64_t count)
 
 void convert_from_doubles(line to, const double *from, int64_t count)
 {
-    const bool by_floats = to.type == CK_F16 || to.type == CK_BF16 || to.type == CK_F32;
-    for (int64_t done = 0; by_floats && done < count; done += FLOATS_AT_ONCE) {
+    if (to.type != CK_F16 && to.type != CK_BF16 && to.type != CK_F32) {
+        for (int64_t i = 0; i < count; i++)
+            number_store(to.array, to.type, (size_t)(to.first + i * to.stride), from[i]);
+        return;
+    }
+    for (int64_t done = 0; done < count; done += FLOATS_AT_ONCE) {
         float floats[FLOATS_AT_ONCE];
         const int64_t length = MIN(count - done, FLOATS_AT_ONCE);
         round_doubles(floats, from + done, length);
         narrow_any((line){to.array, to.type, to.first + done * to.stride, to.stride}, floats,
                    length);
     }
-    for (int64_t i = 0; !by_floats && i < count; i++)
-        number_store(to.array, to.type, (size_t)(to.first + i * to.stride), from[i]);
 }
