@@ -1,3 +1,4 @@
+pkg_check_modules(LIBBSD REQUIRED libbsd) # only for its header of trees
 pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
@@ -16,6 +17,7 @@ add_subdirectory(fault)
 # Everything between the socket and the backend's vtable.
 file(GLOB_RECURSE core CONFIGURE_DEPENDS memory/*.c plan/*.c sched/*.c store/*.c)
 add_library(ckd_core STATIC ${core})
+target_include_directories(ckd_core SYSTEM PUBLIC ${LIBBSD_INCLUDE_DIRS})
 target_link_libraries(ckd_core PUBLIC ckd_proto ckd_bundle ckd_fault ckd_limits ckd_log
                                       Threads::Threads
                       PRIVATE ckd_cpu PkgConfig::XXHASH)

@@ -1,18 +1,6 @@
 #include "daemon/sched/arbiter.h"
 
-#include "daemon/sched/backlog.h"
-
 #include <sys/param.h>
-
-void arbiter_offer(arbiter *self, client *each)
-{
-    if (!each->queue || !backlog_can_launch(each, each->queue))
-        return;
-    struct arbiter_lane *lane = &self->lanes[each->queue->lane];
-    each->next_ready = NULL;
-    *(lane->ready ? &lane->last_ready->next_ready : &lane->ready) = each;
-    lane->last_ready = each;
-}
 
 static bool is_contested(const arbiter *self, run_lane lane, uint64_t now_ns)
 {
@@ -50,8 +38,7 @@ static bool try_lane(arbiter *self, launcher *launches, run_lane lane, bool over
         launcher_continue(launches, lane);
     } else {
         run *runs[BATCH_MAX_RUNS];
-        const uint32_t count =
-            batcher_choose(launches->batcher, &self->lanes[lane].ready, now_ns, busy_ns, runs);
+        const uint32_t count = batcher_choose(launches->batcher, lane, now_ns, busy_ns, runs);
         if (count == 0)
             return false;
         launcher_launch(launches, runs, count, sliced);
@@ -79,12 +66,10 @@ bool arbiter_launch(arbiter *self, launcher *launches, uint64_t now_ns)
         struct arbiter_lane *lane = &self->lanes[index];
         if (!lane->is_waiting)
             lane->served_ns = now_ns;
-        lane->is_waiting = lane->ready || launches->lanes[index].unfinished;
+        lane->is_waiting =
+            batcher_has_ready(launches->batcher, index) || launches->lanes[index].unfinished;
         if (lane->is_waiting || launches->lanes[index].flights > 0)
             lane->active_ns = now_ns;
     }
-    const bool launched = launcher_has_room(launches) && choose_lane(self, launches, now_ns);
-    for (run_lane index = 0; index < RUN_LANES; index++)
-        self->lanes[index].ready = NULL;
-    return launched;
+    return launcher_has_room(launches) && choose_lane(self, launches, now_ns);
 }

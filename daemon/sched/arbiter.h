@@ -18,15 +18,11 @@
 /* It starts as all zeros. */
 typedef struct arbiter {
     struct arbiter_lane {
-        client *ready, *last_ready; /* whose first runs can be launched */
-        uint64_t active_ns;         /* when it last had work; 0 if never */
-        uint64_t served_ns;         /* when it last launched, or began to wait */
+        uint64_t active_ns; /* when it last had work; 0 if never */
+        uint64_t served_ns; /* when it last launched, or began to wait */
         bool is_waiting;
     } lanes[RUN_LANES];
 } arbiter;
-
-/* Offer every client afresh before each arbiter_launch(). */
-void arbiter_offer(arbiter *self, client *each);
 
 /* Launches at most one batch or slice, and returns whether it tried to. */
 bool arbiter_launch(arbiter *self, launcher *launches, uint64_t now_ns);

@@ -74,12 +74,17 @@ static ck_status check_wanted(const client *owner, const run *queued, uint64_t n
     return CK_OK;
 }
 
+bool backlog_is_tended(const client *owner, uint64_t now_ns)
+{
+    return now_ns < owner->next_deadline_ns &&
+           owner->session->ring->cancellation_count == owner->cancellations_seen;
+}
+
 static bool drop_unwanted(client *owner, uint64_t now_ns, run_cache *cache)
 {
-    const uint64_t cancellations = owner->session->ring->cancellation_count;
-    if (now_ns < owner->next_deadline_ns && cancellations == owner->cancellations_seen)
+    if (backlog_is_tended(owner, now_ns))
         return false;
-    owner->cancellations_seen = cancellations;
+    owner->cancellations_seen = owner->session->ring->cancellation_count;
     owner->next_deadline_ns = UINT64_MAX;
     const uint32_t before = owner->queued;
     run *each, *next;

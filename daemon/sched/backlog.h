@@ -18,3 +18,6 @@ bool backlog_tend(client *owner, uint64_t now_ns, run_cache *cache);
 
 /* Whether a queued run can be launched now, if those before it have been. It pins the run. */
 bool backlog_can_launch(const client *owner, run *queued);
+
+/* False if a run may have been cancelled, or have missed its deadline, since backlog_tend(). */
+bool backlog_is_tended(const client *owner, uint64_t now_ns);

@@ -4,7 +4,6 @@
 #include "daemon/sched/probation.h"
 
 #include <sys/param.h>
-#include <utlist.h>
 
 /* What company can save, in units of cost. */
 #define OP_COST (UINT64_C(1) << 33) /* starting a kernel and filling the GPU, a few times over */
@@ -18,6 +17,8 @@ enum { LEAST_LATE = -3, MISS = 3, MOST_LATE = 4 };
 #define PROMPT_SLACK_NS 100000
 
 #define CREDIT_NS 1000000 /* that a client can save up while it is away */
+
+#define MOST_REFUSALS BATCH_MAX_RUNS /* of clients, after which a batch asks no more */
 
 /* What a batch may still take. */
 typedef struct budget {
@@ -64,8 +65,7 @@ static bool goes_alone(const run *job)
 static bool can_join(const client *owner, run *job, const run *leader)
 {
     if (!job || job->program != leader->program || job->lane != leader->lane ||
-        job->status != CK_OK || job->row_class != leader->row_class ||
-        (job != leader && goes_alone(job)))
+        job->status != CK_OK || job->row_class != leader->row_class || goes_alone(job))
         return false;
     for (const run *earlier = owner->queue; earlier != job; earlier = earlier->next)
         if (run_conflicts(earlier, job))
@@ -73,42 +73,68 @@ static bool can_join(const client *owner, run *job, const run *leader)
     return job == owner->queue || backlog_can_launch(owner, job);
 }
 
+static client *client_at(waiter *place)
+{
+    return place ? (client *)((char *)place - offsetof(client, place)) : NULL;
+}
+
+/* A batch that is being gathered. */
+typedef struct gathering {
+    run **runs;
+    uint32_t count;
+    budget left;
+    bool is_full;
+} gathering;
+
+static bool take_candidate(gathering *self, client *each)
+{
+    run *job = each->candidate;
+    each->candidate = NULL;
+    if (self->count == BATCH_MAX_RUNS || !can_join(each, job, self->runs[0]))
+        return false;
+    if (!spend(&self->left, job)) {
+        self->is_full = true;
+        return false;
+    }
+    self->runs[self->count++] = job;
+    each->candidate = job->next;
+    return true;
+}
+
+/* Takes a run from each client that waits behind `first`, and links those that gave one. */
+static void take_first_runs(gathering *self, client *first, uint64_t now_ns)
+{
+    client *last = first, *each = first;
+    for (uint32_t refusals = 0; self->count < BATCH_MAX_RUNS && refusals < MOST_REFUSALS &&
+                                (each = client_at(waitlist_next_alike(&each->place)));) {
+        each->candidate = each->queue;
+        if (backlog_is_tended(each, now_ns) && take_candidate(self, each))
+            last = last->next_joined = each;
+        else
+            refusals++;
+    }
+    last->next_joined = NULL;
+}
+
 /* Takes a run from each client in turn, starting with `first`, until none has another that fits. */
-static uint32_t gather(const batcher *self, client *first, run **runs, bool *full)
+static gathering gather(const batcher *self, client *first, uint64_t now_ns, run **runs)
 {
     run *leader = runs[0] = first->queue;
-    budget left = budget_for(self, leader->program);
-    *full = goes_alone(leader) || !spend(&left, leader);
-    if (*full)
-        return 1;
+    gathering taken = {runs, 1, budget_for(self, leader->program)};
+    taken.is_full = goes_alone(leader) || !spend(&taken.left, leader);
+    if (taken.is_full)
+        return taken;
 
-    client *each;
-    LL_FOREACH2(first, each, next_ready)
-    each->candidate = each->queue;
-    uint32_t count = 0;
-    for (bool grew = true; grew;) {
-        grew = false;
-        LL_FOREACH2(first, each, next_ready)
-        {
-            run *job = each->candidate;
-            each->candidate = NULL;
-            if (!can_join(each, job, leader))
-                continue;
-            if (job != leader && !spend(&left, job)) {
-                *full = true;
-                continue;
-            }
-            runs[count++] = job;
-            each->candidate = job->next;
-            grew = true;
-            if (count == BATCH_MAX_RUNS) {
-                *full = true;
-                return count;
-            }
-        }
+    first->candidate = leader->next;
+    take_first_runs(&taken, first, now_ns);
+    for (uint32_t before = 0; before < taken.count;) {
+        before = taken.count;
+        for (client *each = first; each; each = each->next_joined)
+            take_candidate(&taken, each);
     }
-    *full |= !spend(&left, leader); /* another like it would not fit */
-    return count;
+    /* Or another like the first would not fit. */
+    taken.is_full |= taken.count == BATCH_MAX_RUNS || !spend(&taken.left, leader);
+    return taken;
 }
 
 static bool is_prompt(const client *each)
@@ -149,79 +175,59 @@ static bool any_is_due(run *const *runs, uint32_t count, uint64_t by_ns)
     return false;
 }
 
-static int by_use(const client *a, const client *b)
+void batcher_offer(batcher *self, client *each)
 {
-    const run_lane lane = a->queue->lane;
-    return (a->used_ns[lane] > b->used_ns[lane]) - (a->used_ns[lane] < b->used_ns[lane]);
+    run *first = each->queue;
+    if (!first || !backlog_can_launch(each, first)) {
+        waitlist_remove(&each->place);
+        return;
+    }
+    uint64_t *used_ns = &each->used_ns[first->lane];
+    if (*used_ns + CREDIT_NS < self->used_ns[first->lane])
+        *used_ns = self->used_ns[first->lane] - CREDIT_NS;
+    waitlist_place(&self->ready[first->lane], &each->place,
+                   (waiter_key){first->program->id, (uint64_t)first->row_class, *used_ns});
 }
 
-static client *least_served(const batcher *self, client *ready)
+bool batcher_has_ready(batcher *self, run_lane lane)
 {
-    const run_lane lane = ready->queue->lane;
-    client *each, *least = ready;
-    LL_FOREACH2(ready, each, next_ready)
-    {
-        if (each->used_ns[lane] + CREDIT_NS < self->used_ns[lane])
-            each->used_ns[lane] = self->used_ns[lane] - CREDIT_NS;
-        if (each->used_ns[lane] < least->used_ns[lane])
-            least = each;
-    }
-    return least;
+    return waitlist_first(&self->ready[lane]) != NULL;
 }
 
-/* Only these can share a batch, so the rest of a crowd need not be sorted. */
-static client *take_clients_of(client **ready, const program *code)
+/* The batch that starts with this client's first run, unless that should wait. */
+static uint32_t try_leader(batcher *self, client *first, uint64_t now_ns, uint64_t busy_ns,
+                           run **runs)
 {
-    client *taken = NULL, **last = &taken;
-    while (*ready) {
-        client *each = *ready;
-        if (each->queue->program == code) {
-            *ready = each->next_ready;
-            *last = each;
-            last = &each->next_ready;
-        } else {
-            ready = &each->next_ready;
-        }
-    }
-    *last = NULL;
-    LL_SORT2(taken, by_use, next_ready);
-    return taken;
-}
-
-static uint32_t choose_among(batcher *self, client *alike, uint64_t now_ns, uint64_t busy_ns,
-                             run **runs)
-{
-    client *each;
-    LL_FOREACH2(alike, each, next_ready)
-    {
-        const run *leader = each->queue;
-        cohort *previous = cohort_of(self, leader);
-        if (leader->row_class != IR_ROWS_ALONE && previous->key == key_of(leader) &&
-            previous->held_in_round == self->round)
-            continue;
-        bool full = false;
-        const uint32_t count = gather(self, each, runs, &full);
-        const uint64_t spare_ns = takes_whole_queue(runs, count) ? busy_ns : 0;
-        if (full || !should_hold(self, previous, leader, now_ns, spare_ns) ||
-            any_is_due(runs, count, now_ns + busy_ns + BATCHER_MAX_HOLD_NS))
-            return count;
-        previous->held_in_round = self->round;
-    }
+    const run *leader = first->queue;
+    cohort *previous = cohort_of(self, leader);
+    if (!backlog_is_tended(first, now_ns) ||
+        (leader->row_class != IR_ROWS_ALONE && previous->key == key_of(leader) &&
+         previous->held_in_round == self->round))
+        return 0;
+    const gathering taken = gather(self, first, now_ns, runs);
+    const uint64_t spare_ns = takes_whole_queue(runs, taken.count) ? busy_ns : 0;
+    if (taken.is_full || !should_hold(self, previous, leader, now_ns, spare_ns) ||
+        any_is_due(runs, taken.count, now_ns + busy_ns + BATCHER_MAX_HOLD_NS))
+        return taken.count;
+    previous->held_in_round = self->round;
     return 0;
 }
 
-uint32_t batcher_choose(batcher *self, client **ready, uint64_t now_ns, uint64_t busy_ns,
-                        run **runs)
+static void call_clients(batcher *self, run *const *runs, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        rota_call(self->rota, runs[i]->client);
+}
+
+uint32_t batcher_choose(batcher *self, run_lane lane, uint64_t now_ns, uint64_t busy_ns, run **runs)
 {
     self->round++;
-    for (const client *neediest = NULL; *ready;) {
-        const client *least = least_served(self, *ready);
-        neediest = neediest ? neediest : least;
-        const uint32_t count = choose_among(self, take_clients_of(ready, least->queue->program),
-                                            now_ns, busy_ns, runs);
+    waiter *neediest = waitlist_first(&self->ready[lane]);
+    for (waiter *each = neediest; each; each = waitlist_next(each)) {
+        const uint32_t count = try_leader(self, client_at(each), now_ns, busy_ns, runs);
         if (count > 0) {
-            const run_lane lane = runs[0]->lane;
-            self->used_ns[lane] = MAX(self->used_ns[lane], neediest->used_ns[lane]);
+            self->used_ns[lane] = MAX(self->used_ns[lane], neediest->key.used_ns);
+            call_clients(self, runs, count);
             return count;
         }
     }
@@ -272,6 +278,7 @@ void batcher_finished(batcher *self, run *const *runs, uint32_t count, uint64_t 
         if (is_prompt(owner))
             self->awaited_until[runs[i]->lane] = until_ns;
     }
+    call_clients(self, runs, count);
     cohort *latest = cohort_of(self, runs[0]);
     if (latest->key == key_of(runs[0])) {
         latest->unfinished -= latest->unfinished > 0;

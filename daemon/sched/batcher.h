@@ -7,8 +7,8 @@
  * returned, but only those that usually do, and not for long after that batch has finished. */
 #pragma once
 
-#include "daemon/sched/client.h"
 #include "daemon/sched/pace.h"
+#include "daemon/sched/rota.h"
 
 #define BATCHER_MAX_HOLD_NS 1000000
 #define BATCHER_LEAD_NS                                                                            \
@@ -25,8 +25,10 @@ typedef struct cohort {
     uint64_t held_in_round;
 } cohort;
 
-/* It starts as all zeros. */
+/* It starts as all zeros, but for `rota`. */
 typedef struct batcher {
+    rota *rota; /* on which it calls the clients whose runs it has chosen, or seen finish */
+    waitlist ready[RUN_LANES];
     cohort cohorts[BATCHER_COHORTS]; /* a collision only forgets one */
     uint64_t round;
     pace pace;
@@ -36,10 +38,15 @@ typedef struct batcher {
         waking_ns; /* spent on wake-ups, which does not count against those who are to return */
 } batcher;
 
+/* Notes whether the client's first run can be launched. Call it at each of the client's turns. */
+void batcher_offer(batcher *self, client *each);
+
+bool batcher_has_ready(batcher *self, run_lane lane);
+
 /* Fills `runs` with the next batch, from the fronts of the clients' queues, and returns their
- * number; 0 if none should go yet. It uses up `ready`, which next_ready links and whose first runs
- * can be launched. The device has work for another `busy_ns`. */
-uint32_t batcher_choose(batcher *self, client **ready, uint64_t now_ns, uint64_t busy_ns,
+ * number; 0 if none should go yet. The device has work for another `busy_ns`. Requires that all
+ * who were called have had their turns. */
+uint32_t batcher_choose(batcher *self, run_lane lane, uint64_t now_ns, uint64_t busy_ns,
                         run **runs);
 
 /* For a client that had no work, and now has. */

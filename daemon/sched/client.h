@@ -5,12 +5,15 @@
 #include "daemon/sched/peer.h"
 #include "daemon/sched/poison.h"
 #include "daemon/sched/session.h"
+#include "daemon/sched/waitlist.h"
 
 typedef enum client_fate {
     CLIENT_STAYS,
     CLIENT_FINISHES, /* it goes once the runs that it has submitted so far are done */
     CLIENT_LEAVES    /* it goes once its launched runs are done */
 } client_fate;
+
+typedef enum rota_line { ROTA_NONE, ROTA_WAITING, ROTA_CALLED, ROTA_LINES } rota_line;
 
 typedef struct client {
     peer *peer;
@@ -46,18 +49,20 @@ typedef struct client {
     poison poison;
 
     /* The batcher's. */
+    waiter place;
+    struct client *next_joined;
     run *candidate; /* the first of the queue that the batch being gathered has not taken */
     uint64_t used_ns[RUN_LANES];
     uint64_t due_back_ns; /* if it is to count as prompt; 0 unless it has just been answered */
     int lateness;         /* see batcher.c */
 
     /* The dispatcher's. */
-    bool active;   /* its ring is being polled */
+    rota_line line;
     bool answered; /* a run has finished since the last poll */
     bool had_work;
     run_lane last_lane;
     uint64_t last_busy_ns;
-    struct client *prev, *next, *next_ready, *next_answered;
+    struct client *prev, *next, *next_answered;
     reaper_job destroy;
 } client;
 

@@ -17,6 +17,7 @@ static uint32_t most_spinners(const device *dev)
 ck_status dispatcher_init(dispatcher *self, memory *home, uint64_t (*clock)(void), ck_error *err)
 {
     memset(self, 0, sizeof *self);
+    self->batcher.rota = &self->active;
     self->most_spinners = most_spinners(home->dev);
     return launcher_init(&self->launcher, home, &self->batcher, &self->cache, clock, err);
 }
@@ -27,33 +28,25 @@ void dispatcher_destroy(dispatcher *self)
     run_cache_destroy(&self->cache);
 }
 
-void dispatcher_activate(dispatcher *self, client *woken, client_fate fate)
+static void set_fate(dispatcher *self, client *each, client_fate fate)
 {
-    ring *shared = woken->session->ring;
-    if (!woken->active) {
-        DL_APPEND(self->active, woken);
-        self->active_count++;
-    }
-    woken->active = true;
-    self->last_busy_ns = self->launcher.clock();
-    if (!woken->had_work)
-        woken->last_busy_ns = self->last_busy_ns;
-    shared->daemon_asleep = 0;
-
-    woken->fate = fate;
-    if (fate == CLIENT_FINISHES && woken->read_limit != 0)
-        woken->read_limit = shared->tail;
+    each->fate = fate;
+    if (fate == CLIENT_FINISHES && each->read_limit != 0)
+        each->read_limit = each->session->ring->tail;
     if (fate == CLIENT_LEAVES) {
-        client_abandon_runs(woken, &self->cache);
-        batcher_forget(&self->batcher, woken);
+        client_abandon_runs(each, &self->cache);
+        batcher_forget(&self->batcher, each);
     }
 }
 
-static void deactivate(dispatcher *self, client *quiet)
+void dispatcher_activate(dispatcher *self, client *woken, client_fate fate)
 {
-    DL_DELETE(self->active, quiet);
-    self->active_count--;
-    quiet->active = false;
+    rota_call(&self->active, woken);
+    self->last_busy_ns = self->launcher.clock();
+    if (!woken->had_work)
+        woken->last_busy_ns = self->last_busy_ns;
+    woken->session->ring->daemon_asleep = 0;
+    set_fate(self, woken, fate);
 }
 
 static bool has_gone_quiet(const dispatcher *self, const client *each, uint64_t now_ns)
@@ -67,7 +60,7 @@ static bool has_gone_quiet(const dispatcher *self, const client *each, uint64_t 
 static bool collect(dispatcher *self, client *each, uint64_t now_ns)
 {
     if (each->successor && each->peer->is_gone)
-        dispatcher_activate(self, each, CLIENT_LEAVES); /* only the successor was told */
+        set_fate(self, each, CLIENT_LEAVES); /* only the successor was told */
     const bool arrived = client_read(each, now_ns, &self->cache);
     if (arrived)
         batcher_arrived(&self->batcher, each, now_ns);
@@ -82,19 +75,19 @@ static void tend(dispatcher *self, client *each, uint64_t now_ns, client **answe
     if (each->had_work)
         counter_add(&each->demand_ns, now_ns - each->last_busy_ns);
     each->had_work = client_has_work(each);
+    batcher_offer(&self->batcher, each);
 
     if (had_work || each->had_work || each->answered) {
         each->last_busy_ns = self->last_busy_ns = now_ns;
-        arbiter_offer(&self->arbiter, each);
         if (each->answered)
             LL_PREPEND2(*answered, each, next_answered);
         each->answered = false;
     } else if (each->fate != CLIENT_STAYS) {
-        deactivate(self, each);
+        rota_remove(&self->active, each);
         batcher_forget(&self->batcher, each);
         client_release(each);
     } else if (has_gone_quiet(self, each, now_ns) && client_doze(each)) {
-        deactivate(self, each);
+        rota_remove(&self->active, each);
     }
 }
 
@@ -103,7 +96,7 @@ static void wake(dispatcher *self, client *answered)
     if (!answered)
         return;
     const uint64_t start_ns = self->launcher.clock();
-    const uint32_t scarce = self->active_count > self->most_spinners;
+    const uint32_t scarce = self->active.count > self->most_spinners;
     client *each;
     LL_FOREACH2(answered, each, next_answered)
     {
@@ -122,9 +115,9 @@ bool dispatcher_step(dispatcher *self)
     const uint64_t now_ns = launches->clock();
     if (progress)
         self->last_busy_ns = now_ns;
-    client *each, *next, *answered = NULL;
-    DL_FOREACH_SAFE (self->active, each, next)
-        tend(self, each, now_ns, &answered, &progress);
+    client *answered = NULL;
+    for (uint32_t turns = rota_begin_step(&self->active, now_ns); turns > 0; turns--)
+        tend(self, rota_take_turn(&self->active), now_ns, &answered, &progress);
 
     /* Wake-ups are slow, so an idle GPU gets its next batch first. On the CPU a launch is slower.
      */

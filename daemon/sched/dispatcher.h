@@ -13,8 +13,8 @@
 #define DISPATCHER_SPINNERS_PER_CORE 8 /* past which their turns delay the device's thread */
 
 typedef struct dispatcher {
-    client *active;
-    uint32_t active_count, most_spinners;
+    rota active;
+    uint32_t most_spinners;
     uint64_t last_busy_ns;
     run_cache cache;
     batcher batcher;

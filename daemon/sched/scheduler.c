@@ -26,7 +26,7 @@ static bool read_mail(scheduler *self)
 {
     pthread_mutex_lock(&self->lock);
     self->is_asleep = true;
-    while (!self->dispatcher.active && !self->mail && !self->stopping)
+    while (self->dispatcher.active.count == 0 && !self->mail && !self->stopping)
         pthread_cond_wait(&self->delivered, &self->lock);
     self->is_asleep = false;
     for (; self->mail; self->mail = self->mail->next_mail) {
@@ -35,7 +35,7 @@ static bool read_mail(scheduler *self)
     }
     self->has_mail = false;
     pthread_mutex_unlock(&self->lock);
-    return self->dispatcher.active != NULL;
+    return self->dispatcher.active.count > 0;
 }
 
 static void *serve(void *argument)
@@ -51,7 +51,7 @@ static void *serve(void *argument)
                 progress_ns = clock_ns();
             else
                 pause_polling(clock_ns() - progress_ns);
-        } while (self->dispatcher.active && !self->has_mail);
+        } while (self->dispatcher.active.count > 0 && !self->has_mail);
     }
     return NULL;
 }

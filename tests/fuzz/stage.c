@@ -56,7 +56,7 @@ void stage_join(stage *self)
 static void settle(stage *self, client_fate fate)
 {
     dispatcher_activate(&self->dispatcher, self->client, fate);
-    while (self->dispatcher.active)
+    while (self->dispatcher.active.count > 0)
         if (!dispatcher_step(&self->dispatcher) && launcher_in_flight(&self->dispatcher.launcher))
             usleep(100);
 }

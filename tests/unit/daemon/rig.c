@@ -31,7 +31,7 @@ int rig_tear_down(void **state)
         if (self->clients[i].inner)
             rig_leave(self, &self->clients[i]);
     rig_drain(self);
-    assert_null(self->dispatcher.active);
+    assert_int_equal(self->dispatcher.active.count, 0);
     dispatcher_destroy(&self->dispatcher);
     memory_close(&self->memory);
     assert_int_equal(self->dev->allocated, 0);

@@ -104,6 +104,38 @@ static void an_unwanted_resubmitted_run_does_not_claim_to_have_written_nothing(v
     assert_non_null(strstr(who->ring->messages[late], "passed its deadline"));
 }
 
+/* There are more clients than a step polls, so a launch is chosen before most have been polled. */
+static void a_crowd_is_served_in_order_but_for_its_cancelled_runs(void **state)
+{
+    enum { CROWD = RIG_MAX_CLIENTS - 1 };
+    _Static_assert(CROWD > 2 * ROTA_LEAST_TURNS, "it must be a crowd");
+    rig *r = *state;
+    occupy_device(r);
+    rig_client *crowd = &r->clients[r->client_count];
+    for (size_t i = 0; i < CROWD; i++) {
+        if (i % 4 < 2)
+            copy(r, rig_join(r, 1), CK_PRIORITY_NORMAL, 0, 1);
+        else
+            multiply(r, rig_join(r, 1));
+    }
+    rig_settle(r);
+    while (r->dev->finished < r->dev->launched)
+        fake_device_finish(r->dev);
+    for (size_t i = 0; i < CROWD; i += 2)
+        ring_cancel(crowd[i].ring, 1);
+    for (size_t served = 1; served < CROWD; served += 4) {
+        while (rig_outcome(&crowd[served], 1) == CK_ERR_TIMEOUT) {
+            rig_settle(r);
+            if (r->dev->finished < r->dev->launched)
+                fake_device_finish(r->dev);
+        }
+        assert_true(served + 4 >= CROWD || rig_outcome(&crowd[served + 4], 1) == CK_ERR_TIMEOUT);
+    }
+    rig_drain(r);
+    for (size_t i = 0; i < CROWD; i++)
+        assert_int_equal(rig_outcome(&crowd[i], 1), i % 2 ? CK_OK : CK_ERR_CANCELLED);
+}
+
 static void a_near_deadline_ends_a_hold(void **state)
 {
     rig *r = *state;
@@ -155,6 +187,7 @@ int main(void)
         RIG_TEST(an_unknown_priority_fails_its_run),
         RIG_TEST(unwanted_runs_fail_at_once_wherever_they_queue),
         RIG_TEST(an_unwanted_resubmitted_run_does_not_claim_to_have_written_nothing),
+        RIG_TEST(a_crowd_is_served_in_order_but_for_its_cancelled_runs),
         RIG_TEST(a_near_deadline_ends_a_hold),
         RIG_TEST(a_busy_constant_makes_way_once_its_runs_have_landed),
     };

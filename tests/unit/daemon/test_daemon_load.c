@@ -131,7 +131,7 @@ static void a_dead_client_s_slices_are_dropped(void **state)
     model_pass(m, 5 * MS);
     assert_in_range(launched, 3, 5);
     assert_int_equal(m->rig->dev->launched, launched);
-    assert_null(m->rig->dispatcher.active);
+    assert_int_equal(m->rig->dispatcher.active.count, 0);
 }
 
 int main(void)

@@ -302,7 +302,7 @@ static void sleepers_are_woken_once_and_quiet_rings_are_left_alone(void **state)
     assert_false(who->ring->daemon_asleep);
     pass(r, 1);
     assert_true(who->ring->daemon_asleep);
-    assert_null(r->dispatcher.active);
+    assert_int_equal(r->dispatcher.active.count, 0);
 }
 
 static void a_dead_clients_memory_stays_until_its_runs_have_left(void **state)
