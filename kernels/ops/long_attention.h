@@ -2,7 +2,7 @@
 // and two groups of four multiply. A block stays on its processor, and takes tile after tile.
 #pragma once
 #include "tile/attention/group.h"
-#include "tile/hopper.h"
+#include "tile/signal.h"
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 namespace ops

@@ -48,12 +48,6 @@ template <class Cfg> class atom_consumer
     ring at;
 };
 
-struct wave_team {
-    static constexpr int size = arch::wave_size;
-    CKD_INLINE int rank() const { return arch::thread_index() % size; }
-    CKD_INLINE void sync() const { ptx::warp_barrier(); }
-};
-
 template <class Cfg> class hopper_pipeline
 {
     using ring = stage_ring<Cfg>;

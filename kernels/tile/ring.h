@@ -9,14 +9,6 @@
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 namespace tile
 {
-// Threads [first, first + Threads) of a block.
-template <int Threads> struct named_team {
-    static constexpr int size = Threads;
-    int name, first;
-    CKD_INLINE int rank() const { return arch::thread_index() - first; }
-    CKD_INLINE void sync() const { ptx::named_barrier(name, Threads); }
-};
-
 // An object is one thread's position in the ring. A whole wave makes it.
 template <class Cfg> class stage_ring
 {
