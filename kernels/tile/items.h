@@ -2,8 +2,8 @@
 #pragma once
 #include "abi.h"
 #include "abi/image.h"
+#include "tile/peel.h"
 #include "tile/run.h"
-#include "tile/windows.h"
 
 namespace tile
 {

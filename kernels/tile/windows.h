@@ -2,17 +2,10 @@
 // loader for it.
 #pragma once
 #include "tile/loader.h"
+#include "tile/peel.h"
 
 namespace tile
 {
-// Takes the fastest axis, of `length`, off an index.
-template <class Index> CKD_INLINE Index peel(Index &index, Index length)
-{
-    const Index outer = index / length, inner = index - outer * length;
-    index = outer;
-    return inner;
-}
-
 // A window: its image, and where its first tap lies on each axis. If transposed, that is on the
 // axis with its elements spread by the stride.
 template <class Index> struct window {

@@ -5,6 +5,7 @@
 #include "arch/atomic.h"
 #include "arch/lane.h"
 #include "arch/typed.h"
+#include "tile/peel.h"
 
 namespace tile::attention
 {
@@ -189,24 +190,18 @@ template <class Cfg, int Rows, int Width, int Step> struct task {
         return index;
     }
 
-    static CKD_INLINE unsigned take(unsigned &number, unsigned base)
-    {
-        const unsigned rest = number / base, digit = number - rest * base;
-        number = rest;
-        return digit;
-    }
-
     CKD_INLINE task(const abi_attention &args, unsigned block, int index)
         : form(args.form), part(args.parts[index]), block(block)
     {
         Cfg::assume(form);
         unsigned rest = block - (index ? args.ends[index - 1] : 0);
         splits = Cfg::may_split ? part.splits : 1;
-        split = take(rest, splits);
-        first_col = Cfg::may_slice ? take(rest, (form.value_dim + Width - 1) / Width) * Width : 0;
+        split = peel(rest, splits);
+        first_col =
+            Cfg::may_slice ? peel<unsigned>(rest, (form.value_dim + Width - 1) / Width) * Width : 0;
         // Late rows come first, since causal ones have the most keys.
-        at = {{{0, part.queries}, {0, part.keys}}, int(part.tiles - 1 - take(rest, part.tiles))};
-        kv_head = take(rest, form.kv_heads);
+        at = {{{0, part.queries}, {0, part.keys}}, int(part.tiles - 1 - peel(rest, part.tiles))};
+        kv_head = peel<unsigned>(rest, form.kv_heads);
         batch = rest;
         CKD_UNROLL
         for (int tensor = 0; tensor < ABI_HEADED; ++tensor) {
