@@ -4,7 +4,7 @@
 #include "tile/product.h"
 #include "tile/schedule.h"
 #include "tile/signal.h"
-#include "tile/windows.h"
+#include "tile/window_loader.h"
 
 namespace tile
 {
