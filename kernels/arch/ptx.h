@@ -1,4 +1,4 @@
-// One wrapper for each NVIDIA instruction that the kernels use. LDS addresses are 32-bit.
+// Wrappers of NVIDIA's basic instructions; ptx_*.h have the others. LDS addresses are 32-bit.
 #pragma once
 
 #if defined(__CUDA_ARCH__) && !defined(CKD_SIMT)

@@ -1,6 +1,6 @@
-// The NVIDIA instructions that feed matrix units from LDS and from registers.
+// The NVIDIA instructions that feed matrix units through LDS.
 #pragma once
-#include "arch/ptx_sm90.h"
+#include "arch/ptx.h"
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800 && !defined(CKD_SIMT)
 namespace ptx
@@ -45,37 +45,5 @@ template <bool Transposed> CKD_PTX void ldmatrix_x4(unsigned (&pairs)[4], unsign
     else
         CKD_LDMATRIX("");
 }
-
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-
-CKD_PTX void pin(unsigned &value)
-{
-    asm volatile("" : "+r"(value)::"memory");
-}
-
-// clang-format off
-#define CKD_WGMMA_HELD(n, is_bf16, type, sums, a0, a1, a2, a3, r4, r5, r6)                         \
-    if constexpr (N == n && Bf16 == is_bf16)                                                       \
-        asm volatile("{.reg .pred keep; setp.ne.b32 keep, %" #r5 ", 0;"                            \
-                     "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type               \
-                     " {" CKD_NUMBERS_##sums "}, {%" #a0 ",%" #a1 ",%" #a2 ",%" #a3 "}, %" #r4     \
-                     ", keep, 1, 1, %" #r6 ";}"                                                    \
-                     : CKD_NAMES_##sums("+f", 0)                                                   \
-                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(accumulate)),   \
-                       "n"(int(MnMajorB)))
-// clang-format on
-
-// As wgmma(), with each wave's 16 by 16 of A held in registers as for mma_m16n8k16(). They must
-// not change until the wait.
-template <int N, bool Bf16, bool MnMajorB>
-CKD_PTX void wgmma_held(float *d, const unsigned (&a)[4], unsigned long long b, bool accumulate)
-{
-    static_assert(N == 64 || N == 128, "no such wrapper");
-    CKD_WGMMA_HELD(64, false, "f16", 32, 32, 33, 34, 35, 36, 37, 38);
-    CKD_WGMMA_HELD(64, true, "bf16", 32, 32, 33, 34, 35, 36, 37, 38);
-    CKD_WGMMA_HELD(128, false, "f16", 64, 64, 65, 66, 67, 68, 69, 70);
-    CKD_WGMMA_HELD(128, true, "bf16", 64, 64, 65, 66, 67, 68, 69, 70);
-}
-#endif
 } // namespace ptx
 #endif

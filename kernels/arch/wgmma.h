@@ -1,6 +1,7 @@
 // Hopper's warp-group product, on operands that the copy engine has laid out in LDS.
 #pragma once
 #include "arch/number.h"
+#include "arch/ptx_wgmma.h"
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 namespace arch

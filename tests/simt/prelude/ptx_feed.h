@@ -1,4 +1,4 @@
-/* The wrappers of kernels/arch/ptx_feed.h, for the host. */
+/* The wrappers of kernels/arch/ptx_feed.h, and wgmma_held(), for the host. */
 #pragma once
 
 #if __CUDA_ARCH__ >= 800
