@@ -117,6 +117,13 @@ CKD_INLINE void group_multiply(Sum *d, unsigned a, int row, unsigned b, int slic
             d + first / 2, left, B::descriptor(b, first, slice), accumulate);
 }
 
+template <class V, int Count> CKD_INLINE void pin(V (&values)[Count])
+{
+    CKD_UNROLL
+    for (int i = 0; i < Count; ++i)
+        ptx::pin(values[i]);
+}
+
 // Where accumulator `i` of a group's thread lies in its 64 rows.
 CKD_INLINE spot group_result_at(int thread, int i)
 {

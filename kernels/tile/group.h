@@ -59,13 +59,6 @@ template <class Cfg> class group_consumer
         return ring::lds().staging + group * staging_bytes;
     }
 
-    template <int Count> static CKD_INLINE void pin(sum (&values)[Count])
-    {
-        CKD_UNROLL
-        for (sum &value : values)
-            ptx::pin(value);
-    }
-
     // Returns whether this block has the tile to write.
     CKD_INLINE bool add_up(sums &acc, const piece &work)
     {
@@ -100,7 +93,7 @@ template <class Cfg> class group_consumer
     CKD_INLINE void accumulate(sums &acc, unsigned steps)
     {
         unsigned previous = 0;
-        pin(acc);
+        arch::pin(acc);
         CKD_NO_UNROLL
         for (unsigned step = 0; step < steps; ++step, at.advance()) {
             const unsigned a = await_stage();
@@ -119,8 +112,7 @@ template <class Cfg> class group_consumer
             previous = at.stage;
         }
         ptx::wgmma_wait<0>();
-        pin(acc);
-
+        arch::pin(acc);
         at.release(previous);
     }
 
@@ -134,14 +126,14 @@ template <class Cfg> class group_consumer
             const unsigned a = await_stage();
             CKD_UNROLL
             for (int band = 0; band < bands; ++band) {
-                pin(fresh);
+                arch::pin(fresh);
                 ptx::wgmma_fence();
                 CKD_UNROLL
                 for (int slice = 0; slice < a_operand::slices; ++slice)
                     multiply(fresh, a, band, slice, slice > 0);
                 ptx::wgmma_commit();
                 ptx::wgmma_wait<0>();
-                pin(fresh);
+                arch::pin(fresh);
                 if (band == bands - 1)
                     at.release(at.stage);
                 CKD_UNROLL

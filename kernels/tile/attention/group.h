@@ -107,7 +107,7 @@ template <class Cfg> class group
     CKD_INLINE void await_sums(int used)
     {
         ptx::wgmma_wait<0>();
-        pin(sums);
+        arch::pin(sums);
         ring::release(used);
     }
 
@@ -115,7 +115,7 @@ template <class Cfg> class group
     template <int Pending> CKD_INLINE bool weigh(int used)
     {
         ptx::wgmma_wait<Pending>();
-        pin(scores);
+        arch::pin(scores);
         ring::release(used);
         const int key = work.end - side;
         if (key < work.unbounded.begin || work.end > work.unbounded.end)
@@ -126,7 +126,7 @@ template <class Cfg> class group
         work.end = key;
         --work.steps;
         const bool rises = softmax.weigh(scores, args.form.scale);
-        pin(scores);
+        arch::pin(scores);
         return rises;
     }
 
@@ -146,7 +146,7 @@ template <class Cfg> class group
 
     CKD_INLINE void pack()
     {
-        pin(scores);
+        arch::pin(scores);
         pack_pinned<T>(weights, scores);
     }
 

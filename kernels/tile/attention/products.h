@@ -121,7 +121,7 @@ template <class T, int Dim, int Keys> class group_products
     CKD_INLINE void score(float (&scores)[Keys / 2], line *keys)
     {
         clear(scores);
-        pin(scores);
+        arch::pin(scores);
         ptx::wgmma_fence();
         using operand = arch::boxed_operand<T, Keys, ABI_K_MAJOR, 1>;
         CKD_UNROLL
@@ -130,7 +130,7 @@ template <class T, int Dim, int Keys> class group_products
                 scores, queries, 0, arch::in_descriptor(ptx::lds_address(keys)), k, k > 0);
         ptx::wgmma_commit();
         ptx::wgmma_wait<0>();
-        pin(scores);
+        arch::pin(scores);
     }
 
     CKD_INLINE void add(float (&sums)[Dim / 2], const float (&weights)[Keys / 2], line *values)
@@ -139,7 +139,7 @@ template <class T, int Dim, int Keys> class group_products
         pack_pinned<T>(pairs, weights);
         start_product<T, Dim, ABI_MN_MAJOR>(sums, pairs, ptx::lds_address(values));
         ptx::wgmma_wait<0>();
-        pin(sums);
+        arch::pin(sums);
     }
 };
 #endif

@@ -44,20 +44,13 @@ template <int Count> CKD_INLINE void clear(float (&values)[Count])
 }
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-template <class V, int Count> CKD_INLINE void pin(V (&values)[Count])
-{
-    CKD_UNROLL
-    for (int i = 0; i < Count; ++i)
-        ptx::pin(values[i]);
-}
-
 template <class T, int Slices>
 CKD_INLINE void pack_pinned(unsigned (&pairs)[Slices][4], const float *weights)
 {
     CKD_UNROLL
     for (int k = 0; k < Slices; ++k) {
         pack_weights<T>(pairs[k], weights + 8 * k);
-        pin(pairs[k]);
+        arch::pin(pairs[k]);
     }
 }
 
@@ -68,7 +61,7 @@ CKD_INLINE void start_product(float (&result)[N / 2], const unsigned (&held)[Sli
                               unsigned boxes)
 {
     using operand = arch::boxed_operand<T, N, Layout, 1>;
-    pin(result);
+    arch::pin(result);
     ptx::wgmma_fence();
     CKD_UNROLL
     for (int k = 0; k < Slices; ++k)

@@ -5,6 +5,7 @@
 #include "arch/atomic.h"
 #include "arch/lane.h"
 #include "arch/typed.h"
+#include "prim/functor.h"
 #include "tile/peel.h"
 
 namespace tile::attention
@@ -13,11 +14,7 @@ constexpr float hidden = __builtin_bit_cast(float, 0xff800000u); // the score of
 
 CKD_INLINE float higher(float a, float b)
 {
-#if defined(__CUDA_ARCH__) && !defined(CKD_SIMT)
-    return fmaxf(a, b);
-#else
-    return __builtin_fmaxf(a, b);
-#endif
+    return prim::maximum_number()(a, b);
 }
 
 // Has a value worked out here and kept in a register. The compiler would rather read the arguments
