@@ -1,5 +1,6 @@
-/* The arguments of the attention kernels. Strides are in elements. It follows abi.h. */
+/* The arguments of the attention kernels. Strides are in elements. */
 #pragma once
+#include "abi.h"
 
 #define ABI_ATTENTION_PARTS 16
 

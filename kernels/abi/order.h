@@ -1,5 +1,6 @@
-/* The arguments of the kernels that sort, merge, select and search. It follows abi.h. */
+/* The arguments of the kernels that sort, merge, select and search. */
 #pragma once
+#include "abi.h"
 
 #define ABI_DIGIT_BITS 8
 #define ABI_DIGITS (1 << ABI_DIGIT_BITS)

@@ -1,6 +1,6 @@
-/* The arguments of the reduce, scan, select, histogram and difference kernels. Include
- * abi.h first. */
+/* The arguments of the reduce, scan, select, mark, difference and histogram kernels. */
 #pragma once
+#include "abi.h"
 
 /* As ck_fold. */
 enum { ABI_SUM, ABI_PRODUCT, ABI_MIN, ABI_MAX, ABI_MEAN, ABI_ARG_MIN, ABI_ARG_MAX };

@@ -1,5 +1,6 @@
-/* The arguments of rope and append. Strides are in elements. It follows abi.h. */
+/* The arguments of rope and append. Strides are in elements. */
 #pragma once
+#include "abi.h"
 
 #define ABI_TOKEN_PARTS 16
 

@@ -1,7 +1,6 @@
 // Keys and values whose types are known only at run time, for the kernels that order them. Each
 // choice is made once, outside the loop over a thread's items.
 #pragma once
-#include "abi.h"
 #include "abi/order.h"
 #include "prim/sort.h"
 #include "tile/signal.h"

@@ -1,6 +1,5 @@
 // The frame of rope and append, which both place each sequence's rows from its start on.
 #pragma once
-#include "abi.h"
 #include "abi/tokens.h"
 #include "arch/typed.h"
 #include "tile/fault.h"

@@ -1,6 +1,5 @@
 // Which rows and keys of an attention a block works on.
 #pragma once
-#include "abi.h"
 #include "abi/attention.h"
 #include "arch/atomic.h"
 #include "arch/lane.h"
