@@ -1,4 +1,4 @@
-/* Kernel arguments, shared by the host's C and the device's C++. Neither may include a header. */
+/* Kernel arguments, shared by the host's C and the device's C++. They include no system header. */
 #pragma once
 
 typedef unsigned long long abi_address;
@@ -55,7 +55,6 @@ typedef struct abi_signal {
 
 typedef struct abi_copy_shape {
     unsigned element_bytes, rank, run_axis;
-
     abi_size from_element, to_element; /* bytes between elements along run_axis */
     struct {
         abi_size items, from_bytes, to_bytes;
@@ -75,6 +74,8 @@ typedef struct abi_copy {
     abi_copy_part parts[ABI_MAX_PARTS]; /* which take the blocks in order */
     abi_signal signal;
 } abi_copy;
+
+/* ---- Operands of a conversion or a GEMM ---- */
 
 typedef struct abi_matrix {
     abi_address address;
@@ -192,7 +193,7 @@ typedef struct abi_gemm {
     abi_matrix a, b; /* [m, k] and [n, k] */
     abi_matrix d;
     abi_matrix terms[ABI_MAX_TERMS];
-    abi_scales b_scales; /* for the streaming pipeline */
+    abi_scales b_scales; /* of i4 weights */
     abi_factor alpha, beta;
     abi_fusion fusion;
     abi_schedule schedule;

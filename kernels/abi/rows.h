@@ -27,8 +27,9 @@ typedef struct abi_rows {
     abi_signal signal;
 } abi_rows;
 
-/* ---- Rows that run across memory, with the same arguments. The walk goes from slab to slab. ----
- */
+/* ---- Rows that run across memory ----
+ *
+ * They take the same arguments. The walk goes from slab to slab. */
 
 /* One more tensor counts columns. */
 enum { ABI_SLAB_COLUMN = ABI_ROWS_TENSORS };

@@ -1,4 +1,4 @@
-// Pad.
+// Pads any tensor unit by unit, or many small planes word by word: see abi_pad.
 #pragma once
 #include "tile/signal.h"
 #include "tile/units.h"

@@ -1,6 +1,6 @@
-// Softmax and the norms, of rows that run across memory. A block or a cluster takes a *slab*: some
-// neighbouring columns, from top to bottom. A row is one column, or in a group norm several. Each
-// thread keeps its first packets in LDS, and reads any others a second time.
+// Softmax and the norms but RMS, of rows that run across memory. A block or a cluster takes a
+// *slab*: some neighbouring columns, from top to bottom. A row is one column, or in a group norm
+// several. Each thread keeps its first packets in LDS, and reads any others a second time.
 #pragma once
 #include "arch/cluster.h"
 #include "arch/packet.h"
@@ -24,6 +24,8 @@ template <class Config> class held_slab
     template <int Tensor> using packet = arch::packet<type<Tensor> ? type<Tensor> : ABI_F32, width>;
     static constexpr int batch = type<ABI_ROWS_RESIDUAL> ? 4 : 8; // loads in flight
     static constexpr int late_batch = 4; // while writing, which takes more registers
+    static_assert(held % batch == 0, "a batch is kept whole, or not at all");
+    static_assert(kind != ABI_ROWS_RMS, "squares are summed about the mean");
 
     using summary = tile::summary<float>;
     struct alignas(8) tally {

@@ -87,7 +87,7 @@ template <class Value, int Count, class Place> class epilogue
             value = activate(activation, value);
     }
 
-    // The last offset from `start` that lies inside an axis. Tiles are small, so 32 bits do.
+    // The last offset from `start` that lies inside an axis. No offset may pass 2^20.
     static CKD_INLINE int last_inside(abi_size start, abi_size length)
     {
         return arch::least<abi_size>(length - 1 - start, 1 << 20);

@@ -1,5 +1,4 @@
-// Which elements of a line are flagged, or start a run of equal keys: a bit for each of a lane's
-// run.
+// A bit for each of a lane's elements that is flagged, or that starts a run of equal keys.
 #pragma once
 #include "prim/discontinuity.h"
 #include "tile/line.h"

@@ -75,7 +75,6 @@ template <class Cfg> class streaming_pipeline
     using sums = float[across * atom::c_values];
     static constexpr int pitch = Cfg::cols + ABI_STAGING_PAD;
     static_assert(2 * sizeof(stage) <= Cfg::lds_bytes &&
-
                       Cfg::rows * pitch * sizeof(float) <= Cfg::lds_bytes,
                   "a must fit in LDS, and so must the sums");
 
