@@ -11,14 +11,19 @@
 #define SPIN_NS 25000
 #define YIELD_NS 3000000
 #define NAP_NS 30000
+#define SWITCH_NS 1500 /* a yield that takes longer has let another thread run */
 #define TIMER_SLACK_NS 1000
 
-static void pause_polling(uint64_t quiet_ns)
+/* A spin would hold up the clients on its own core, so it is left out while there are any. */
+static void pause_polling(uint64_t progress_ns, bool *shares_core)
 {
-    if (quiet_ns >= YIELD_NS)
+    const uint64_t now_ns = clock_ns(), quiet_ns = now_ns - progress_ns;
+    if (quiet_ns >= YIELD_NS) {
         nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
-    else if (quiet_ns >= SPIN_NS)
+    } else if (quiet_ns >= SPIN_NS || *shares_core) {
         sched_yield();
+        *shares_core = clock_ns() - now_ns > SWITCH_NS;
+    }
 }
 
 /* Sleeps first if there is nothing to poll. Returns false when it is time to stop. */
@@ -43,6 +48,7 @@ static void *serve(void *argument)
     scheduler *self = argument;
     pthread_setname_np(pthread_self(), "ckd-device");
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+    bool shares_core = false;
     while (read_mail(self)) {
         uint64_t progress_ns = clock_ns();
         do { /* at least one step, so that a flood of mail cannot stop the work */
@@ -50,7 +56,7 @@ static void *serve(void *argument)
             if (dispatcher_step(&self->dispatcher))
                 progress_ns = clock_ns();
             else
-                pause_polling(clock_ns() - progress_ns);
+                pause_polling(progress_ns, &shares_core);
         } while (self->dispatcher.active.count > 0 && !self->has_mail);
     }
     return NULL;
