@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <utlist.h>
 
-#define MAX_LAYOUTS 16           /* of each style, for each planner */
+#define MAX_LAYOUTS 64           /* of each style, for each planner */
 #define MAX_PACKINGS 96          /* of a layout */
 #define KEPT_TASKS 32768         /* which lowers both for a long program */
 #define PINNED_BYTES (64u << 10) /* of tensors on the device: not worth gathering */
