@@ -30,6 +30,7 @@ DEVICE = torch.device("cuda" if ON_GPU else "cpu")
 L2_BYTES = torch.cuda.get_device_properties(0).L2_cache_size if ON_GPU else 0
 MAX_TENSORS = 128  # of one run
 FEWEST_COPIES, ENOUGH_COPIES = 4, 16 if ON_GPU else 4
+WARM_ROUNDS = 12  # of all the sets: ckd makes a graph of what it has replayed a few times
 CASE_BYTES = 4 << 30  # no more copies than fit this, but for the fewest
 WAVE_BYTES = 24 << 30  # of the cases that are open together, so that they compile side by side
 TOLERANCES = {torch.float64: 1e-10, torch.float32: 1e-4, torch.float16: 4e-3, torch.bfloat16: 3e-2}
@@ -121,27 +122,28 @@ class _Ours:
             array = to_numpy(tensor)
             originals[name] = _on_device(ck, tensor, array.dtype)
             originals[name][...] = array
-        b = ck.builder()
-        constants = {name: b.constant(to_numpy(each)) for name, each in case.constants.items()}
-        outputs = {}
+        arrays = {name: to_numpy(each) for name, each in case.constants.items()}
+        self.runs = [self._bind(ck, originals, arrays, each) for each in range(self.sets)]
+        self.turns = itertools.cycle(self.runs)
+
+    def _bind(self, ck, originals, arrays, number):
+        """The names make each set a program of its own, so that no two share a batch."""
+        b, bound = ck.builder(), {}
+        constants = {name: b.constant(each) for name, each in arrays.items()}
         for copy in range(self.copies):
-            values = {k: b.input(f"{k}#{copy}", v.dtype, v.shape) for k, v in originals.items()}
-            results = _as_tuple(case.ours(b, **values, **constants))
+            values = {}
+            for name, original in originals.items():
+                own = _on_device(ck, self.case.inputs[name], original.dtype)
+                bound[f"{name}#{copy}#{number}"] = ck.copy(original, out=own)
+                values[name] = b.input(f"{name}#{copy}#{number}", own.dtype, own.shape)
+            results = _as_tuple(self.case.ours(b, **values, **constants))
             for at, (result, want) in enumerate(zip(results, self.want, strict=True)):
                 b.output(f"{at}#{copy}", result)
                 if result.shape == want.shape:
-                    outputs[f"{at}#{copy}"] = want, result.dtype
-        program = b.build()
-
-        self.runs = []
-        for _ in range(self.sets):
-            bound = {name: _on_device(ck, *like) for name, like in outputs.items()}
-            for (name, original), copy in itertools.product(originals.items(), range(self.copies)):
-                own = bound[f"{name}#{copy}"] = _on_device(ck, case.inputs[name], original.dtype)
-                ck.copy(original, out=own)
-            self.runs.append(program.bind("device", **bound))
-            self.runs[-1]()
-        self.turns = itertools.cycle(self.runs)
+                    bound[f"{at}#{copy}"] = _on_device(ck, want, result.dtype)
+        run = b.build().bind("device", **bound)
+        run()
+        return run
 
     def replay(self, times):
         self.runs[0].wait([next(self.turns).submit() for _ in range(times)][-1])
@@ -210,7 +212,7 @@ def _time_in_turns(sides, sets, options):
     """The median seconds of one replay, for each side."""
     replays = {}
     for name, side in sides.items():
-        side.replay(max(4, sets))
+        side.replay(WARM_ROUNDS * sets)
         replays[name] = max(2, min(200, round(options.turn_ms / 1000 / _seconds(side, 2))))
     turns = [
         {name: _seconds(side, replays[name]) for name, side in sides.items()}
@@ -228,7 +230,10 @@ def _measure(ck, ours, options):
             problems[name] = str(error).strip().splitlines()[0]
     if not peers:
         raise AssertionError(f"no peer works: {problems}")
+    before = ck.info().devices[0]
     seconds = _time_in_turns({None: ours, **peers}, ours.sets, options)
+    after = ck.info().devices[0]
+    assert after.runs - before.runs == after.batches - before.batches, "runs shared a batch"
     kernel = ck.info().last_kernel
     ours.check()
     times = {name: each / ours.copies * 1e6 for name, each in seconds.items()}
