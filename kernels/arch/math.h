@@ -34,6 +34,16 @@ CKD_INLINE double multiply_add(double a, double b, double c)
 {
     return CKD_MATH(fma)(a, b, c);
 }
+// Rounded by itself: the compiler cannot fuse it with an addition.
+CKD_INLINE float rounded_product(float a, float b)
+{
+#if defined(__clang__)
+    const volatile float product = a * b;
+    return product;
+#else
+    return __fmul_rn(a, b);
+#endif
+}
 CKD_INLINE float with_sign_of(float sign, float x)
 {
     return CKD_MATH(copysignf)(x, sign);

@@ -91,6 +91,9 @@ FORMULA(four_rows_then_minus_infinity, row < 4 ? 0 : -INFINITY)
 FORMULA(four_rows_then_lowest, row < 4 ? 0 : -FLT_MAX)
 FORMULA(four_means_then_zeros, row < 4 ? 4.5 : 0)
 FORMULA(all_means, 4.5)
+FORMULA(huge, 30000)
+FORMULA(minus_huge, -30000)
+FORMULA(long_means, 65.5)
 FORMULA(bottom_right_means, row ? 3 : 2.5)
 FORMULA(top_left_means, row ? 1.5 : 1)
 FORMULA(sevens, 7)
@@ -112,6 +115,10 @@ void test_attention_answers(void)
          .from = SCALE_NORMAL},
         {"rows of the lowest float", 0, 1, 8, 8, 64, MEANS(all_means),
          .mask = {CK_F32, SHAPE(8, 8), .values = four_rows_then_lowest}},
+        {"huge scores", 0, 1, 8, 8, 64, .q.values = huge, .k.values = huge, .v.values = counting,
+         .result.values = all_means},
+        {"hugely negative scores, over several steps", 0, 1, 200, 130, 64, .q.values = huge,
+         .k.values = minus_huge, .v.values = counting, .result.values = long_means},
         {"bottom right", 0, 1, 2, 5, 64, BOTTOM_RIGHT, MEANS(bottom_right_means)},
         {"top left", 0, 1, 2, 5, 64, TOP_LEFT, MEANS(top_left_means)},
         {"a window of two", 0, 1, 9, 9, 64, TOP_LEFT, .window = 2, MEANS(means_of_two)},

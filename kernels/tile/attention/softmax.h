@@ -1,6 +1,7 @@
 // A running softmax on scores in the registers of NVIDIA's matrix instructions. Of each 16 rows and
 // 8 keys, a lane has two neighbouring keys of one row, then of the row 8 below.
 #pragma once
+#include "arch/math.h"
 #include "arch/ptx_feed.h"
 #include "arch/wgmma.h"
 #include "tile/attention/task.h"
@@ -77,6 +78,9 @@ class running_softmax
     // A row's level follows its highest score only when that has risen by this much. Weights stay
     // far below f16's limit, and after the first few steps the sums are rarely rescaled.
     static constexpr float slack = 8;
+    // A score is scaled and measured from its level with one rounding, but the level had its own.
+    // From here on, that difference could overflow a weight.
+    static constexpr float coarse = 0x1p24f;
 
   public:
     float highest[2] = {hidden, hidden}; // scaled
@@ -91,7 +95,8 @@ class running_softmax
                 i < 4 ? scores[i] : higher(tops[half_of(i)][i % 2], scores[i]);
         const float top[] = {higher(tops[0][0], tops[0][1]) * scale,
                              higher(tops[1][0], tops[1][1]) * scale};
-        const bool rises = arch::ballot(top[0] - highest[0] > slack || top[1] - highest[1] > slack);
+        const bool rises =
+            arch::ballot(top[0] - highest[0] > slack || top[1] - highest[1] > slack || is_coarse());
         if (rises) {
             CKD_UNROLL
             for (int half = 0; half < 2; ++half) {
@@ -101,6 +106,12 @@ class running_softmax
                 decays[half] = arch::exp2(highest[half] - level_of(next));
                 totals[half] *= decays[half];
                 highest[half] = next;
+            }
+            if (arch::ballot(is_coarse())) {
+                CKD_UNROLL
+                for (int i = 0; i < Count; ++i)
+                    scores[i] = arch::rounded_product(scores[i], scale);
+                scale = 1;
             }
         }
         const float levels[] = {level_of(highest[0]), level_of(highest[1])};
@@ -129,6 +140,11 @@ class running_softmax
 
   private:
     float totals[2] = {}, decays[2] = {};
+
+    CKD_INLINE bool is_coarse() const
+    {
+        return higher(arch::magnitude(highest[0]), arch::magnitude(highest[1])) > coarse;
+    }
 };
 } // namespace tile::attention
 #endif
