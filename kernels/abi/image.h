@@ -9,6 +9,9 @@ typedef struct abi_conv {
     abi_size group_filters;
     /* b's strides: between groups, a group's filters, taps on each axis, and channels. */
     abi_size group_pitch, filter_pitch, tap_pitch[ABI_SPACE], channel_pitch;
+    /* Of a depthwise kernel's x, if it is dense: its bytes, and those that a block takes in a
+     * round. Both are whole chunks. */
+    abi_size x_bytes, round_bytes;
 } abi_conv;
 
 /* For the depthwise and stem kernels, whose offsets within a tile have 32 bits. */

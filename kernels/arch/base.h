@@ -170,6 +170,15 @@ template <bool Small = false> CKD_INLINE void await_previous_kernel()
 #endif
 }
 
+// Starts memory on its way to L2, where one thread can do that for a block. It may come before the
+// previous kernel's end, since that writes through the same cache. `bytes` is a multiple of 16.
+CKD_INLINE void prefetch([[maybe_unused]] const void *first, [[maybe_unused]] unsigned bytes)
+{
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+    ptx::bulk_prefetch(reinterpret_cast<abi_address>(first) & -16ull, bytes);
+#endif
+}
+
 // Has these values worked out by this point. AMD's compiler would put all the arithmetic of a long,
 // straight stretch after all of its loads, until registers spill.
 template <int Count> CKD_INLINE void settle([[maybe_unused]] float (&values)[Count])

@@ -151,6 +151,12 @@ template <class Cfg> CKD_INLINE void depthwise(const abi_conv &args)
 {
     const abi_schedule &plan = args.gemm.schedule;
     tile::run_block<Cfg::threads>(args.gemm.signal, [&](unsigned worker) {
+        // Patches are taken in the order in which x lies. So the blocks can fetch the first round
+        // between them in long stretches, whichever will read each. Later rounds gain nothing.
+        const abi_size first = worker * args.round_bytes;
+        if (arch::thread_index() == 0 && first < args.x_bytes)
+            arch::prefetch(arch::at<const char>(args.gemm.a.address) + first,
+                           arch::least(args.round_bytes, args.x_bytes - first));
         const depthwise_slice<Cfg> slice(args,
                                          tile::peel(worker, plan.layers) * ABI_DEPTHWISE_CHANNELS);
         tile::await_around(args.has_constant_weights, [&] { slice.stage_weights(); });

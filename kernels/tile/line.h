@@ -88,14 +88,10 @@ template <int Type, int Count> class line
         }
     }
 
-    // Starts elements on their way to L2, where one thread can do that for a block.
     CKD_INLINE void prefetch(abi_size first, int count) const
     {
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
         if (stride == 1 && first + count <= length)
-            ptx::bulk_prefetch(reinterpret_cast<abi_address>(start + first) & -16ull,
-                               count * bytes);
-#endif
+            arch::prefetch(start + first, count * bytes);
     }
 
     CKD_INLINE void store(abi_size first, const run &values) const
@@ -113,10 +109,7 @@ template <int Type, int Count> class line
     }
 
   private:
-    CKD_INLINE run &whole(abi_size first) const
-    {
-        return *reinterpret_cast<run *>(start + first);
-    }
+    CKD_INLINE run &whole(abi_size first) const { return *reinterpret_cast<run *>(start + first); }
 
     bits *start;
     abi_size stride, length;

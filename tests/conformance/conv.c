@@ -159,6 +159,10 @@ void test_conv_fast_paths(void)
 {
     static const row rows[] = {
         {"depthwise 3x3", 2, 44, 44, {7, 10}, {3, 3}, {PADDED_BY(1, 1), .groups = 44, .activation = CK_RELU}, BIAS, .kernel = "depthwise"},
+        {"depthwise 3x3, in patches of eight when emulated", 2, 44, 44, {19, 18}, {3, 3}, {PADDED_BY(1, 1), .groups = 44}, BIAS, .kernel = "depthwise"},
+        {"and of sixteen", 3, 68, 68, {37, 35}, {3, 3}, {PADDED_BY(1, 1), .groups = 68}, .kernel = "depthwise"},
+        {"in patches of eight on a GPU", 9, 68, 68, {41, 39}, {3, 3}, {PADDED_BY(1, 1), .groups = 68}, BIAS, SCALE_LARGE, "depthwise"},
+        {"and of sixteen there", 9, 68, 68, {115, 113}, {3, 3}, {PADDED_BY(1, 1), .groups = 68}, BIAS, SCALE_LARGE, "depthwise"},
         {"depthwise, channels first", 1, 8, 8, {5, 3}, {3, 3}, {{1, 1}, {1, 1}, {2, 0}, {0, 3}, 8, CK_RELU}, BIAS, .channels_first = true, .kernel = "depthwise"},
         {"depthwise 5x5 by strides", 2, 12, 12, {11, 9}, {5, 5}, {{2, 2}, PADDED_BY(2, 2), .groups = 12}, IN_PLACE | SCALE, .kernel = "depthwise"},
         {"depthwise on one axis", 3, 36, 36, {21}, {4}, {.pad_before = {3}, .groups = 36}, 0, SCALE_NORMAL, "depthwise", CK_F32},

@@ -35,12 +35,9 @@ template <class Cfg> class waves
 
     CKD_INLINE void run()
     {
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-        // Unlike await_previous_kernel(), this lets only one kernel start early. More would fill
-        // the GPU, and the blocks of later ones would crowd onto few processors.
-        ptx::grid_dependency_wait();
-        ptx::launch_dependents();
-#endif
+        if constexpr (!Cfg::passing) // which would only be slowed
+            prefetch();
+        arch::await_previous_kernel<true>();
         work.settle();
         load_queries();
         CKD_UNROLL
@@ -81,33 +78,31 @@ template <class Cfg> class waves
     float sums[dim / 2] = {};
     running_softmax softmax;
 
-    static CKD_INLINE storage &lds()
-    {
-        return *reinterpret_cast<storage *>(arch::lds());
-    }
-    static CKD_INLINE unsigned thread()
-    {
-        return arch::thread_index();
-    }
-    static CKD_INLINE unsigned lane()
-    {
-        return arch::lane_index();
-    }
+    static CKD_INLINE storage &lds() { return *reinterpret_cast<storage *>(arch::lds()); }
+    static CKD_INLINE unsigned thread() { return arch::thread_index(); }
+    static CKD_INLINE unsigned lane() { return arch::lane_index(); }
     // The wave's, in the tile and in a step.
-    static CKD_INLINE int first_row()
-    {
-        return thread() / 32 / Cfg::waves_across * 16;
-    }
-    static CKD_INLINE int first_key()
-    {
-        return thread() / 32 % Cfg::waves_across * wave_keys;
-    }
-    static CKD_INLINE int own_row(int half)
-    {
-        return first_row() + half * 8 + lane() / 4;
-    }
+    static CKD_INLINE int first_row() { return thread() / 32 / Cfg::waves_across * 16; }
+    static CKD_INLINE int first_key() { return thread() / 32 % Cfg::waves_across * wave_keys; }
+    static CKD_INLINE int own_row(int half) { return first_row() + half * 8 + lane() / 4; }
 
     // ---- Loading ----
+
+    // What the first stages will load, of the tensors whose rows adjoin.
+    CKD_INLINE void prefetch() const
+    {
+        if (thread() != 0 || work.form.packed)
+            return;
+        const auto fetch = [&](int tensor, const T *first, int rows, int width) {
+            if (rows > 0 && work.form.row_strides[tensor] == width)
+                arch::prefetch(first, rows * width * sizeof(T));
+        };
+        const int keys = arch::least(work.keys.count(), Cfg::stages * step_keys);
+        if (work.form.group == 1)
+            fetch(ABI_QUERIES, work.row(ABI_QUERIES, 0), work.live, work.form.dim);
+        fetch(ABI_KEYS, work.key(ABI_KEYS, work.keys.begin), keys, work.form.dim);
+        fetch(ABI_VALUES, work.key(ABI_VALUES, work.keys.begin), keys, work.form.value_dim);
+    }
 
     CKD_INLINE void load_queries() const
     {
@@ -152,10 +147,7 @@ template <class Cfg> class waves
 
     // ---- Masks ----
 
-    CKD_INLINE bool masks_alike() const
-    {
-        return work.form.mask_type && !Cfg::masks_each_row;
-    }
+    CKD_INLINE bool masks_alike() const { return work.form.mask_type && !Cfg::masks_each_row; }
     CKD_INLINE int bias_place(int key) const
     {
         return unsigned(key - work.keys.begin) % ABI_ATTENTION_BIASES;
