@@ -33,6 +33,7 @@ FEWEST_COPIES, ENOUGH_COPIES = 4, 16 if ON_GPU else 4
 WARM_ROUNDS = 12  # of all the sets: ckd makes a graph of what it has replayed a few times
 CASE_BYTES = 4 << 30  # no more copies than fit this, but for the fewest
 WAVE_BYTES = 24 << 30  # of the cases that are open together, so that they compile side by side
+WAVE_SETS = 400  # whose tensors stay under the limit on a client's buffers
 TOLERANCES = {torch.float64: 1e-10, torch.float32: 1e-4, torch.float16: 4e-3, torch.bfloat16: 3e-2}
 
 
@@ -303,7 +304,8 @@ def _run_cases(ck, cases, options):
             continue
         if ours := _attempt(case, rows, _Ours, ck, case, options.sets):
             wave.append(ours)
-        if sum((each.sets * each.copies + 1) * each.copy_bytes for each in wave) > WAVE_BYTES:
+        held = sum((each.sets * each.copies + 1) * each.copy_bytes for each in wave)
+        if held > WAVE_BYTES or sum(each.sets for each in wave) > WAVE_SETS:
             _finish_wave(ck, wave, rows, options)
     _finish_wave(ck, wave, rows, options)
     return rows
