@@ -100,6 +100,8 @@ FORMULA(sevens, 7)
 FORMULA(means_of_two, row ? (double)row + 0.5 : 1)
 FORMULA(padding, column < 37 + 41 * (row % 3))
 FORMULA(padding_bias, column < 37 + 41 * (row % 3) ? 0 : -10000)
+/* By sequence: padded on the right, all through, and on both sides. */
+FORMULA(lowest_padding, (row == 0 ? column < 37 : row == 2 && column / 50 == 3) ? 0 : -FLT_MAX)
 FORMULA(late_keys, column >= 140 && column % 7)
 FORMULA(ones, 1)
 FORMULA(rising, (double)(row % 512) / 128)
@@ -190,6 +192,10 @@ void test_attention_masks(void)
         {"padding as a bias", CK_F16, 1, 9, 300, 64, .batch = 2,
          .mask = {CK_F32, SHAPE(2, 1, 1, 300), .spacing = SPARSE, .values = padding_bias},
          .from = SCALE_NORMAL},
+        {"padding as the lowest float", CK_F16, 2, 200, 300, 64, .batch = 3,
+         .mask = {CK_F32, SHAPE(3, 1, 1, 300), .values = lowest_padding}},
+        {"the same, for few queries", CK_F16, 1, 9, 300, 32, .batch = 3,
+         .mask = {CK_F32, SHAPE(3, 1, 1, 300), .values = lowest_padding}},
         {"hidden first steps", CK_F16, 1, 20, 200, 64,
          .mask = {CK_BOOL, SHAPE(200), .values = late_keys}},
         {"a bias for each head of a group", CK_BF16, 4, 1, 600, 128, .kv_heads = 1,

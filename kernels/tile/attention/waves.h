@@ -49,7 +49,8 @@ template <class Cfg> class waves
 
         CKD_NO_UNROLL
         for (int key = work.keys.begin, stage = 0;;) {
-            if ((Cfg::by_group || first_row() < work.live) && key + first_key() < work.keys.end)
+            if ((Cfg::by_group || first_row() < work.live) && key + first_key() < work.keys.end &&
+                !is_padding(key))
                 attend(product, stage, key);
             if ((key += step_keys) >= work.keys.end)
                 break;
@@ -77,6 +78,7 @@ template <class Cfg> class waves
     task<Cfg, Cfg::rows, dim, step_keys> work;
     float sums[dim / 2] = {};
     running_softmax softmax;
+    bool has_seen_a_key = false; // every row has, and the mask hardly weighed it down
 
     static CKD_INLINE storage &lds() { return *reinterpret_cast<storage *>(arch::lds()); }
     static CKD_INLINE unsigned thread() { return arch::thread_index(); }
@@ -166,6 +168,25 @@ template <class Cfg> class waves
         CKD_UNROLL
         for (int i = 0; i < count; ++i)
             lds().biases[i * Cfg::threads + thread()] = work.bias(bits[i]);
+    }
+
+    // Whether the mask leaves the wave's keys of a step no weight. The lowest float does so only
+    // beside another key.
+    CKD_INLINE bool is_padding(int key)
+    {
+        if (!masks_alike())
+            return false;
+        constexpr float deep = -1e38f, shallow = -1e30f;
+        const float *const biases = lds().biases + bias_place(key) + first_key();
+        bool weighs = false, is_open = false;
+        CKD_UNROLL
+        for (int i = 0; i < wave_keys; i += 32) {
+            const float bias = biases[(i + lane()) % wave_keys];
+            weighs |= !(bias <= (has_seen_a_key ? deep : hidden));
+            is_open |= bias > shallow;
+        }
+        has_seen_a_key |= !work.form.causal && arch::ballot(is_open);
+        return !arch::ballot(weighs);
     }
 
     // Applies the mask and the bounds; with a mask, also the scale. `key` is the step's first.
