@@ -1,4 +1,5 @@
 /* Convolution as GEMMs: a slab of pixels at a time has its windows laid out as rows. */
+#include "daemon/backend/cpu/planes.h"
 #include "daemon/backend/cpu/window.h"
 #include "daemon/fail.h"
 #include "proto/number.h"
@@ -103,10 +104,10 @@ static bool order_filters(view *filters)
 }
 
 /* A group's part of the bias or the scale, as one row. */
-static view row_of(const operand *values, int64_t first, int64_t count)
+static view row_of(const operand *vector, int64_t first, int64_t count)
 {
-    const view *all = values->parts;
-    return values->count ? matrix_at((line){cpu_pointer(all->address), all->type,
+    const view *all = vector->parts;
+    return vector->count ? matrix_at((line){cpu_pointer(all->address), all->type,
                                             first * all->strides[0], all->strides[0]},
                                      1, count, 0)
                          : (view){0};
@@ -236,5 +237,9 @@ static ck_status convolve(const step *work, ck_error *err)
 
 ck_status cpu_conv(const step *work, ck_error *err)
 {
-    return view_is_empty(work->result.parts) ? CK_OK : pixel_channels_last(work, convolve, err);
+    if (view_is_empty(work->result.parts))
+        return CK_OK;
+    const window at = window_of(work);
+    return is_depthwise(&at) && planes_suit(work) ? depthwise_convolve(&at, err)
+                                                  : pixel_channels_last(work, convolve, err);
 }

@@ -1,5 +1,5 @@
-/* Depthwise convolution, along the channels of each pixel. */
-#include "daemon/backend/cpu/values.h"
+/* Depthwise convolution, along the channels of each pixel or the rows of each channel. */
+#include "daemon/backend/cpu/planes.h"
 #include "daemon/backend/cpu/window.h"
 #include "daemon/fail.h"
 #include "proto/ir/expression.h"
@@ -103,6 +103,20 @@ static void filter_pixels(void *context, share part)
             filter_channels(job, &place, first, (int)MIN(channels - first, VALUES_COUNT));
 }
 
+WIDEST_VECTORS static void filter_windows(const void *context, const plane_windows *from,
+                                          values *to)
+{
+    const depthwise *job = context;
+    const ck_activation activation = (ck_activation)job->conv->work->op->with.conv.activation;
+    const int64_t channels = job->conv->filters.shape[0];
+    const float *bank = job->bank + from->channel, bias = bank[from->taps * channels];
+    _Alignas(64) values room;
+    values *sums = activation == CK_IDENTITY ? to : &room;
+    PLANES_FOLD(sums->floats, from, float, bias, total + tap * bank[t * channels], total);
+    if (activation != CK_IDENTITY)
+        values_apply(to, ir_activation_function(activation), CK_F32, sums, sums, from->count);
+}
+
 static bool has_even_taps(const window *it)
 {
     bool is_so = it->x.type == CK_F32 && it->x.strides[IR_IMAGE_CHANNELS] == 1 &&
@@ -136,8 +150,11 @@ ck_status depthwise_convolve(const window *it, ck_error *err)
     }
     if (bias)
         convert_to_floats(job.bank + it->taps * channels, line_of(bias, 0, 0), channels);
-    spread_loop(filter_pixels, &job, (uint64_t)image_pixels(&it->result),
-                (uint64_t)(channels * it->taps));
+    if (planes_suit(it->work))
+        planes_filter(it->work, 0, filter_windows, &job);
+    else
+        spread_loop(filter_pixels, &job, (uint64_t)image_pixels(&it->result),
+                    (uint64_t)(channels * it->taps));
     free(room);
     return CK_OK;
 }

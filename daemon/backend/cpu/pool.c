@@ -1,6 +1,6 @@
 /* Max and average pooling. */
 #include "daemon/backend/cpu/pixel.h"
-#include "daemon/backend/cpu/values.h"
+#include "daemon/backend/cpu/planes.h"
 #include "proto/number.h"
 
 #include <math.h>
@@ -30,14 +30,18 @@ static span span_of(const step *work, const view *x, int axis, int64_t place)
                                : end - first)};
 }
 
+static inline float larger(float best, float tap)
+{
+    return tap > best || isnan(tap) ? tap : best;
+}
+
 /* Sums are doubles, and maxima floats. */
 WIDEST_VECTORS static void fold(values *restrict totals, const float *tap, int count, bool averages)
 {
     for (int i = 0; averages && i < count; i++)
         totals->doubles[i] += tap[i];
     for (int i = 0; !averages && i < count; i++)
-        totals->floats[i] =
-            tap[i] > totals->floats[i] || isnan(tap[i]) ? tap[i] : totals->floats[i];
+        totals->floats[i] = larger(totals->floats[i], tap[i]);
 }
 
 static void pool_pixel(const step *work, const view *x, const view *result, const pixel *place)
@@ -72,6 +76,32 @@ static void pool_pixel(const step *work, const view *x, const view *result, cons
     }
 }
 
+WIDEST_VECTORS static void find_maxima(const void *context, const plane_windows *from, values *to)
+{
+    (void)context;
+    PLANES_FOLD(to->floats, from, float, -INFINITY, larger(total, tap), total);
+}
+
+WIDEST_VECTORS static void find_means(const void *context, const plane_windows *from, values *to)
+{
+    (void)context;
+    const double counted = from->taps;
+    PLANES_FOLD(to->floats, from, double, 0, total + tap, (float)(total / counted));
+}
+
+/* Whether every mean is over all the taps, and is rounded to a float first. */
+static bool has_plain_means(const step *work)
+{
+    const view x = image_view(work->operands[0].parts), result = image_view(work->result.parts);
+    bool is_so = number_is_float(result.type);
+    for (int axis = 0; axis < CK_MAX_SPACE; axis++) {
+        const int64_t last = result.shape[IR_IMAGE_SPACE + axis] - 1;
+        is_so &= MIN(span_of(work, &x, axis, 0).counted, span_of(work, &x, axis, last).counted) ==
+                 (double)image_sweep(work, axis).window;
+    }
+    return is_so;
+}
+
 static ck_status pool(const step *work, ck_error *err)
 {
     (void)err;
@@ -96,9 +126,14 @@ static bool is_global_average(const step *work)
 
 ck_status cpu_pool(const step *work, ck_error *err)
 {
-    if (!is_global_average(work))
+    if (is_global_average(work)) {
+        const int64_t space = (1 << work->result.parts->rank) - (1 << IR_IMAGE_SPACE);
+        const ir_op mean = {.kind = CK_OP_REDUCE, .with.reduce = {CK_FOLD_MEAN, space, true}};
+        return cpu_reduce(&(step){&mean, {work->operands[0]}, .result = work->result}, err);
+    }
+    const bool averages = work->op->with.pool.kind == CK_POOL_AVERAGE;
+    if (!planes_suit(work) || (averages && !has_plain_means(work)))
         return pixel_channels_last(work, pool, err);
-    const int64_t space = (1 << work->result.parts->rank) - (1 << IR_IMAGE_SPACE);
-    const ir_op mean = {.kind = CK_OP_REDUCE, .with.reduce = {CK_FOLD_MEAN, space, true}};
-    return cpu_reduce(&(step){&mean, {work->operands[0]}, .result = work->result}, err);
+    planes_filter(work, averages ? 0 : -INFINITY, averages ? find_means : find_maxima, NULL);
+    return CK_OK;
 }
