@@ -12,6 +12,8 @@
 #include <sys/param.h>
 
 #define ELEMENT_COST 16 /* in multiply-adds */
+#define GROUP_ROWS 32
+#define GROUP_FLOATS 2048 /* which stay in L1 */
 
 typedef struct rows_job {
     rows problem;
@@ -109,26 +111,42 @@ static void summarise_rows(void *context, share part)
     }
 }
 
-WIDEST_VECTORS static void softmax_row(float *y, const float *x, int length)
+/* For rows that adjoin in y. Each stage takes them all, so that it need not wait for the last. */
+WIDEST_VECTORS static void softmax_group(float *y, const float *const *x, int count,
+                                         ptrdiff_t length)
 {
-    const float largest = (float)totals_largest(x, CK_F32, length, 1);
-    for (int i = 0; i < length; i++)
-        y[i] = x[i] - largest;
-    for (int i = 0; i < length; i++)
-        y[i] = flushed_expf(y[i]);
-    const float factor = (float)(1 / totals_sum(y, CK_F32, length));
-    for (int i = 0; i < length; i++)
-        y[i] *= factor;
+    float found[GROUP_ROWS] = {0};
+    for (int row = 0; row < count; row++)
+        found[row] = (float)totals_largest(x[row], CK_F32, (int)length, 1);
+    for (int row = 0; count > 1 && row < count; row++)
+        for (int i = 0; i < length; i++)
+            y[row * length + i] = x[row][i] - found[row];
+    const float *all = count > 1 ? y : x[0], level = count > 1 ? 0 : found[0];
+    for (ptrdiff_t i = 0; i < count * length; i++)
+        y[i] = flushed_expf(all[i] - level);
+    for (int row = 0; row < count; row++)
+        found[row] = (float)(1 / totals_sum(y + row * length, CK_F32, (int)length));
+    for (int row = 0; row < count; row++)
+        for (int i = 0; i < length; i++)
+            y[row * length + i] *= found[row];
 }
 
 static void softmax_rows(void *context, share part)
 {
     const rows_job *job = context;
-    for (uint64_t index = part.first; index < part.end; index++) {
+    const loops_axis *down = &job->across.axes[0];
+    const int64_t length = job->along.axes[0].length;
+    const bool adjoin = down->strides[ROWS_RESULT] == length * (int64_t)sizeof(float);
+    const int64_t most = adjoin ? MIN(howmany(GROUP_FLOATS, length), GROUP_ROWS) : 1;
+    for (int64_t index = (int64_t)part.first, count; index < (int64_t)part.end; index += count) {
+        count = MIN(MIN(most, (int64_t)part.end - index), down->length - index % down->length);
         uint64_t at[ROWS_TENSORS];
-        loops_locate(&job->across, (int64_t)index, at);
-        softmax_row((float *)cpu_pointer(at[ROWS_RESULT]), (const float *)cpu_pointer(at[ROWS_X]),
-                    (int)job->along.axes[0].length);
+        loops_locate(&job->across, index, at);
+        const float *x[GROUP_ROWS];
+        for (int row = 0; row < count; row++)
+            x[row] =
+                (const float *)cpu_pointer(at[ROWS_X] + (uint64_t)(row * down->strides[ROWS_X]));
+        softmax_group((float *)cpu_pointer(at[ROWS_RESULT]), x, (int)count, length);
     }
 }
 
