@@ -1,9 +1,16 @@
 """Sizes at which the cpu backend divides an op among threads, or goes a block at a time."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from support import check, exact, whole
+
+
+def lying_as(ck, matrix):
+    """A shared copy with the same order."""
+    return ck.array(matrix) if matrix.flags.c_contiguous else ck.array(matrix.T).T
 
 
 @pytest.mark.parametrize("m", [1, 3, 8, 9, 600])
@@ -14,6 +21,13 @@ def test_products(ck, m, n, order):
     c, bias = whole(m, n, seed=2), whole(n)
     got = ck.gemm(a, ck.constant(b), c, alpha=2, beta=3, bias=bias, activation="relu")
     check(got, np.maximum(2 * exact(a) @ b + 3 * c + bias, 0))
+
+
+@pytest.mark.parametrize("m", [1, 2, 8, 9, 32, 33])
+def test_products_of_few_rows(ck, m):
+    for n, k, a_order, b_order in itertools.product([5, 75, 530], [31, 32, 550], "CF", "CF"):
+        a, b = np.array(whole(m, k), order=a_order), np.array(whole(k, n, seed=1), order=b_order)
+        check(ck.gemm(lying_as(ck, a), lying_as(ck, b)), exact(a) @ b)
 
 
 def test_batched_products(ck):
@@ -50,11 +64,34 @@ def test_folds(ck, dtype, axis):
     check(ck.argmax(noisy, axis), noisy.argmax(axis), np.int64)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((21, 1100), 0), ((2, 30, 40), 1), ((1100, 19), 1), ((30, 20), 1)]
+)
+def test_extremes_side_by_side(ck, dtype, shape, axis):
+    edges = np.array([-np.inf, -1, -0.0, 0, 1, np.inf, np.nan], dtype)
+    for chances in [1, 5, 5, 5, 5, 1, 1], [20, 1, 1, 1, 0, 0, 0], [0, 0, 1, 1, 1, 20, 0]:
+        x = np.random.default_rng(0).choice(edges, shape, p=np.divide(chances, sum(chances)))
+        for name in "max", "min":
+            places = getattr(x, f"arg{name}")(axis, keepdims=True)
+            check(getattr(ck, f"arg{name}")(x, axis), places.squeeze(axis), np.int64)
+            want = np.take_along_axis(x, places, axis).squeeze(axis)
+            assert getattr(ck, name)(x, axis).tobytes() == want.tobytes()
+
+
+@pytest.mark.parametrize("width", [2, 19, 20, 33, 4097])
+def test_sums_of_rows(ck, width):
+    x = whole(530, width)
+    check(ck.sum(x, 1), x.sum(1))
+    check(ck.cumsum(x, 1), x.cumsum(1))
+
+
 def test_the_first_nan_wins_in_any_block(ck):
-    x = whole(3, 2000)
-    x[0, [700, 1500]] = x[1, 1999] = np.nan
-    check(ck.argmin(x, 1), x.argmin(1), np.int64)
-    check(ck.max(x, 1), x.max(1))
+    x = whole(3, 9000)
+    x[0, [4700, 8500]] = x[1, 8999] = np.nan
+    for given in x, ck.array(np.repeat(x, 2, 1))[:, ::2]:
+        check(ck.argmin(given, 1), x.argmin(1), np.int64)
+        check(ck.max(given, 1), x.max(1))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -103,3 +140,28 @@ def test_rows_and_maps_in_place(ck, width):
     ck.map(lambda a, b: a * b + a, shared, x[0], out=shared)
     check(shared, x * x[0] + x)
     check(ck.permute(x, (1, 0)), x.T)
+
+
+def test_softmax_of_rows_that_do_not_adjoin(ck):
+    x = whole(5, 70, 24)
+    x[1, 3, 5:], x[2, 4], x[3, 5, 6], x[4, 6, 7] = -np.inf, -np.inf, np.nan, np.inf
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(exact(x) - x.max(2, keepdims=True))
+        want = powers / powers.sum(2, keepdims=True)
+    shared = ck.array(x)
+    for part in np.s_[:], np.s_[:, :50], np.s_[:, ::2]:
+        np.testing.assert_allclose(ck.softmax(shared[part]), want[part], rtol=1e-6)
+    for part in np.s_[:, :50], np.s_[:, 50::2]:
+        ck.softmax(shared[part], out=shared[part])
+        x[part] = want[part]
+        np.testing.assert_allclose(shared, x, rtol=1e-6)
+
+
+def test_softmax_takes_exponentials_to_an_ulp(ck):
+    """Beside a 0 these are too small to change the sum, so they come out as they are."""
+    x = np.zeros((100_000, 2), np.float32)
+    x[:, 1] = np.linspace(-87, -18, len(x))
+    want = np.exp(exact(x[:, 1])).astype(np.float32)
+    np.testing.assert_array_max_ulp(ck.softmax(x)[:, 1], want, 1)
+    x[:, 1] = -np.geomspace(104, 3e38, len(x))
+    check(ck.softmax(x), x == 0)

@@ -7,6 +7,8 @@
 #include <sys/param.h>
 
 #define FEWEST_COLUMNS 8
+#define SHORTEST_LINE 20 /* that is worth the calls for a fold of its own */
+#define DENSE_COUNT 4096 /* floats at once, which stay in L1 for a second pass */
 
 static fold_value of_whole(int64_t whole, ck_type type)
 {
@@ -59,6 +61,13 @@ int64_t fold_count(const view *tensor, uint32_t axes)
     return (int64_t)count;
 }
 
+values_run fold_run(const view *tensor, uint32_t others, int64_t row, uint32_t axis, int64_t first,
+                    int64_t count)
+{
+    const int64_t offset = fold_offset(tensor, others, row) + first * tensor->strides[axis];
+    return values_run_of(line_of(tensor, offset, axis), (int)count);
+}
+
 static bool seeks_least(ck_fold fold)
 {
     return fold == CK_FOLD_MIN || fold == CK_FOLD_ARG_MIN;
@@ -106,7 +115,7 @@ void fold_take(folder *self, fold_value next)
 }
 
 /* Of a block of floats that are held as `type`, only the best can change the fold. */
-static void take_best(folder *self, const values *block, ck_type type, int count)
+static void take_best(folder *self, const void *block, ck_type type, int count)
 {
     const double sign = seeks_least(self->fold) ? -1 : 1;
     const fold_value best = {sign * totals_largest(block, type, count, sign)};
@@ -121,30 +130,44 @@ static void take_best(folder *self, const values *block, ck_type type, int count
     self->count += count;
 }
 
-static void take_block(folder *self, const values *block, int count)
+static void take_reals(folder *self, const void *block, ck_type type, int count)
 {
-    const bool is_float = number_is_float(self->type);
-    const ck_type held = self->type == CK_F64 ? CK_F64 : CK_F32;
-    if (is_float && ir_fold_compares(self->fold)) {
-        take_best(self, block, held, count);
-    } else if (is_float && self->fold != CK_FOLD_PRODUCT) {
-        self->value.real += totals_sum(block, held, count);
+    if (ir_fold_compares(self->fold)) {
+        take_best(self, block, type, count);
+    } else if (self->fold != CK_FOLD_PRODUCT) {
+        self->value.real += totals_sum(block, type, count);
         self->count += count;
     } else {
         for (int i = 0; i < count; i++)
-            fold_take(self, is_float ? (fold_value){number_load(block, held, (size_t)i)}
-                                     : of_whole(block->integers[i], self->type));
+            fold_take(self, (fold_value){number_load(block, type, (size_t)i)});
     }
 }
 
-void fold_take_line(folder *self, line from, int64_t length)
+static void take_loaded(folder *self, const line *from, int64_t length)
 {
     for (int64_t done = 0; done < length; done += VALUES_COUNT) {
         const int count = (int)MIN(length - done, VALUES_COUNT);
-        const line rest = {from.array, from.type, from.first + done * from.stride, from.stride};
+        const line rest = {from->array, from->type, from->first + done * from->stride,
+                           from->stride};
         values room;
-        take_block(self, values_of(&room, from.type, values_run_of(rest, count)), count);
+        const values *block = values_of(&room, from->type, values_run_of(rest, count));
+        if (number_is_float(self->type))
+            take_reals(self, block, self->type == CK_F64 ? CK_F64 : CK_F32, count);
+        else
+            for (int i = 0; i < count; i++)
+                fold_take(self, of_whole(block->integers[i], self->type));
     }
+}
+
+void fold_take_line(folder *self, const line *from, int64_t length)
+{
+    if (from->type != CK_F32 || from->stride != 1) {
+        take_loaded(self, from, length);
+        return;
+    }
+    for (int64_t done = 0; done < length; done += DENSE_COUNT)
+        take_reals(self, (const float *)from->array + from->first + done, CK_F32,
+                   (int)MIN(length - done, DENSE_COUNT));
 }
 
 void fold_finish(const folder *self, const view *result, int64_t offset)
@@ -161,9 +184,11 @@ void fold_finish(const folder *self, const view *result, int64_t offset)
 
 int fold_axis_across(const view *x, uint32_t axes)
 {
+    const uint32_t ignored = fold_count(x, axes) < SHORTEST_LINE ? axes : 0;
     int closest = -1;
     for (uint32_t i = 0; i < x->rank; i++)
-        if (x->shape[i] > 1 && (closest < 0 || x->strides[i] < x->strides[closest]))
+        if (x->shape[i] > 1 && !(ignored >> i & 1u) &&
+            (closest < 0 || x->strides[i] < x->strides[closest]))
             closest = (int)i;
     return closest < 0 || axes >> closest & 1u || x->shape[closest] < FEWEST_COLUMNS ? -1 : closest;
 }
@@ -202,6 +227,30 @@ void fold_columns_store(const fold_columns *self, values_run to)
         values_convert(place ? place : &spare, to.type, &self->totals, self->type, to.count);
     if (result != place)
         values_store(to, result, 0);
+}
+
+WIDEST_VECTORS static void challenge(fold_contest *restrict self, const float *x, int count,
+                                     float sign, int64_t place, bool keeps_places)
+{
+    for (int i = 0; i < count; i++) {
+        const float best = self->best.floats[i], next = x[i];
+        const bool wins = !(sign * next <= sign * best) & !isnan(best);
+        self->best.floats[i] = wins ? next : best;
+        if (keeps_places)
+            self->places.integers[i] = wins ? place : self->places.integers[i];
+    }
+}
+
+void fold_contest_add(fold_contest *self, ck_fold fold, int64_t place, values_run x)
+{
+    values room;
+    if (place == 0) {
+        values_load(&self->best, 0, x);
+        memset(self->places.integers, 0, (size_t)x.count * sizeof(int64_t));
+    } else {
+        challenge(self, values_of(&room, x.type, x)->floats, x.count, seeks_least(fold) ? -1 : 1,
+                  place, ir_fold_is_arg(fold));
+    }
 }
 
 void fold_zero_rest(const view *list, int64_t count)

@@ -1,6 +1,7 @@
 /* Reductions: over axes, over segments, and over runs of equal keys. */
 #include "daemon/backend/cpu/fold.h"
 
+#include "proto/ir/fold.h"
 #include "proto/number.h"
 
 #include <sys/param.h>
@@ -10,7 +11,7 @@ typedef struct reduction {
     view result; /* with x's rank */
     int64_t fold;
     uint32_t axes;
-    int across; /* the axis along which sums go side by side, or -1 */
+    int across; /* the axis along which folds go side by side, or -1 */
 } reduction;
 
 static void reduce_lines(void *context, share part)
@@ -35,10 +36,39 @@ static void reduce_lines(void *context, share part)
         for (int64_t row = 0; row < lines; row++) {
             const int64_t first =
                 fold_offset(x, ~job->axes, index) + fold_offset(x, job->axes & ~along, row);
-            fold_take_line(&total, (line){cpu_pointer(x->address), x->type, first, stride}, length);
+            fold_take_line(&total, &(line){cpu_pointer(x->address), x->type, first, stride},
+                           length);
         }
         fold_finish(&total, &job->result, fold_offset(&job->result, ~0u, index));
     }
+}
+
+/* `x` is the first element of each fold. */
+static values_run row_of(const reduction *job, values_run x, int64_t row, int64_t size)
+{
+    x.address += (uint64_t)(fold_offset(job->x, job->axes, row) * size);
+    return x;
+}
+
+static void sum_columns(const reduction *job, values_run x, values_run to)
+{
+    const int64_t rows = fold_count(job->x, job->axes), size = (int64_t)ck_type_size(x.type);
+    fold_columns sums;
+    fold_columns_start(&sums, to.type, x.count);
+    for (int64_t row = 0; row < rows; row++)
+        fold_columns_add(&sums, row_of(job, x, row, size));
+    for (int i = 0; job->fold == CK_FOLD_MEAN && i < x.count; i++)
+        sums.totals.doubles[i] /= (double)rows;
+    fold_columns_store(&sums, to);
+}
+
+static void compare_columns(const reduction *job, values_run x, values_run to)
+{
+    const int64_t rows = fold_count(job->x, job->axes), size = (int64_t)ck_type_size(x.type);
+    fold_contest contest;
+    for (int64_t row = 0; row < rows; row++)
+        fold_contest_add(&contest, (ck_fold)job->fold, row, row_of(job, x, row, size));
+    values_store(to, ir_fold_is_arg(job->fold) ? &contest.places : &contest.best, 0);
 }
 
 /* The items are the results, with those along `across` together. */
@@ -46,23 +76,24 @@ static void reduce_columns(void *context, share part)
 {
     const reduction *job = context;
     const uint32_t across = (uint32_t)job->across, others = ~job->axes & ~(1u << across);
-    const int64_t rows = fold_count(job->x, job->axes), width = job->x->shape[across];
+    const int64_t width = job->x->shape[across];
     for (int64_t item = (int64_t)part.first, count; item < (int64_t)part.end; item += count) {
         count = MIN(MIN(width - item % width, (int64_t)part.end - item), VALUES_COUNT);
-        const int64_t from =
-            fold_offset(job->x, others, item / width) + item % width * job->x->strides[across];
-        fold_columns sums;
-        fold_columns_start(&sums, job->result.type, (int)count);
-        for (int64_t row = 0; row < rows; row++) {
-            const line next = line_of(job->x, from + fold_offset(job->x, job->axes, row), across);
-            fold_columns_add(&sums, values_run_of(next, (int)count));
-        }
-        for (int64_t i = 0; job->fold == CK_FOLD_MEAN && i < count; i++)
-            sums.totals.doubles[i] /= (double)rows;
-        const int64_t to = fold_offset(&job->result, others, item / width) +
-                           item % width * job->result.strides[across];
-        fold_columns_store(&sums, values_run_of(line_of(&job->result, to, across), (int)count));
+        const values_run x = fold_run(job->x, others, item / width, across, item % width, count);
+        const values_run to =
+            fold_run(&job->result, others, item / width, across, item % width, count);
+        (ir_fold_compares(job->fold) ? compare_columns : sum_columns)(job, x, to);
     }
+}
+
+static bool can_go_across(const reduction *job)
+{
+    const ck_type type = job->x->type;
+    if (ir_fold_compares(job->fold))
+        return number_is_float(type) && type != CK_F64 &&
+               (ir_fold_is_arg(job->fold) || job->result.type == type);
+    return job->fold == CK_FOLD_SUM ||
+           (job->fold == CK_FOLD_MEAN && number_is_float(job->result.type));
 }
 
 static view with_axes_kept(const step *work)
@@ -91,9 +122,7 @@ ck_status cpu_reduce(const step *work, ck_error *err)
             fold_finish(&nothing, &job.result, fold_offset(&job.result, ~0u, (int64_t)i));
         return CK_OK;
     }
-    const bool sums =
-        job.fold == CK_FOLD_SUM || (job.fold == CK_FOLD_MEAN && number_is_float(job.result.type));
-    job.across = sums ? fold_axis_across(job.x, job.axes) : -1;
+    job.across = can_go_across(&job) ? fold_axis_across(job.x, job.axes) : -1;
     spread_loop(job.across < 0 ? reduce_lines : reduce_columns, &job, results,
                 (uint64_t)fold_count(job.x, job.axes));
     return CK_OK;
@@ -118,8 +147,10 @@ ck_status cpu_segmented_reduce(const step *work, ck_error *err)
         for (int64_t column = 0; column < fold_count(x, others); column++) {
             const int64_t first = fold_offset(x, others, column);
             folder total = fold_start(work->op->with.reduce.fold, x->type);
-            if (end > begin)
-                fold_take_line(&total, line_of(x, first + begin * x->strides[0], 0), end - begin);
+            if (end > begin) {
+                const line elements = line_of(x, first + begin * x->strides[0], 0);
+                fold_take_line(&total, &elements, end - begin);
+            }
             fold_finish(&total, result,
                         segment * result->strides[0] + fold_offset(result, others, column));
         }

@@ -65,14 +65,6 @@ static void run_along(fold_columns *block, const bool *heads, int count, bool is
     *total = sum;
 }
 
-/* The elements of a tensor from `first` on along `axis`, in line `row` of the `others`. */
-static values_run run_at(const view *tensor, uint32_t others, int64_t row, uint32_t axis,
-                         int64_t first, int64_t count)
-{
-    const int64_t offset = fold_offset(tensor, others, row) + first * tensor->strides[axis];
-    return values_run_of(line_of(tensor, offset, axis), (int)count);
-}
-
 static void sum_lines(void *context, share part)
 {
     const scanning *job = context;
@@ -84,9 +76,9 @@ static void sum_lines(void *context, share part)
         for (int64_t first = 0; first < job->x->shape[axis]; first += VALUES_COUNT) {
             const int64_t count = MIN(job->x->shape[axis] - first, VALUES_COUNT);
             values_load_as(&block.totals, block.type,
-                           run_at(job->x, others, row, axis, first, count));
+                           fold_run(job->x, others, row, axis, first, count));
             run_along(&block, job->heads + first, (int)count, job->with->is_exclusive, &total);
-            fold_columns_store(&block, run_at(job->result, others, row, axis, first, count));
+            fold_columns_store(&block, fold_run(job->result, others, row, axis, first, count));
         }
     }
 }
@@ -104,8 +96,8 @@ static void sum_columns(void *context, share part)
         length > 1 ? job->result->strides[axis] * (int64_t)ck_type_size(job->result->type) : 0;
     for (int64_t item = (int64_t)part.first, count; item < (int64_t)part.end; item += count) {
         count = MIN(MIN(width - item % width, (int64_t)part.end - item), VALUES_COUNT);
-        values_run from = run_at(job->x, others, item / width, across, item % width, count);
-        values_run to = run_at(job->result, others, item / width, across, item % width, count);
+        values_run from = fold_run(job->x, others, item / width, across, item % width, count);
+        values_run to = fold_run(job->result, others, item / width, across, item % width, count);
         fold_columns sums, before;
         for (int64_t i = 0; i < length; i++) {
             if (i == 0 || job->heads[i])

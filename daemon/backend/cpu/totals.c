@@ -7,33 +7,34 @@
 
 #define LANES 16
 
-/* Runs a statement for each element `it` of x, with its `lane`. */
-#define EACH_OF(real, statement)                                                                   \
+/* A loop over lanes that is unrolled first does not become one instruction. */
+#define EACH_LANE(count) _Pragma("GCC unroll 1") for (int lane = 0; lane < (count); lane++)
+
+/* Adds a term for each element `it` of x to `sums`. The last few are read under a mask. */
+#define ADD_EACH(real, term)                                                                       \
     do {                                                                                           \
         const real *elements = x;                                                                  \
         real it;                                                                                   \
         for (; count >= LANES; count -= LANES, elements += LANES)                                  \
-            _Pragma("GCC unroll 1") for (int lane = 0; lane < LANES; lane++) it = elements[lane],  \
-                                                                             (statement);          \
-        for (int lane = 0; lane < count; lane++)                                                   \
-            it = elements[lane], (statement);                                                      \
+            EACH_LANE(LANES) it = elements[lane], sums[lane] += (term);                            \
+        if (count > 0)                                                                             \
+            EACH_LANE(LANES) sums[lane] += lane < count ? (it = elements[lane], (term)) : 0;       \
     } while (0)
 
 static inline double add_lanes(double *sums)
 {
-    for (int half = LANES / 2; half; half /= 2)
-        for (int lane = 0; lane < half; lane++)
-            sums[lane] += sums[lane + half];
-    return sums[0];
+    EACH_LANE(LANES / 2) sums[lane] += sums[lane + LANES / 2];
+    EACH_LANE(LANES / 4) sums[lane] += sums[lane + LANES / 4];
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
 }
 
 WIDEST_VECTORS static double sum(const void *x, ck_type type, int count)
 {
     double sums[LANES] = {0};
     if (type == CK_F64)
-        EACH_OF(double, sums[lane] += it);
+        ADD_EACH(double, it);
     else
-        EACH_OF(float, sums[lane] += it);
+        ADD_EACH(float, it);
     return add_lanes(sums);
 }
 
@@ -41,9 +42,9 @@ WIDEST_VECTORS static double squares(const void *x, ck_type type, int count, dou
 {
     double sums[LANES] = {0};
     if (type == CK_F64)
-        EACH_OF(double, sums[lane] += (it - centre) * (it - centre));
+        ADD_EACH(double, (it - centre) * (it - centre));
     else
-        EACH_OF(float, sums[lane] += (it - centre) * (it - centre));
+        ADD_EACH(float, (it - centre) * (it - centre));
     return add_lanes(sums);
 }
 
