@@ -28,17 +28,17 @@ static inline float zero_if(bool is_so, float x)
     return number_from_bits(number_bits(x) & ((uint32_t)is_so - 1));
 }
 
-/* For x that is not positive, to within an ulp. Inline, it shares a loop with its neighbours. The
- * polynomial is that of Cephes. */
+/* For x that is not positive, to about an ulp: 2^twos e^r, by a minimax polynomial in r. Inline, it
+ * shares a loop with its neighbours. ln 2 comes in two parts, so that the first product is exact.
+ */
 static inline float flushed_expf(float x)
 {
     const float rounder = 0x1.8p23f + 127; /* leaves a power of two's exponent in the low bits */
     const float biased = x * (float)M_LOG2E + rounder;
     const float twos = biased - rounder;
     const float r = x - twos * 0.693359375f + twos * 2.12194440e-4f, square = r * r;
-    const float high = (1.9875691500e-4f * r + 1.3981999507e-3f) * square +
-                       (8.3334519073e-3f * r + 4.1665795894e-2f);
-    const float curve = high * square + (1.6666665459e-1f * r + 5.0000001201e-1f);
+    const float high = 0.00138145674f * square + (0.008368738f * r + 0.041668389f);
+    const float curve = high * square + (0.166665211f * r + 0.49999994f);
     return zero_if(x < -87, (curve * square + r + 1) * number_from_bits(number_bits(biased) << 23));
 }
 
