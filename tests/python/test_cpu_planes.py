@@ -1,4 +1,4 @@
-"""Pools and depthwise convolutions that the cpu backend takes a channel at a time."""
+"""Pools and depthwise convolutions that the cpu backend takes along their rows."""
 
 import numpy as np
 import pytest
@@ -51,6 +51,18 @@ def test_depthwise(ck, sweep, dtype):
     check(ck.conv(x, w, None, *rest, len(w), out=zeroed(ck, want, dtype)), want, dtype)
     got = ck.conv(x, w, bias, *rest, len(w), activation="relu", out=zeroed(ck, want, dtype))
     check(got, np.maximum(want + bias.reshape(-1, *[1] * len(window)), 0), dtype)
+
+
+@each_sweep
+@pytest.mark.parametrize(("channels", "pitch"), [(8, 8), (100, 100), (8, 9)])
+def test_depthwise_with_the_channels_last(ck, sweep, channels, pitch):
+    shape, window, *rest = sweep
+    x = np.moveaxis(ck.array(whole(shape[0], *shape[2:], channels)), -1, 1)
+    w, bias = whole(channels, 1, *window), whole(channels)
+    want = np.maximum(np.moveaxis(depthwise(x, w, window, *rest), 1, -1) + bias, 0)
+    out = ck.array(np.zeros((*want.shape[:-1], pitch), np.float32))[..., :channels]
+    ck.conv(x, w, bias, *rest, channels, activation="relu", out=np.moveaxis(out, -1, 1))
+    check(out, want)
 
 
 @each_sweep

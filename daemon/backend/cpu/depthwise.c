@@ -17,13 +17,18 @@ typedef struct depthwise {
 
 static const float zeros[VALUES_COUNT];
 
+/* For some pixels of a row, whose taps lie `apart`, but for padding. */
 static inline void add_taps(float *restrict sums, const float *const *taps,
-                            const float *const *weights, int count)
+                            const float *const *weights, int count, int pixels, int64_t apart)
 {
-    const float *a = taps[0], *b = taps[1], *c = taps[2];
     const float *u = weights[0], *v = weights[1], *w = weights[2];
-    for (int i = 0; i < count; i++)
-        sums[i] += a[i] * u[i] + b[i] * v[i] + c[i] * w[i];
+    for (int64_t at = 0; pixels-- > 0; at += apart, sums += count) {
+        const float *a = taps[0] + (taps[0] == zeros ? 0 : at),
+                    *b = taps[1] + (taps[1] == zeros ? 0 : at),
+                    *c = taps[2] + (taps[2] == zeros ? 0 : at);
+        for (int i = 0; i < count; i++)
+            sums[i] += a[i] * u[i] + b[i] * v[i] + c[i] * w[i];
+    }
 }
 
 /* A tap's place in the window, on one axis. */
@@ -65,14 +70,17 @@ static inline const float *next_tap(const window *it, const pixel *place, int64_
 }
 
 WIDEST_VECTORS static void filter_channels(const depthwise *job, const pixel *place, int64_t first,
-                                           int count)
+                                           int count, int pixels)
 {
     const window *it = job->conv;
     const int64_t channels = it->filters.shape[0];
     values sums, activated;
-    memcpy(sums.floats, job->bank + it->taps * channels + first, (size_t)count * sizeof(float));
+    for (ptrdiff_t i = 0; i < pixels; i++)
+        memcpy(sums.floats + i * count, job->bank + it->taps * channels + first,
+               (size_t)count * sizeof(float));
 
     const float *corner = job->offsets ? whole_window(job, place, first) : NULL;
+    const int64_t apart = pixels > 1 ? it->sweeps[2].stride * it->x.strides[4] : 0;
     int64_t at[CK_MAX_SPACE] = {0};
     for (int64_t tap = 0; tap < it->taps;) {
         float rooms[TAPS_AT_ONCE][VALUES_COUNT];
@@ -82,14 +90,30 @@ WIDEST_VECTORS static void filter_channels(const depthwise *job, const pixel *pl
                              : next_tap(it, place, at, first, count, rooms[i]);
             weights[i] = job->bank + tap * channels + first;
         }
-        add_taps(sums.floats, taps, weights, count);
+        add_taps(sums.floats, taps, weights, count, pixels, apart);
     }
 
     const ck_activation activation = (ck_activation)it->work->op->with.conv.activation;
     if (activation != CK_IDENTITY)
-        values_apply(&activated, ir_activation_function(activation), CK_F32, &sums, &sums, count);
-    values_store(values_run_of(pixel_channels(&it->result, *place, first), count),
+        values_apply(&activated, ir_activation_function(activation), CK_F32, &sums, &sums,
+                     count * pixels);
+    values_store(values_run_of(pixel_channels(&it->result, *place, first), count * pixels),
                  activation != CK_IDENTITY ? &activated : &sums, 0);
+}
+
+/* Pixels of few channels go several at a time, if they adjoin in the result and no window passes
+ * an end of x's row. */
+static int pixels_at_once(const depthwise *job, const pixel *place, int64_t left)
+{
+    const window *it = job->conv;
+    const int64_t channels = it->filters.shape[0], at = place->at[2];
+    if (!job->offsets || it->result.strides[IR_IMAGE_CHANNELS] != 1 ||
+        it->result.strides[4] != channels || window_source(it, 2, at, 0) < 0)
+        return 1;
+    int64_t pixels = MIN(MIN(VALUES_COUNT / channels, left), it->result.shape[4] - at);
+    while (pixels > 1 && window_source(it, 2, at + pixels - 1, it->filters.shape[4] - 1) < 0)
+        pixels--;
+    return (int)MAX(pixels, 1);
 }
 
 static void filter_pixels(void *context, share part)
@@ -98,9 +122,13 @@ static void filter_pixels(void *context, share part)
     const view *result = &job->conv->result;
     const int64_t channels = result->shape[IR_IMAGE_CHANNELS];
     pixel place = pixel_of(result, (int64_t)part.first);
-    for (uint64_t index = part.first; index < part.end; index++, pixel_advance(result, &place))
+    for (int64_t left = (int64_t)(part.end - part.first); left > 0; pixel_advance(result, &place)) {
+        const int pixels = pixels_at_once(job, &place, left);
         for (int64_t first = 0; first < channels; first += VALUES_COUNT)
-            filter_channels(job, &place, first, (int)MIN(channels - first, VALUES_COUNT));
+            filter_channels(job, &place, first, (int)MIN(channels - first, VALUES_COUNT), pixels);
+        place.at[2] += pixels - 1;
+        left -= pixels;
+    }
 }
 
 WIDEST_VECTORS static void filter_windows(const void *context, const plane_windows *from,
