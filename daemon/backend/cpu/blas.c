@@ -23,11 +23,9 @@ __attribute__((constructor)) static void prepare(void)
                     strcasecmp(core, "SapphireRapids") == 0;
 }
 
-static bool goes_by_rows(panel b, int m, int k)
+static bool slices_go_unpacked(panel b, int k)
 {
-    if (!skips_packing || (b.order == CblasTrans && k < SHORTEST_DOT))
-        return m <= FEW_ROWS;
-    return m == 1 && b.order == CblasNoTrans;
+    return skips_packing && (b.order == CblasNoTrans || k >= SHORTEST_DOT);
 }
 
 static void add_rows(panel a, panel b, int m, int n, int k, float *sums, int pitch)
@@ -49,7 +47,8 @@ static void add_product(panel a, panel b, int m, int n, int k, float *sums, int 
 
 static void add_slices(panel a, panel b, int m, int n, int k, float *sums, int pitch)
 {
-    const bool by_rows = goes_by_rows(b, m, k);
+    const bool by_rows =
+        slices_go_unpacked(b, k) ? m == 1 && b.order == CblasNoTrans : m <= FEW_ROWS;
     __typeof__(add_rows) *const add = by_rows ? add_rows : add_product;
     const int lines = b.order == CblasNoTrans ? k : n;
     const int most = !by_rows ? SLICE_LINES : m == 1 ? lines : CACHED_ROWS;
@@ -67,7 +66,8 @@ static void add_slices(panel a, panel b, int m, int n, int k, float *sums, int p
 
 void blas_multiply(panel a, panel b, int m, int n, int k, bool adds, float *sums, int pitch)
 {
-    if (m > SLICED_ROWS) {
+    /* Even packed, slices of rows keep the reads of b in order. */
+    if (m > (slices_go_unpacked(b, k) || b.order == CblasNoTrans ? SLICED_ROWS : FEW_ROWS)) {
         cblas_sgemm(CblasRowMajor, a.order, b.order, m, n, k, 1, a.data, a.stride, b.data, b.stride,
                     adds ? 1 : 0, sums, pitch);
         return;
