@@ -66,9 +66,13 @@ bool planes_suit(const step *work)
         return false;
     const ir_sweep depth = image_sweep(work, 0);
     const bool is_flat = depth.window == 1 && depth.before == 0 && it.result.shape[2] == 1;
-    const bool has_rows =
-        it.x.strides[4] == 1 && it.result.strides[4] == 1 && it.result.shape[4] >= NARROWEST;
-    return is_flat && (has_rows || it.x.shape[IR_IMAGE_CHANNELS] < FEW_CHANNELS);
+    const int64_t results = it.tile[DOWN] * it.tile[ACROSS];
+    if (!is_flat || results < NARROWEST)
+        return false;
+    const int64_t copied = it.sweeps[DOWN].stride * it.sweeps[ACROSS].stride * sheet_size(&it);
+    return it.x.shape[IR_IMAGE_CHANNELS] < FEW_CHANNELS ||
+           (it.x.strides[4] == 1 && it.result.strides[4] == 1 && it.tile[ACROSS] >= NARROWEST &&
+            copied <= results * it.taps);
 }
 
 static line row_from(const view *image, pixel place, int64_t channel)
