@@ -7,5 +7,3 @@ target_compile_definitions(ckd_cpu PRIVATE CKD_OPENBLAS_VERSION="${OPENBLAS_VERS
 # Branches become vector selects only where arithmetic may not trap, and libm's functions have
 # vector forms only where they need not set errno. Unfused products give every width the same bits.
 target_compile_options(ckd_cpu PRIVATE -O3 -fno-trapping-math -fno-math-errno -ffp-contract=off)
-# GCC would merge two turns of PLANES_FOLD's loop over taps, and then not vectorise it.
-target_compile_options(ckd_cpu PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-loop-unroll-and-jam>)

@@ -22,7 +22,7 @@ typedef struct tiling {
     int64_t tile[2];  /* of the result */
     int64_t reach[2]; /* the rows or columns of one remainder that a window adds to a tile's */
     int64_t pitch;    /* of those rows */
-    int taps, offsets[MOST_TAPS];
+    int taps, offsets[MOST_TAPS + 1];
     float padding;
     plane_filter *filter;
     const void *context;
@@ -141,6 +141,7 @@ static inline void sort_columns(float *restrict to, const float *from, int64_t s
 {
     for (int64_t remainder = 0; remainder < stride; remainder++)
         for (int64_t i = 0; i < count; i++)
+            // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): load_tile() filled it
             to[remainder * count + i] = from[i * stride + remainder];
     memset(to + stride * count, 0, PLANES_RUN * sizeof *to);
 }
@@ -196,9 +197,8 @@ void planes_filter(const step *work, float padding, plane_filter *filter, const 
         it.offsets[tap] = (int)(sheet * sheet_size(&it) + row / down->stride * it.pitch +
                                 column / across->stride);
     }
-    const int64_t *shape = it.result.shape;
-    spread_loop(
-        filter_bands, &it,
-        (uint64_t)(shape[IR_IMAGE_N] * shape[IR_IMAGE_CHANNELS] * howmany(shape[3], it.tile[DOWN])),
-        (uint64_t)(it.tile[DOWN] * shape[4] * it.taps));
+    it.offsets[it.taps] = -1;
+    const int64_t *shape = it.result.shape, planes = shape[IR_IMAGE_N] * shape[IR_IMAGE_CHANNELS];
+    spread_loop(filter_bands, &it, (uint64_t)(planes * howmany(shape[3], it.tile[DOWN])),
+                (uint64_t)(it.tile[DOWN] * shape[4] * it.taps));
 }

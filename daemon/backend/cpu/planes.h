@@ -10,19 +10,19 @@
 typedef struct plane_windows {
     int64_t channel;
     const float *corner;
-    const int *offsets;
+    const int *offsets; /* and then -1 */
     int taps;
     int count; /* a multiple of PLANES_RUN, up to VALUES_COUNT */
 } plane_windows;
 
 /* Sets each to[i] to `result`, once `total` has gone from `start` through `next` for each `tap`,
- * which is number t. */
+ * which is number t. If GCC could count the taps, it would merge two turns and not vectorise. */
 #define PLANES_FOLD(to, from, real, start, next, result)                                           \
     for (int first = 0; first < (from)->count; first += PLANES_RUN) {                              \
         real totals[PLANES_RUN], total;                                                            \
         for (int i = 0; i < PLANES_RUN; i++)                                                       \
             totals[i] = (start);                                                                   \
-        for (int t = 0; t < (from)->taps; t++) {                                                   \
+        for (int t = 0; (from)->offsets[t] >= 0; t++) {                                            \
             const float *taps = (from)->corner + (from)->offsets[t] + first;                       \
             for (int i = 0; i < PLANES_RUN; i++) {                                                 \
                 const float tap = taps[i];                                                         \

@@ -112,16 +112,16 @@ static void summarise_rows(void *context, share part)
 }
 
 /* For rows that adjoin in y. Each stage takes them all, so that it need not wait for the last. */
-WIDEST_VECTORS static void softmax_group(float *y, const float *const *x, int count,
+WIDEST_VECTORS static void softmax_group(float *y, const float *x, ptrdiff_t x_pitch, int count,
                                          ptrdiff_t length)
 {
     float found[GROUP_ROWS] = {0};
     for (int row = 0; row < count; row++)
-        found[row] = (float)totals_largest(x[row], CK_F32, (int)length, 1);
+        found[row] = (float)totals_largest(x + row * x_pitch, CK_F32, (int)length, 1);
     for (int row = 0; count > 1 && row < count; row++)
         for (int i = 0; i < length; i++)
-            y[row * length + i] = x[row][i] - found[row];
-    const float *all = count > 1 ? y : x[0], level = count > 1 ? 0 : found[0];
+            y[row * length + i] = x[row * x_pitch + i] - found[row];
+    const float *all = count > 1 ? y : x, level = count > 1 ? 0 : found[0];
     for (ptrdiff_t i = 0; i < count * length; i++)
         y[i] = flushed_expf(all[i] - level);
     for (int row = 0; row < count; row++)
@@ -142,11 +142,8 @@ static void softmax_rows(void *context, share part)
         count = MIN(MIN(most, (int64_t)part.end - index), down->length - index % down->length);
         uint64_t at[ROWS_TENSORS];
         loops_locate(&job->across, index, at);
-        const float *x[GROUP_ROWS];
-        for (int row = 0; row < count; row++)
-            x[row] =
-                (const float *)cpu_pointer(at[ROWS_X] + (uint64_t)(row * down->strides[ROWS_X]));
-        softmax_group((float *)cpu_pointer(at[ROWS_RESULT]), x, (int)count, length);
+        softmax_group((float *)cpu_pointer(at[ROWS_RESULT]), (const float *)cpu_pointer(at[ROWS_X]),
+                      down->strides[ROWS_X] / (int64_t)sizeof(float), (int)count, length);
     }
 }
 

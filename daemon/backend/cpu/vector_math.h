@@ -28,9 +28,8 @@ static inline float zero_if(bool is_so, float x)
     return number_from_bits(number_bits(x) & ((uint32_t)is_so - 1));
 }
 
-/* For x that is not positive, to about an ulp: 2^twos e^r, by a minimax polynomial in r. Inline, it
- * shares a loop with its neighbours. ln 2 comes in two parts, so that the first product is exact.
- */
+/* For x that is not positive, to within an ulp: 2^twos e^r, by a minimax polynomial in r. ln 2
+ * comes in two parts, so that the first product is exact. */
 static inline float flushed_expf(float x)
 {
     const float rounder = 0x1.8p23f + 127; /* leaves a power of two's exponent in the low bits */
