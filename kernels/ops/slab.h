@@ -17,7 +17,9 @@ template <class Config> class held_slab
     // Threads stand `lanes` abreast and `down` deep. A *layer* of them merges by itself.
     static constexpr int lanes = Config::team, down = threads / lanes, apart = down * cluster;
     static constexpr int layers = threads / arch::most(lanes, arch::wave_size);
-    static constexpr int columns = lanes * width;
+    // Neighbouring columns that are sure to be in one group share a tally, as a *strip*.
+    static constexpr int fold = Config::fold, own_strips = width / fold,
+                         strips = lanes * own_strips;
     static constexpr bool is_softmax = tile::is_softmax(kind);
 
     template <int Tensor> static constexpr int type = Config::types[Tensor];
@@ -33,15 +35,18 @@ template <class Config> class held_slab
     };
     struct alignas(ABI_CHUNK_BYTES) storage {
         unsigned long long barrier[2];
-        tally by_layer[layers][columns];
-        tally by_block[cluster > 1 ? cluster : 1][cluster > 1 ? columns : 2];
+        tally by_layer[layers][strips];
+        tally by_block[cluster > 1 ? cluster : 1][cluster > 1 ? strips : 2];
         struct alignas(sizeof(packet<ABI_ROWS_X>)) {
             packet<ABI_ROWS_X> x;
         } kept[held][threads];
     };
     static_assert(sizeof(storage) <= Config::lds_bytes, "the host has counted LDS");
     static CKD_INLINE storage &shared() { return *reinterpret_cast<storage *>(arch::lds()); }
-    static CKD_INLINE int slot(unsigned column) { return column % width * lanes + column / width; }
+    static CKD_INLINE int slot(unsigned strip)
+    {
+        return strip % own_strips * lanes + strip / own_strips;
+    }
 
     const tile::walk_part<Config::rank> part;
     typename tile::walk_part<Config::rank>::place place;
@@ -86,7 +91,7 @@ template <class Config> class held_slab
 
     // Of the values, `present` count, and the others repeat the last of those. A norm sums about
     // the mean of the `done` so far, and then moves it.
-    static CKD_INLINE void add_batch(tally &total, int done, const float (&values)[batch],
+    static CKD_INLINE void add_batch(tally &total, int done, const float (&values)[batch * fold],
                                      int present)
     {
         if constexpr (is_softmax) {
@@ -101,7 +106,7 @@ template <class Config> class held_slab
             const float pivot = done ? total.centre : values[0];
             float sum = 0, squares = 0;
             CKD_UNROLL
-            for (int i = 0; i < batch; ++i) {
+            for (int i = 0; i < batch * fold; ++i) {
                 const float off = i < present ? values[i] - pivot : 0;
                 sum += off, squares += off * off;
             }
@@ -110,14 +115,14 @@ template <class Config> class held_slab
         }
     }
 
-    CKD_INLINE void merge_layer(tally (&totals)[width]) const
+    CKD_INLINE void merge_layer(tally (&totals)[own_strips]) const
     {
-        float ours = count;
+        float ours = float(count) * fold;
         CKD_UNROLL
         for (int mask = lanes; mask < arch::wave_size; mask *= 2) {
             const float theirs = arch::from_lane_xor(ours, mask);
             CKD_UNROLL
-            for (int j = 0; j < width; ++j) {
+            for (int j = 0; j < own_strips; ++j) {
                 const tally other = arch::from_lane_xor(totals[j], mask);
                 const summary both = summary{ours, totals[j].centre, totals[j].sum}.with(
                     kind, {theirs, other.centre, other.sum});
@@ -128,7 +133,7 @@ template <class Config> class held_slab
         const unsigned layer = arch::thread_index() / (threads / layers),
                        lane = arch::thread_index() % (threads / layers);
         CKD_UNROLL
-        for (int j = 0; j < width; ++j)
+        for (int j = 0; j < own_strips; ++j)
             if (lane < lanes)
                 shared().by_layer[layer][j * lanes + lane] = totals[j];
     }
@@ -149,13 +154,13 @@ template <class Config> class held_slab
         return {centre, sum};
     }
 
-    // Of a column, over tallies that each stand for `many` threads.
+    // Of a strip, over tallies that each stand for `many` threads.
     template <int Count>
-    CKD_INLINE tally merged(const tally (&table)[Count][columns], int at, int first, int many) const
+    CKD_INLINE tally merged(const tally (&table)[Count][strips], int at, int first, int many) const
     {
         return merged<Count>(Count, [&](int i) {
             const tally told = table[i][at];
-            return summary{float(share(first + i * many, many)), told.centre, told.sum};
+            return summary{float(share(first + i * many, many)) * fold, told.centre, told.sum};
         });
     }
 
@@ -175,34 +180,34 @@ template <class Config> class held_slab
         if constexpr (cluster > 1) {
             const unsigned barrier = ptx::lds_address(shared().barrier);
             ptx::cluster_await();
-            for (int item = arch::thread_index(); item < columns / 2 * cluster; item += threads) {
-                const int at = item % (columns / 2) * 2;
+            for (int item = arch::thread_index(); item < strips / 2 * cluster; item += threads) {
+                const int at = item % (strips / 2) * 2;
                 const tally left = of_block(at), right = of_block(at + 1);
                 const float fields[] = {left.centre, left.sum, right.centre, right.sum};
                 ptx::send_chunk(ptx::lds_address(&shared().by_block[rank][at]),
                                 arch::narrow_chunk<float>(fields).words, barrier,
-                                item / (columns / 2));
+                                item / (strips / 2));
             }
             arch::barrier();
             ptx::mbarrier_wait(barrier, 0);
-            for (int at = arch::thread_index(); at < columns; at += threads)
+            for (int at = arch::thread_index(); at < strips; at += threads)
                 publish(at, merged(shared().by_block, at, 0, down));
         }
 #endif
         if constexpr (cluster == 1) {
             CKD_NO_UNROLL
-            for (int at = arch::thread_index(); at < columns; at += threads)
+            for (int at = arch::thread_index(); at < strips; at += threads)
                 publish(at, of_block(at));
         }
     }
 
-    // A norm has no more columns than threads.
+    // A norm has no more strips than threads.
     CKD_INLINE void merge_groups(float epsilon) const
     {
-        const unsigned own = arch::thread_index(), group = part.own_word(ABI_SLAB_GROUP);
-        const float length = part.own_word(ABI_SLAB_LENGTH);
+        const unsigned own = arch::thread_index(), group = part.own_word(ABI_SLAB_GROUP) / fold;
+        const float length = float(part.own_word(ABI_SLAB_LENGTH)) * fold;
         const unsigned first = own / group * group;
-        const bool takes_part = first + group <= columns;
+        const bool takes_part = first + group <= strips;
         tally *const totals = shared().by_layer[0], total{};
         if (takes_part)
             total = merged<0>(group, [&](int i) {
@@ -246,9 +251,9 @@ template <class Config> class held_slab
     {
         const abi_address x_start = start<ABI_ROWS_X>();
         const abi_address residual_start = is_softmax ? 0 : start<ABI_ROWS_RESIDUAL>();
-        tally totals[width];
+        tally totals[own_strips];
         CKD_UNROLL
-        for (int j = 0; j < width; ++j)
+        for (int j = 0; j < own_strips; ++j)
             totals[j] = {summary::empty(kind).centre, 0};
         arch::await_previous_kernel();
         CKD_NO_UNROLL
@@ -262,12 +267,12 @@ template <class Config> class held_slab
                 if (done < held)
                     shared().kept[done + i][arch::thread_index()].x = x[i];
             CKD_UNROLL
-            for (int j = 0; j < width; ++j) {
-                float values[batch];
+            for (int j = 0; j < own_strips; ++j) {
+                float values[batch * fold];
                 CKD_UNROLL
-                for (int i = 0; i < batch; ++i)
-                    values[i] = value(x[i], residual[i], j);
-                add_batch(totals[j], done, values, arch::least(count - done, batch));
+                for (int i = 0; i < batch * fold; ++i)
+                    values[i] = value(x[i / fold], residual[i / fold], j * fold + i % fold);
+                add_batch(totals[j], done * fold, values, arch::least(count - done, batch) * fold);
             }
         }
         merge_layer(totals);
@@ -291,7 +296,7 @@ template <class Config> class held_slab
         tally totals[width];
         CKD_UNROLL
         for (int j = 0; j < width; ++j) {
-            totals[j] = shared().by_layer[0][j * lanes + column / width];
+            totals[j] = shared().by_layer[0][j / fold * lanes + column / width];
             if (type<ABI_ROWS_SCALE>)
                 totals[j].sum *= scales.template value<float>(j);
         }

@@ -15,6 +15,7 @@ typedef struct rows_detail {
     int rank;                    /* of the walk from row to row */
     int team;                    /* threads of a block that share a row, or that span a slab */
     int packets, width;          /* that each thread holds, and the elements in one */
+    int fold;                    /* of a slab's columns, in each of its groups and packets */
     int hurries; /* it spends registers to load the scale and bias early: best for few rows */
 } rows_detail;
 

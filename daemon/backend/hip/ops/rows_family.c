@@ -20,6 +20,8 @@ static void name(const kernel_spec *spec, FILE *out)
         fprintf(out, "_%s", ir_function_name(ir_activation_function(detail.activation)));
     fprintf(out, "_rank%d_%dx%dx%dx%d%s", detail.rank, MAX(spec->cluster, 1), detail.team,
             detail.packets, detail.width, detail.hurries ? "_early" : "");
+    if (detail.fold > 1)
+        fprintf(out, "_fold%d", detail.fold);
 }
 
 static void configure(const kernel_spec *spec, FILE *out)
@@ -35,6 +37,7 @@ static void configure(const kernel_spec *spec, FILE *out)
     source_constant(out, "team", detail.team);
     source_constant(out, "packets", detail.packets);
     source_constant(out, "width", detail.width);
+    source_constant(out, "fold", detail.fold);
     source_constant(out, "hurries", detail.hurries);
     fprintf(out, "    static constexpr int types[] = {");
     for (int i = 0; i < ABI_ROWS_TENSORS; i++)
@@ -50,8 +53,8 @@ typedef struct example {
     step work;
 } example;
 
-/* Of `count` rows of two channels each, which for a slab lie side by side. Without a trial, the
- * tensors have no memory. */
+/* Of `count` rows of two channels each. A slab's lie side by side, a strip wide. Without a trial,
+ * the tensors have no memory. */
 static void make_example(example *self, trial *data, const rows_detail *like, int64_t count,
                          int64_t channel, bool is_slab)
 {
@@ -59,7 +62,8 @@ static void make_example(example *self, trial *data, const rows_detail *like, in
                       .work.op = &self->op};
     if (like->kind == ROWS_SOFTMAX || like->kind == ROWS_LOG_SOFTMAX) {
         self->op.kind = CK_OP_SOFTMAX;
-        self->op.with.softmax = (ck_softmax_attributes){1, like->kind == ROWS_LOG_SOFTMAX};
+        self->op.with.softmax =
+            (ck_softmax_attributes){is_slab ? 2 : 1, like->kind == ROWS_LOG_SOFTMAX};
     } else {
         self->op.with.norm =
             (ck_norm_attributes){.kind = like->kind == ROWS_RMS ? CK_NORM_RMS : CK_NORM_LAYER,
@@ -76,14 +80,16 @@ static void make_example(example *self, trial *data, const rows_detail *like, in
         if (!like->types[i])
             continue;
         const bool is_weight = rows_is_weight((uint32_t)i);
-        const int64_t whole[] = {is_weight && !is_slab ? 1 : count,
-                                 is_weight && is_slab ? 1 : 2 * channel};
+        const int64_t whole[] = {is_weight ? 1 : count, 2 * channel};
         const int64_t split[] = {whole[0], 2, is_weight ? 1 : channel};
         view *tensor = &self->tensors[i];
-        if (data)
-            *tensor =
-                trial_tensor(data, like->types[i], like->by_channel ? 3 : 2,
-                             like->by_channel ? split : whole, is_slab ? (uint8_t[]){1, 0} : NULL);
+        if (is_slab)
+            *tensor = trial_tensor(data, like->types[i], 3,
+                                   (int64_t[]){count, like->fold, is_weight ? 1 : 2 * channel},
+                                   (uint8_t[]){2, 0, 1});
+        else if (data)
+            *tensor = trial_tensor(data, like->types[i], like->by_channel ? 3 : 2,
+                                   like->by_channel ? split : whole, NULL);
         else
             *tensor = (view){.type = like->types[i],
                              .rank = 2,
@@ -119,14 +125,20 @@ static size_t samples(const target *arch, kernel_spec out[FAMILY_MAX_SAMPLES])
 static size_t slab_samples(const target *arch, kernel_spec out[FAMILY_MAX_SAMPLES])
 {
     static const rows_detail spread[] = {
-        {ROWS_SOFTMAX, CK_IDENTITY, {CK_F16, CK_F16}, .team = 32, .width = 8},
-        {ROWS_LOG_SOFTMAX, CK_IDENTITY, {CK_BF16, CK_F32}, .team = 256, .width = 1},
-        {ROWS_LAYER, CK_SILU, {CK_F16, CK_F16, 0, CK_F32, CK_F32}, .team = 8, .width = 8},
+        {ROWS_SOFTMAX, CK_IDENTITY, {CK_F16, CK_F16}, .team = 32, .width = 8, .fold = 1},
+        {ROWS_LOG_SOFTMAX, CK_IDENTITY, {CK_BF16, CK_F32}, .team = 256, .width = 1, .fold = 1},
+        {ROWS_LAYER,
+         CK_SILU,
+         {CK_F16, CK_F16, 0, CK_F32, CK_F32},
+         .team = 8,
+         .width = 8,
+         .fold = 8},
         {ROWS_LAYER,
          CK_GELU,
          {CK_BF16, CK_BF16, CK_BF16, CK_BF16, CK_BF16, CK_BF16},
          .team = 4,
-         .width = 8},
+         .width = 8,
+         .fold = 1},
     };
     for (size_t i = 0; i < CK_COUNTOF(spread); i++) {
         rows_detail detail = spread[i];
@@ -151,7 +163,7 @@ static ck_status check(trial *data, const kernel *code, ck_error *err)
     example made;
     const int64_t teams = code->spec.threads / detail.team;
     if (code->spec.kind == SPEC_SLAB)
-        make_example(&made, data, &detail, (detail.team + INT64_C(1)) * detail.width,
+        make_example(&made, data, &detail, (detail.team + INT64_C(1)) * detail.width / detail.fold,
                      teams * (MAX(code->spec.cluster, 1) + 4) / 2 + 1, true);
     else
         make_example(&made, data, &detail, teams + 1, (packets / 2 - 1) * detail.width, false);

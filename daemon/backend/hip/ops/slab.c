@@ -98,9 +98,9 @@ static int64_t count_packets(const slab_shape *shape, const rows_detail *detail,
 
 kernel_spec slab_complete(const target *arch, rows_detail detail, int cluster)
 {
-    const int columns = detail.team * detail.width;
+    const int strips = detail.team * detail.width / detail.fold;
     const int layers = THREADS / MAX(detail.team, arch->wave_size);
-    const int tallies = (layers + (cluster > 1 ? cluster : 0)) * columns;
+    const int tallies = (layers + (cluster > 1 ? cluster : 0)) * strips;
     const int packet_bytes = MAX(detail.width * (int)ck_type_size(detail.types[ROWS_X]), 4);
     kernel_spec spec = {.kind = SPEC_SLAB,
                         .threads = THREADS,
@@ -124,6 +124,7 @@ bool slab_spec(const target *arch, uint32_t processors, const step *work, kernel
     detail.rank = (int)walk_rank_class(MAX(shape.across.rank, 2));
     while (!is_aligned(&detail, &shape))
         detail.width /= 2;
+    detail.fold = (int)MIN(detail.width, shape.group & -shape.group);
     const int packet_bytes = detail.width * (int)ck_type_size(detail.types[ROWS_X]);
     const int widest = rows_is_softmax(detail.kind) ? THREADS : THREADS / detail.width;
     const int most_cluster = arch->hopper.tiles ? ROWS_MOST_CLUSTER : 1;
