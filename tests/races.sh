@@ -3,7 +3,7 @@
 # Builds and runs the tests that have several threads, in a build with CKD_SANITIZE=thread.
 set -euo pipefail
 build=$1 tests=("${@:2}")
-((${#tests[@]})) || tests=(proto_spread client_tickets client_restarts client_recovery
+((${#tests[@]})) || tests=(proto_spread client_tickets client_restarts client_replay client_recovery
     client_scheduling client_uploads test_daemon_memory test_daemon_sched test_daemon_kills
     test_daemon_config test_library client_kills)
 cmake --build "$build" --target "${tests[@]}"

@@ -4,7 +4,7 @@ ckd_test(client_shapes ckd_client ckd_proto)
 
 add_library(client_mock STATIC mock.c)
 target_link_libraries(client_mock PRIVATE ckd_proto)
-foreach(part objects restarts tickets)
+foreach(part objects replay restarts tickets)
   ckd_test(client_${part} client_mock ckd_client ckd_proto)
 endforeach()
 ckd_test(client_builder ckd_client ckd_proto)

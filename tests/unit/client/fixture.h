@@ -104,3 +104,32 @@ static inline bool is_readable(int fd)
 {
     return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) == 1;
 }
+
+static inline void reconnect(void)
+{
+    EXPECT_OK(ck_await_daemon(client, CK_FOREVER, &last_error));
+}
+
+static inline void restart(void)
+{
+    mock_die(&server);
+    mock_serve(&server);
+    reconnect();
+}
+
+static inline ck_ticket start_copy(const ck_tensor *source, const ck_tensor *target)
+{
+    const ck_ticket ticket = submit_copy(source, target);
+    mock_take(&server);
+    return ticket;
+}
+
+static inline ck_status wait_for(ck_ticket ticket)
+{
+    return ck_wait(client, ticket, CK_FOREVER, &last_error);
+}
+
+static inline void expect_empty_ring(void)
+{
+    assert_int_equal(server.ring->tail, server.head);
+}
