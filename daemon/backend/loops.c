@@ -106,7 +106,7 @@ uint64_t loops_offset_bits(const loops *self, uint32_t tensor, uint32_t first_ax
 
 static const view *begin_with_result(loops *self, const step *work, uint32_t part)
 {
-    const view *result = loops_part(&work->result, part);
+    const view *result = operand_part(&work->result, part);
     loops_begin(self, result->rank, result->shape);
     loops_add(self, result);
     return result;
@@ -125,7 +125,7 @@ void loops_of_map(loops *self, const step *work, uint32_t part, uint8_t tensors[
         if (!*known) {
             *known = (uint8_t)self->tensors;
             if (node->function == CK_FN_OPERAND)
-                loops_add(self, loops_part(&work->operands[node->a], part));
+                loops_add(self, operand_part(&work->operands[node->a], part));
             else
                 loops_add_counter(self, node->a, 0);
         }
@@ -157,8 +157,8 @@ loops_source loops_of_gather(loops *self, const step *work, uint32_t part)
 {
     const ck_gather_attributes *gather = &work->op->with.gather;
     const uint32_t axis = (uint32_t)gather->axis;
-    const view *x = loops_part(&work->operands[0], part);
-    const view *indices = loops_part(&work->operands[1], part);
+    const view *x = operand_part(&work->operands[0], part);
+    const view *indices = operand_part(&work->operands[1], part);
     begin_with_result(self, work, part);
 
     const view rest = spliced(x, axis, 1, gather->by_element ? 1 : indices->rank);
@@ -173,7 +173,7 @@ loops_source loops_of_gather(loops *self, const step *work, uint32_t part)
 void loops_of_pad(loops *self, const step *work, uint32_t part, loops_source padded[CK_MAX_RANK])
 {
     const ck_pad_attributes *pad = &work->op->with.pad;
-    const view *x = loops_part(&work->operands[0], part);
+    const view *x = operand_part(&work->operands[0], part);
     begin_with_result(self, work, part);
     loops_add(self, x);
     for (uint32_t i = 0; i < x->rank; i++)

@@ -62,8 +62,3 @@ loops_source loops_of_gather(loops *self, const step *work, uint32_t part);
 
 /* Each padded axis has a source, and a counter that is the index into it. */
 void loops_of_pad(loops *self, const step *work, uint32_t part, loops_source padded[CK_MAX_RANK]);
-
-static inline const view *loops_part(const operand *whole, uint32_t part)
-{
-    return &whole->parts[whole->count > 1 ? part : 0];
-}

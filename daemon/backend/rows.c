@@ -5,7 +5,7 @@
 
 static view part_or_nothing(const operand *whole, uint32_t part)
 {
-    return whole->count ? *loops_part(whole, part) : (view){0};
+    return whole->count ? *operand_part(whole, part) : (view){0};
 }
 
 /* Makes two axes of the channels, if the tensor has them: the groups, and the channels of each. */
@@ -57,8 +57,8 @@ static void describe_norm(rows *self, const step *work, uint32_t part)
 void rows_of(rows *self, const step *work, uint32_t part)
 {
     *self = (rows){0};
-    self->tensors[ROWS_X] = *loops_part(&work->operands[0], part);
-    self->tensors[ROWS_RESULT] = *loops_part(&work->result, part);
+    self->tensors[ROWS_X] = *operand_part(&work->operands[0], part);
+    self->tensors[ROWS_RESULT] = *operand_part(&work->result, part);
     if (work->op->kind == CK_OP_NORM) {
         describe_norm(self, work, part);
     } else {

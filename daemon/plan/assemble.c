@@ -107,7 +107,7 @@ static ck_status derive(assembly *self, const task *each, ck_error *err)
         const ir_op bound = ir_op_bound(each->op, self->runs[i]->sizes);
         const view sized = evaluated(&result->at, self->runs[i]);
         const ir_shape shape = shape_of_view(&sized);
-        if (!shape_view_of(&bound, &from.parts[from.count > 1 ? i : 0], &shape,
+        if (!shape_view_of(&bound, operand_part(&from, i), &shape,
                            &self->derived[(size_t)result->index * self->count + i]))
             return ck_fail(err, CK_ERR_INVALID,
                            "op %u (reshape): a cache is used where it lies, and its strides do "

@@ -33,6 +33,12 @@ typedef struct operand {
     uint32_t count;
 } operand;
 
+/* A part's view of an operand or a result that is present. */
+static inline const view *operand_part(const operand *whole, uint32_t part)
+{
+    return &whole->parts[whole->count > 1 ? part : 0];
+}
+
 /* A 64-bit store that tells a client that its run has finished, or the daemon that it has failed.
  */
 typedef struct completion {

@@ -19,15 +19,15 @@ typedef struct abi_key_format {
 } abi_key_format;
 
 /* Rows of neighbouring elements. */
-typedef struct abi_rows {
+typedef struct abi_lists {
     abi_address address; /* 0 if absent */
     abi_size stride;     /* in elements */
     int bytes;           /* of an element */
-} abi_rows;
+} abi_lists;
 
 /* Without `values`, each key's index in its row stands in. Either result may be absent. */
 typedef struct abi_pairs {
-    abi_rows keys, values, sorted_keys, sorted_values;
+    abi_lists keys, values, sorted_keys, sorted_values;
 } abi_pairs;
 
 /* Rows that fit in a wave or a block. Places [first, first + count) of each are stored. */
@@ -44,7 +44,7 @@ typedef struct abi_sort_rows {
 /* Counts each digit of each row's codes. */
 typedef struct abi_sort_count {
     abi_key_format format;
-    abi_rows keys;
+    abi_lists keys;
     abi_address counts; /* [rows][passes][ABI_DIGITS] of 64 bits, all zero */
     abi_size length;
     unsigned passes, blocks_per_row;
@@ -103,7 +103,7 @@ typedef struct abi_nth {
 
 typedef struct abi_merge {
     abi_key_format format;
-    abi_rows keys[2], values[2], merged_keys, merged_values;
+    abi_lists keys[2], values[2], merged_keys, merged_values;
     abi_size lengths[2], tiles;
     unsigned tiles_per_row, blocks;
     abi_signal signal;
@@ -111,7 +111,7 @@ typedef struct abi_merge {
 
 typedef struct abi_search {
     abi_key_format format;
-    abi_rows sorted, x, places;
+    abi_lists sorted, x, places;
     abi_size rows, length, sorted_length;
     int right;
     unsigned blocks;

@@ -1,6 +1,7 @@
 // Copies between any two views. It also gathers a batch's rows, and repacks awkward operands.
 #pragma once
 #include "arch/number.h"
+#include "tile/peel.h"
 #include "tile/signal.h"
 
 namespace ops
@@ -47,11 +48,7 @@ CKD_INLINE void copy_items(const abi_copy_shape &shape, const abi_copy_part &par
 template <int Threads> CKD_INLINE void copy(const abi_copy &args)
 {
     tile::run_block<Threads>(args.signal, [&](unsigned block) {
-        int index = 0;
-        CKD_NO_UNROLL
-        for (; block >= args.parts[index].blocks; ++index)
-            block -= args.parts[index].blocks;
-        const abi_copy_part &part = args.parts[index];
+        const abi_copy_part &part = tile::peel_part(args.parts, block);
         const abi_copy_shape &shape = args.shapes[part.shape];
         const auto copy_as = [&](auto element) {
             const unsigned first = block * Threads + arch::thread_index(),

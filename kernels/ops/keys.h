@@ -21,22 +21,22 @@ template <class Word, class Visit> CKD_INLINE void with_width(int bytes, Visit v
         visit(static_cast<arch::u8 *>(nullptr));
 }
 
-template <class T> CKD_INLINE T *row_of(T *, const abi_rows &rows, abi_size row)
+template <class T> CKD_INLINE T *row_of(T *, const abi_lists &rows, abi_size row)
 {
     return arch::at<T>(rows.address) + row * rows.stride;
 }
 
 // Calls `visit` with the start of a row.
 template <class Word, class Visit>
-CKD_INLINE void with_row(const abi_rows &rows, abi_size row, Visit visit)
+CKD_INLINE void with_row(const abi_lists &rows, abi_size row, Visit visit)
 {
     with_width<Word>(rows.bytes, [&](auto *type) { visit(arch::opaque(row_of(type, rows, row))); });
 }
 
 // The first `count` elements from `first` on. Other items become 0.
 template <class Arrangement, int Tile, class Word, int Items>
-CKD_INLINE void load_words(Word (&words)[Items], const abi_rows &rows, abi_size row, abi_size first,
-                           int count)
+CKD_INLINE void load_words(Word (&words)[Items], const abi_lists &rows, abi_size row,
+                           abi_size first, int count)
 {
     with_row<Word>(rows, row, [&](const auto *start) {
         start += first;
@@ -102,7 +102,7 @@ CKD_INLINE void encode(Word (&words)[Items], const abi_key_format &format)
 }
 
 template <class Word>
-CKD_INLINE Word load_code(const abi_key_format &format, const abi_rows &rows, abi_size row,
+CKD_INLINE Word load_code(const abi_key_format &format, const abi_lists &rows, abi_size row,
                           abi_size index)
 {
     Word code[1];
@@ -118,7 +118,7 @@ struct move {
 
 // Makes each of the moves, move_of(item), that goes to one of the first `count` places.
 template <int Items, class MoveOf>
-CKD_INLINE void make_moves(const abi_rows from, const abi_rows to, abi_size first_row,
+CKD_INLINE void make_moves(const abi_lists from, const abi_lists to, abi_size first_row,
                            unsigned count, MoveOf move_of)
 {
     if (!to.address)

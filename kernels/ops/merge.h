@@ -69,7 +69,7 @@ template <class Config> class merger
 
   private:
     template <class Word, class SlotOf>
-    CKD_INLINE void gather(Word (&words)[items], const abi_rows (&from)[2], SlotOf slot_of) const
+    CKD_INLINE void gather(Word (&words)[items], const abi_lists (&from)[2], SlotOf slot_of) const
     {
         with_width<Word>(from[0].bytes, [&](auto *type) {
             const auto *const a = row_of(type, from[0], row), *const b = row_of(type, from[1], row);
@@ -100,7 +100,7 @@ template <class Config> class merger
         }
     }
 
-    CKD_INLINE void store(const abi_rows (&from)[2], const abi_rows &to) const
+    CKD_INLINE void store(const abi_lists (&from)[2], const abi_lists &to) const
     {
         arch::u64 moved[items];
         gather(moved, from, [&](int place) { return lds.slots[place]; });

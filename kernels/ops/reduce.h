@@ -2,6 +2,7 @@
 #pragma once
 #include "arch/lane.h"
 #include "tile/fold.h"
+#include "tile/peel.h"
 #include "tile/signal.h"
 
 namespace ops
@@ -134,10 +135,7 @@ template <class Cfg> class reducer
 template <class Cfg> CKD_INLINE void reduce(const abi_reduce &args)
 {
     tile::run_block<Cfg::threads>(args.signal, [&](unsigned block) {
-        int part = 0;
-        for (; block >= args.parts[part].blocks; ++part)
-            block -= args.parts[part].blocks;
-        const reducer<Cfg> work(args.parts[part], args.offset_type);
+        const reducer<Cfg> work(tile::peel_part(args.parts, block), args.offset_type);
         arch::await_previous_kernel();
         work.run(block);
     });

@@ -11,7 +11,7 @@ template <class Word, int Items, class SpotOf>
 CKD_INLINE void load_row_codes(Word (&codes)[Items], const abi_sort_rows &args, abi_size first_row,
                                unsigned rows, SpotOf spot_of)
 {
-    const abi_rows keys = args.pairs.keys;
+    const abi_lists keys = args.pairs.keys;
     const unsigned length = args.length;
     const auto inside = [&](int i) {
         return unsigned(spot_of(i).row) < rows && unsigned(spot_of(i).col) < length;

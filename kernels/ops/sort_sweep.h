@@ -164,7 +164,7 @@ template <class Config> class sweep
 
     // The keys may have changed since they were counted, so each place is bounded.
     template <class T>
-    CKD_INLINE void store(const abi_rows &to, const T (&moved)[turns],
+    CKD_INLINE void store(const abi_lists &to, const T (&moved)[turns],
                           const index (&places)[turns]) const
     {
         const index length = args.length;

@@ -3,6 +3,7 @@
 #pragma once
 #include "ops/keys.h"
 #include "prim/least.h"
+#include "tile/peel.h"
 
 namespace ops
 {
@@ -62,7 +63,7 @@ template <class Config> class top_k_block
     }
 
   private:
-    CKD_INLINE abi_rows x() const { return {part.x, part.x_stride, args.key_bytes}; }
+    CKD_INLINE abi_lists x() const { return {part.x, part.x_stride, args.key_bytes}; }
 
     // The thread's share of the candidates so far.
     CKD_INLINE key kept() const
@@ -123,12 +124,8 @@ template <class Config> class top_k_block
 template <class Config> CKD_INLINE void top_k(const abi_top_k &args)
 {
     tile::run_block<Config::threads>(args.signal, [&](unsigned block) {
-        int index = 0;
         unsigned own = block;
-        CKD_NO_UNROLL
-        for (; own >= args.parts[index].blocks; ++index)
-            own -= args.parts[index].blocks;
-        const abi_top_k_part &part = args.parts[index];
+        const abi_top_k_part &part = tile::peel_part(args.parts, own);
         arch::await_previous_kernel();
         top_k_block<Config>(args, part, own / part.blocks_per_row)
             .run(block, own % part.blocks_per_row);

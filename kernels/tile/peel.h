@@ -1,4 +1,4 @@
-// Splits a number into its place along each of several axes.
+// Splits a number into its place along each of several axes, or among several parts.
 #pragma once
 #include "arch/base.h"
 
@@ -10,5 +10,15 @@ template <class Index> CKD_INLINE Index peel(Index &index, Index length)
     const Index outer = index / length, inner = index - outer * length;
     index = outer;
     return inner;
+}
+
+// The part that a block of the launch works on. `block` becomes its number within that part.
+template <class Part> CKD_INLINE const Part &peel_part(const Part *parts, unsigned &block)
+{
+    int index = 0;
+    CKD_NO_UNROLL
+    for (; block >= parts[index].blocks; ++index)
+        block -= parts[index].blocks;
+    return parts[index];
 }
 } // namespace tile

@@ -3,6 +3,7 @@
 #include "abi/tokens.h"
 #include "arch/typed.h"
 #include "tile/fault.h"
+#include "tile/peel.h"
 #include "tile/signal.h"
 
 namespace tile
@@ -36,15 +37,10 @@ template <int Value> struct run_length {
 template <class Index>
 CKD_INLINE token find_token(const abi_tokens_form &form, const abi_tokens_part &part, Index number)
 {
-    const auto take = [&](abi_size base) {
-        const Index rest = number / Index(base), digit = number - rest * Index(base);
-        number = rest;
-        return abi_size(digit);
-    };
     token found;
-    found.item = take(form.row_items);
-    found.row = take(part.rows);
-    found.head = take(part.heads);
+    found.item = peel(number, Index(form.row_items));
+    found.row = peel(number, Index(part.rows));
+    found.head = peel(number, Index(part.heads));
     found.sequence = number;
     found.start = !part.starts ? 0
                   : form.start_type == ABI_I64
@@ -62,11 +58,7 @@ CKD_INLINE token find_token(const abi_tokens_form &form, const abi_tokens_part &
 template <class Cfg, class Visit> CKD_INLINE void each_token(const abi_tokens &args, Visit visit)
 {
     run_block<Cfg::threads>(args.signal, [&](unsigned block) {
-        int index = 0;
-        CKD_NO_UNROLL
-        for (; block >= args.parts[index].blocks; ++index)
-            block -= args.parts[index].blocks;
-        const abi_tokens_part &part = args.parts[index];
+        const abi_tokens_part &part = peel_part(args.parts, block);
         arch::await_previous_kernel();
         CKD_NO_UNROLL
         for (abi_size item = block * Cfg::threads + arch::thread_index(); item < part.items;

@@ -152,7 +152,7 @@ static ck_status run(stage *on, const step *work, ck_error *err)
     const operand *from = &work->operands[IR_COPY_FROM];
     view sources[BATCH_MAX_RUNS];
     for (uint32_t i = 0; i < work->result.count; i++)
-        sources[i] = *stage_part(from, i);
+        sources[i] = *operand_part(from, i);
     return copy_views(on, sources, work->result.parts, work->result.count, err);
 }
 

@@ -48,8 +48,8 @@ bool ferry_carries(const step *work, bool inward)
     const operand *from = &work->operands[IR_COPY_FROM], *to = &work->result;
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < to->count; i++) {
-        const view *far = stage_part(inward ? from : to, i),
-                   *near = stage_part(inward ? to : from, i);
+        const view *far = operand_part(inward ? from : to, i),
+                   *near = operand_part(inward ? to : from, i);
         if (far->residence != RESIDES_HOST || near->residence == RESIDES_HOST || !is_dense(far))
             return false;
         bytes += bytes_of(far);
@@ -70,12 +70,12 @@ ck_status ferry_copy(ferry *self, stage *on, batch *work, const step *copy, bool
     view docked[BATCH_MAX_RUNS];
     uint64_t bytes = 0, dock = 0;
     for (uint32_t i = 0; i < count; i++)
-        bytes += roundup(bytes_of(stage_part(far, i)), ABI_BOX_BYTES);
+        bytes += roundup(bytes_of(operand_part(far, i)), ABI_BOX_BYTES);
     /* Not the stage's scratch memory, which other steps use meanwhile. */
     if (work->borrow(work, bytes, &dock, NULL) != CK_OK)
         return stage_steps(on, copy, 1, err);
     for (uint32_t i = 0; i < count; dock += roundup(bytes_of(&docked[i++]), ABI_BOX_BYTES)) {
-        docked[i] = *stage_part(far, i);
+        docked[i] = *operand_part(far, i);
         docked[i].address = dock;
         docked[i].residence = RESIDES_DEVICE;
     }
@@ -89,7 +89,7 @@ ck_status ferry_copy(ferry *self, stage *on, batch *work, const step *copy, bool
         CK_TRY(follow(self, stream, on->queue->stream, err));
     }
     for (uint32_t i = 0; i < count; i++) {
-        const uint64_t host = stage_part(far, i)->address, here = docked[i].address;
+        const uint64_t host = operand_part(far, i)->address, here = docked[i].address;
         CK_TRY(self->outward.gpu->vendor.driver->move(
             stream, inward ? here : host, inward ? host : here, bytes_of(&docked[i]), err));
     }

@@ -89,9 +89,3 @@ ck_status stage_each_part(stage *on, const step *work,
 /* For sm_90a. `out` is aligned to 64 bytes. */
 ck_status stage_tensor_map(stage *on, const driver_tensor_map *map, abi_tensor_map *out,
                            ck_error *err);
-
-/* A part's view of an operand or a result that is present. */
-static inline const view *stage_part(const operand *whole, uint32_t part)
-{
-    return &whole->parts[whole->count > 1 ? part : 0];
-}

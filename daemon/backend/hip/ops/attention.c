@@ -16,7 +16,7 @@ abi_attention_form attention_describe(const step *work, uint32_t index, abi_atte
                *k = heads_operand(work, CK_ATTENTION_K, index),
                *v = heads_operand(work, CK_ATTENTION_V, index),
                *mask = heads_operand(work, CK_ATTENTION_MASK, index);
-    const view *tensors[ABI_HEADED] = {q, k, v, stage_part(&work->result, index), mask};
+    const view *tensors[ABI_HEADED] = {q, k, v, operand_part(&work->result, index), mask};
     const double dim = (double)MAX(q->shape[IR_DIM], 1);
     abi_attention_form form = {
         .packed = work->operands[CK_ATTENTION_Q_OFFSETS].count > 0,

@@ -8,7 +8,7 @@
 /* A part's operand, or NULL if it is absent. */
 static inline const view *heads_operand(const step *work, unsigned index, uint32_t part)
 {
-    return work->operands[index].count ? stage_part(&work->operands[index], part) : NULL;
+    return work->operands[index].count ? operand_part(&work->operands[index], part) : NULL;
 }
 
 /* Of a tensor that broadcasts to [batch, heads, length, dim]; 0 along an axis that never moves. */

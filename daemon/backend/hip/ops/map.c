@@ -206,7 +206,7 @@ static ck_status run(stage *on, const step *work, ck_error *err)
         for (unsigned i = 0; i < IR_MAX_OPERANDS && is_large(result); i++) {
             if (!work->operands[i].count)
                 continue;
-            const view *given = stage_part(&work->operands[i], part);
+            const view *given = operand_part(&work->operands[i], part);
             view like;
             if (given->residence == RESIDES_HOST || is_transposed(on, given, result, &like))
                 return stage_each_part(on, work, run_part, err);

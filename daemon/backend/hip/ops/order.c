@@ -81,9 +81,9 @@ int64_t order_row_count(const view *tensor, int64_t axis)
 }
 
 /* False unless the other axes step evenly from one row to the next. */
-static bool as_rows(const view *tensor, int64_t axis, abi_rows *out)
+static bool as_rows(const view *tensor, int64_t axis, abi_lists *out)
 {
-    *out = (abi_rows){tensor->address, 0, (int)ck_type_size(tensor->type)};
+    *out = (abi_lists){tensor->address, 0, (int)ck_type_size(tensor->type)};
     if (view_is_empty(tensor))
         return true;
     int64_t rows = 1;
@@ -100,7 +100,7 @@ static bool as_rows(const view *tensor, int64_t axis, abi_rows *out)
 }
 
 /* The view of `rows` that has a tensor's shape. */
-static view shaped(abi_rows rows, const view *like, int64_t axis)
+static view shaped(abi_lists rows, const view *like, int64_t axis)
 {
     view made = *like;
     made.address = rows.address;
@@ -112,25 +112,25 @@ static view shaped(abi_rows rows, const view *like, int64_t axis)
     return made;
 }
 
-ck_status order_scratch(stage *on, int64_t rows, int64_t length, int bytes, abi_rows *out,
+ck_status order_scratch(stage *on, int64_t rows, int64_t length, int bytes, abi_lists *out,
                         ck_error *err)
 {
     uint64_t address = 0;
     CK_TRY(stage_scratch(on, (uint64_t)rows * (uint64_t)length * (uint64_t)bytes, &address, err));
-    *out = (abi_rows){address, length, bytes};
+    *out = (abi_lists){address, length, bytes};
     return CK_OK;
 }
 
-ck_status order_output(stage *on, const view *tensor, int64_t axis, abi_rows *out, ck_error *err)
+ck_status order_output(stage *on, const view *tensor, int64_t axis, abi_lists *out, ck_error *err)
 {
-    *out = (abi_rows){0};
+    *out = (abi_lists){0};
     if (!tensor || as_rows(tensor, axis, out))
         return CK_OK;
     return order_scratch(on, order_row_count(tensor, axis), order_length(tensor, axis), out->bytes,
                          out, err);
 }
 
-ck_status order_input(stage *on, const view *tensor, int64_t axis, abi_rows *out, ck_error *err)
+ck_status order_input(stage *on, const view *tensor, int64_t axis, abi_lists *out, ck_error *err)
 {
     CK_TRY(order_output(on, tensor, axis, out, err));
     if (!tensor || out->address == tensor->address)
@@ -139,7 +139,7 @@ ck_status order_input(stage *on, const view *tensor, int64_t axis, abi_rows *out
     return stage_copy(on, tensor, &packed, err);
 }
 
-ck_status order_deliver(stage *on, abi_rows written, const view *tensor, int64_t axis,
+ck_status order_deliver(stage *on, abi_lists written, const view *tensor, int64_t axis,
                         ck_error *err)
 {
     if (!tensor || written.address == tensor->address)

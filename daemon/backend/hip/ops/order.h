@@ -31,12 +31,12 @@ int64_t order_row_count(const view *tensor, int64_t axis);
 
 /* The rows along an axis, in scratch memory if they lie otherwise. One that is absent gives zeros.
  * After its kernels, a result goes to order_deliver(). */
-ck_status order_input(stage *on, const view *tensor, int64_t axis, abi_rows *out, ck_error *err);
-ck_status order_output(stage *on, const view *tensor, int64_t axis, abi_rows *out, ck_error *err);
-ck_status order_deliver(stage *on, abi_rows written, const view *tensor, int64_t axis,
+ck_status order_input(stage *on, const view *tensor, int64_t axis, abi_lists *out, ck_error *err);
+ck_status order_output(stage *on, const view *tensor, int64_t axis, abi_lists *out, ck_error *err);
+ck_status order_deliver(stage *on, abi_lists written, const view *tensor, int64_t axis,
                         ck_error *err);
 
-ck_status order_scratch(stage *on, int64_t rows, int64_t length, int bytes, abi_rows *out,
+ck_status order_scratch(stage *on, int64_t rows, int64_t length, int bytes, abi_lists *out,
                         ck_error *err);
 
 /* Rows of random integers of 4 or 8 bytes, with many ties, for a kernel's check. */

@@ -122,7 +122,7 @@ static ck_status run(stage *on, const step *work, ck_error *err)
     uint64_t counters = stage_counters(on);
     uint32_t count = 0, blocks = 0;
     for (uint32_t i = 0; i < work->result.count; i++) {
-        const view *x = stage_part(&work->operands[CK_REDUCE_X], i);
+        const view *x = operand_part(&work->operands[CK_REDUCE_X], i);
         const view result = with_folded_axes(&work->result.parts[i], x->rank, with);
         if (view_is_empty(&result))
             continue;

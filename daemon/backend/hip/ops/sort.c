@@ -21,7 +21,7 @@ static ck_status sort_launch(stage *on, const sort_job *job, ck_error *err)
                                             : sort_sweep_launch(on, job, err);
 }
 
-static ck_status scratch_for(stage *on, const sort_job *job, int bytes, abi_rows *out,
+static ck_status scratch_for(stage *on, const sort_job *job, int bytes, abi_lists *out,
                              ck_error *err)
 {
     return order_scratch(on, job->rows, job->length, bytes, out, err);

@@ -85,16 +85,16 @@ static ck_status choose(stage *on, const sort_job *job, const kernel **out, ck_e
 }
 
 /* Passes write to two places by turns, and the last to the result, which can be one of the two. */
-static ck_status find_homes(stage *on, const sort_job *job, abi_rows result, int bytes,
-                            abi_rows homes[2], ck_error *err)
+static ck_status find_homes(stage *on, const sort_job *job, abi_lists result, int bytes,
+                            abi_lists homes[2], ck_error *err)
 {
-    homes[0] = homes[1] = (abi_rows){0};
+    homes[0] = homes[1] = (abi_lists){0};
     if (bytes == 0)
         return CK_OK;
     if (sort_passes(job) > 1)
         CK_TRY(order_scratch(on, job->rows, job->length, bytes, &homes[1], err));
     if (result.address)
-        homes[0] = (abi_rows){result.address, result.stride * (result.bytes / bytes), bytes};
+        homes[0] = (abi_lists){result.address, result.stride * (result.bytes / bytes), bytes};
     else if (sort_passes(job) > 2)
         CK_TRY(order_scratch(on, job->rows, job->length, bytes, &homes[0], err));
     return CK_OK;
@@ -122,7 +122,7 @@ ck_status sort_sweep_launch(stage *on, const sort_job *job, ck_error *err)
     const kernel *code = NULL;
     CK_TRY(choose(on, job, &code, err));
     const abi_pairs *asked = &job->pairs;
-    abi_rows keys[2], values[2];
+    abi_lists keys[2], values[2];
     CK_TRY(find_homes(on, job, asked->sorted_keys, asked->keys.bytes, keys, err));
     CK_TRY(find_homes(on, job, asked->sorted_values, carried_bytes(job), values, err));
 

@@ -44,7 +44,7 @@ static abi_tokens_form describe(const step *work, uint32_t index, abi_tokens_par
     const bool appends = work->op->kind == CK_OP_APPEND;
     const view *from = heads_operand(work, appends ? CK_APPEND_NEW : CK_ROPE_X, index),
                *starts = heads_operand(work, appends ? CK_APPEND_STARTS : CK_ROPE_STARTS, index),
-               *to = stage_part(&work->result, index);
+               *to = operand_part(&work->result, index);
     abi_tokens_form form = {.aligned = heads_are_aligned(from) && heads_are_aligned(to)};
     *part = (abi_tokens_part){tensor_of(from), tensor_of(to), .heads = from->shape[IR_HEADS],
                               .rows = from->shape[IR_LENGTH],

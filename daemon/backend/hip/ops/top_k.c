@@ -31,7 +31,7 @@ static ck_status choose(stage *on, int key_bytes, unsigned room, const kernel **
     return *out ? CK_OK : stage_general(on, &general, out, err);
 }
 
-static ck_status copy_stretch(stage *on, const sort_job *job, abi_rows from, abi_rows to,
+static ck_status copy_stretch(stage *on, const sort_job *job, abi_lists from, abi_lists to,
                               ck_error *err)
 {
     static const ck_type types[] = {[1] = CK_U8, [2] = CK_U16, [4] = CK_U32, [8] = CK_U64};
@@ -146,7 +146,8 @@ static ck_status run(stage *on, const step *work, ck_error *err)
     for (uint32_t i = 0; i < work->result.count; i++) {
         if (view_is_empty(&work->result.parts[i]))
             continue;
-        const int64_t axis = ir_stretch_of(work->op, stage_part(&work->operands[0], i)->shape).axis;
+        const int64_t axis =
+            ir_stretch_of(work->op, operand_part(&work->operands[0], i)->shape).axis;
         const abi_pairs *pairs = &jobs[i].pairs;
         CK_TRY(order_deliver(on, pairs->sorted_keys, &work->results[0].parts[i], axis, err));
         CK_TRY(order_deliver(on, pairs->sorted_values, &work->results[1].parts[i], axis, err));
