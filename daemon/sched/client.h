@@ -13,7 +13,7 @@ typedef enum client_fate {
     CLIENT_LEAVES    /* it goes once its launched runs are done */
 } client_fate;
 
-typedef enum rota_line { ROTA_NONE, ROTA_WAITING, ROTA_CALLED, ROTA_LINES } rota_line;
+typedef enum rota_line { ROTA_NONE, ROTA_CALLED, ROTA_URGENT, ROTA_WAITING, ROTA_LINES } rota_line;
 
 typedef struct client {
     peer *peer;

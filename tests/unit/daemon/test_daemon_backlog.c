@@ -136,6 +136,26 @@ static void a_crowd_is_served_in_order_but_for_its_cancelled_runs(void **state)
         assert_int_equal(rig_outcome(&crowd[i], 1), i % 2 ? CK_OK : CK_ERR_CANCELLED);
 }
 
+/* It stays on the rota between its runs, so it sends no wake-up. */
+static void an_interactive_client_is_heard_at_once_in_a_crowd(void **state)
+{
+    rig *r = *state;
+    rig_client *urgent = rig_join(r, 1);
+    copy(r, urgent, CK_PRIORITY_INTERACTIVE, 0, 1);
+    rig_drain(r);
+    occupy_device(r);
+    while (r->client_count < RIG_MAX_CLIENTS)
+        copy(r, rig_join(r, 1), CK_PRIORITY_NORMAL, 0, 1);
+    copy(r, urgent, CK_PRIORITY_INTERACTIVE, 0, 1);
+    rig_settle(r);
+    for (int round = 0; round < 6; round++) {
+        copy(r, urgent, CK_PRIORITY_INTERACTIVE, 0, 1);
+        dispatcher_step(&r->dispatcher);
+        assert_int_equal(urgent->ring->head, urgent->ring->tail);
+    }
+    rig_drain(r);
+}
+
 static void a_near_deadline_ends_a_hold(void **state)
 {
     rig *r = *state;
@@ -188,6 +208,7 @@ int main(void)
         RIG_TEST(unwanted_runs_fail_at_once_wherever_they_queue),
         RIG_TEST(an_unwanted_resubmitted_run_does_not_claim_to_have_written_nothing),
         RIG_TEST(a_crowd_is_served_in_order_but_for_its_cancelled_runs),
+        RIG_TEST(an_interactive_client_is_heard_at_once_in_a_crowd),
         RIG_TEST(a_near_deadline_ends_a_hold),
         RIG_TEST(a_busy_constant_makes_way_once_its_runs_have_landed),
     };
