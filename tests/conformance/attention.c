@@ -196,6 +196,8 @@ void test_attention_masks(void)
          .mask = {CK_F32, SHAPE(3, 1, 1, 300), .values = lowest_padding}},
         {"the same, for few queries", CK_F16, 1, 9, 300, 32, .batch = 3,
          .mask = {CK_F32, SHAPE(3, 1, 1, 300), .values = lowest_padding}},
+        {"the same, and causal", CK_F16, 2, 300, 300, 64, .batch = 3, TOP_LEFT,
+         .mask = {CK_F32, SHAPE(3, 1, 1, 300), .values = lowest_padding}},
         {"hidden first steps", CK_F16, 1, 20, 200, 64,
          .mask = {CK_BOOL, SHAPE(200), .values = late_keys}},
         {"a bias for each head of a group", CK_BF16, 4, 1, 600, 128, .kv_heads = 1,
