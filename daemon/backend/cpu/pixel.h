@@ -40,6 +40,12 @@ static inline line pixel_channels(const view *image, pixel place, int64_t channe
                   strides[1]};
 }
 
+/* One channel of the pixels along the last axis, from this one on. */
+static inline line pixel_row(const view *image, pixel place, int64_t channel)
+{
+    return line_of(image, pixel_channels(image, place, channel).first, IMAGE_RANK - 1);
+}
+
 /* Computes each pixel of a pool's or a resize's result, on several threads. */
 typedef void pixel_filter(const step *work, const view *x, const view *result, const pixel *place);
 void pixel_each(const step *work, pixel_filter *filter);

@@ -75,11 +75,6 @@ bool planes_suit(const step *work)
             copied <= results * it.taps);
 }
 
-static line row_from(const view *image, pixel place, int64_t channel)
-{
-    return line_of(image, pixel_channels(image, place, channel).first, 4);
-}
-
 /* Rows are short, so a call for each would cost more than the copy. The last piece overlaps. */
 static inline void copy_row(float *restrict to, const float *restrict from, int64_t count)
 {
@@ -107,7 +102,7 @@ static inline void load_tile(const tiling *it, pixel place, int64_t channel, flo
         to[i] = padding;
     if (count <= 0)
         return;
-    const line start = row_from(&it->x, (pixel){place.n, {0, 0, first}}, channel);
+    const line start = pixel_row(&it->x, (pixel){place.n, {0, 0, first}}, channel);
     const int64_t apart = it->x.strides[3];
     for (int64_t remainder = 0; remainder < down.stride; remainder++) {
         for (int64_t row = 0; row < rows; row++, to += width) {
@@ -168,7 +163,7 @@ WIDEST_VECTORS static void filter_tile(const tiling *it, pixel place, int64_t ch
                                     it->taps, (int)MIN(count - done, VALUES_COUNT)};
         it->filter(it->context, &some, (values *)(results.floats + done));
     }
-    store_tile(it, row_from(&it->result, place, channel), results.floats, rows, columns);
+    store_tile(it, pixel_row(&it->result, place, channel), results.floats, rows, columns);
 }
 
 /* The items are each channel's bands of tiles in turn. */
