@@ -157,6 +157,37 @@ def test_softmax_of_rows_that_do_not_adjoin(ck):
         np.testing.assert_allclose(shared, x, rtol=1e-6)
 
 
+@pytest.mark.parametrize("width", [1, 24, 2100])
+def test_log_softmax_keeps_what_the_largest_would_swamp(ck, width):
+    x = whole(70, width)
+    x[1, -1], x[2, 1:], x[3], x[4, 0], x[5, 0] = 60, -np.inf, -np.inf, np.nan, np.inf
+    with np.errstate(invalid="ignore"):
+        shifted = exact(x) - x.max(1, keepdims=True)
+        want = shifted - np.log1p(np.sort(np.exp(shifted))[:, :-1].sum(1, keepdims=True))
+    want[3:6] = np.nan
+    np.testing.assert_allclose(ck.log_softmax(x), want, rtol=1e-6)
+
+
+@pytest.mark.parametrize("width", [1, 24, 2100])
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[:, :50], np.s_[:, ::2]])
+def test_norms_of_dense_rows(ck, width, part):
+    x, residual = ck.array(whole(3, 70, width) + 1000)[part], whole(3, 70, width, seed=1)[part]
+    scale, bias = whole(width, seed=2), whole(width, seed=3)
+    root = np.sqrt((exact(x) ** 2).mean(2, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(ck.rms_norm(x, scale), x / root * scale, rtol=1e-6)
+    both = exact(x) + residual
+    plain = (both - both.mean(2, keepdims=True)) / np.sqrt(both.var(2, keepdims=True) + 1e-5)
+    ck.layer_norm(x, scale, bias, residual=residual, out=x)
+    np.testing.assert_allclose(x, plain * scale + bias, atol=1e-4)
+
+
+def test_folds_of_short_rows_that_span_axes(ck):
+    x = ck.array(whole(7, 90, 5, 8))[:, ::3]
+    check(ck.sum(x, (2, 3)), x.sum((2, 3)))
+    check(ck.min(x, (2, 3)), x.min((2, 3)))
+    check(ck.mean(x, (2, 3)), exact(x).mean((2, 3)).astype(np.float32))
+
+
 def test_softmax_takes_exponentials_to_an_ulp(ck):
     """Beside a 0 these are too small to change the sum, so they come out as they are."""
     x = np.zeros((100_000, 2), np.float32)

@@ -1,17 +1,21 @@
 /* Reductions: over axes, over segments, and over runs of equal keys. */
 #include "daemon/backend/cpu/fold.h"
 
+#include "daemon/backend/cpu/totals.h"
 #include "proto/ir/fold.h"
 #include "proto/number.h"
 
 #include <sys/param.h>
+
+#define LONGEST_SHORT_ROW 1024
 
 typedef struct reduction {
     const view *x;
     view result; /* with x's rank */
     int64_t fold;
     uint32_t axes;
-    int across; /* the axis along which folds go side by side, or -1 */
+    int across;    /* the axis along which folds go side by side, or -1 */
+    int short_row; /* the length of each fold if it is a dense row of f32, and short; else 0 */
 } reduction;
 
 static void reduce_lines(void *context, share part)
@@ -50,23 +54,48 @@ static values_run row_of(const reduction *job, values_run x, int64_t row, int64_
     return x;
 }
 
+static totals_rows short_rows_of(const reduction *job, values_run x)
+{
+    return (totals_rows){(const float *)cpu_pointer(x.address), x.stride / (int64_t)sizeof(float),
+                         x.count, job->short_row};
+}
+
 static void sum_columns(const reduction *job, values_run x, values_run to)
 {
     const int64_t rows = fold_count(job->x, job->axes), size = (int64_t)ck_type_size(x.type);
     fold_columns sums;
     fold_columns_start(&sums, to.type, x.count);
-    for (int64_t row = 0; row < rows; row++)
+    if (job->short_row) {
+        const totals_rows each = short_rows_of(job, x);
+        totals_sum_each(sums.totals.doubles, &each);
+    }
+    for (int64_t row = 0; !job->short_row && row < rows; row++)
         fold_columns_add(&sums, row_of(job, x, row, size));
     for (int i = 0; job->fold == CK_FOLD_MEAN && i < x.count; i++)
         sums.totals.doubles[i] /= (double)rows;
     fold_columns_store(&sums, to);
 }
 
+static void compare_short_rows(fold_contest *out, int64_t fold, totals_rows x)
+{
+    const float sign = fold == CK_FOLD_MIN || fold == CK_FOLD_ARG_MIN ? -1 : 1;
+    totals_largest_each(out->best.floats, &x, sign);
+    for (int i = 0; i < x.count; i++) {
+        const float *row = x.first + i * x.pitch, best = out->best.floats[i] *= sign;
+        if (ir_fold_is_arg(fold) || !isnormal(best)) { /* as the first has its sign */
+            out->places.integers[i] = totals_find(row, CK_F32, x.length, best);
+            out->best.floats[i] = row[out->places.integers[i]];
+        }
+    }
+}
+
 static void compare_columns(const reduction *job, values_run x, values_run to)
 {
     const int64_t rows = fold_count(job->x, job->axes), size = (int64_t)ck_type_size(x.type);
     fold_contest contest;
-    for (int64_t row = 0; row < rows; row++)
+    if (job->short_row)
+        compare_short_rows(&contest, job->fold, short_rows_of(job, x));
+    for (int64_t row = 0; !job->short_row && row < rows; row++)
         fold_contest_add(&contest, (ck_fold)job->fold, row, row_of(job, x, row, size));
     values_store(to, ir_fold_is_arg(job->fold) ? &contest.places : &contest.best, 0);
 }
@@ -96,6 +125,27 @@ static bool can_go_across(const reduction *job)
            (job->fold == CK_FOLD_MEAN && number_is_float(job->result.type));
 }
 
+/* Lets folds of dense rows go side by side too, along the last axis that has several. */
+static void seek_short_rows(reduction *job)
+{
+    const view *x = job->x;
+    int64_t length = 1;
+    int across = -1;
+    for (uint32_t i = x->rank; i-- > 0;) {
+        if (x->shape[i] == 1)
+            continue;
+        if (!(job->axes >> i & 1u))
+            across = MAX(across, (int)i);
+        else if (x->strides[i] != length || (length *= x->shape[i]) > LONGEST_SHORT_ROW)
+            return;
+    }
+    if (x->type == CK_F32 && number_is_float(job->result.type) != ir_fold_is_arg(job->fold) &&
+        across >= 0) {
+        job->across = across;
+        job->short_row = (int)length;
+    }
+}
+
 static view with_axes_kept(const step *work)
 {
     const view *x = work->operands[CK_REDUCE_X].parts, *given = work->result.parts;
@@ -123,6 +173,8 @@ ck_status cpu_reduce(const step *work, ck_error *err)
         return CK_OK;
     }
     job.across = can_go_across(&job) ? fold_axis_across(job.x, job.axes) : -1;
+    if (job.across < 0 && can_go_across(&job))
+        seek_short_rows(&job);
     spread_loop(job.across < 0 ? reduce_lines : reduce_columns, &job, results,
                 (uint64_t)fold_count(job.x, job.axes));
     return CK_OK;

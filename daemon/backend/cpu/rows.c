@@ -1,10 +1,10 @@
 /* Softmax and the norms: each row's centre and factor, and then a map. */
 #include "daemon/backend/rows.h"
 
+#include "daemon/backend/cpu/dense_rows.h"
 #include "daemon/backend/cpu/ops.h"
 #include "daemon/backend/cpu/totals.h"
 #include "daemon/backend/cpu/values.h"
-#include "daemon/backend/cpu/vector_math.h"
 #include "daemon/fail.h"
 #include "proto/number.h"
 
@@ -12,8 +12,6 @@
 #include <sys/param.h>
 
 #define ELEMENT_COST 16 /* in multiply-adds */
-#define GROUP_ROWS 32
-#define GROUP_FLOATS 2048 /* which stay in L1 */
 
 typedef struct rows_job {
     rows problem;
@@ -111,59 +109,6 @@ static void summarise_rows(void *context, share part)
     }
 }
 
-/* For rows that adjoin in y. Each stage takes them all, so that it need not wait for the last. */
-WIDEST_VECTORS static void softmax_group(float *y, const float *x, ptrdiff_t x_pitch, int count,
-                                         ptrdiff_t length)
-{
-    float found[GROUP_ROWS] = {0};
-    for (int row = 0; row < count; row++)
-        found[row] = (float)totals_largest(x + row * x_pitch, CK_F32, (int)length, 1);
-    for (int row = 0; count > 1 && row < count; row++)
-        for (int i = 0; i < length; i++)
-            y[row * length + i] = x[row * x_pitch + i] - found[row];
-    const float *all = count > 1 ? y : x, level = count > 1 ? 0 : found[0];
-    for (ptrdiff_t i = 0; i < count * length; i++)
-        y[i] = flushed_expf(all[i] - level);
-    for (int row = 0; row < count; row++)
-        found[row] = (float)(1 / totals_sum(y + row * length, CK_F32, (int)length));
-    for (int row = 0; row < count; row++)
-        for (int i = 0; i < length; i++)
-            y[row * length + i] *= found[row];
-}
-
-static void softmax_rows(void *context, share part)
-{
-    const rows_job *job = context;
-    const loops_axis *down = &job->across.axes[0];
-    const int64_t length = job->along.axes[0].length;
-    const bool adjoin = down->strides[ROWS_RESULT] == length * (int64_t)sizeof(float);
-    const int64_t most = adjoin ? MIN(howmany(GROUP_FLOATS, length), GROUP_ROWS) : 1;
-    for (int64_t index = (int64_t)part.first, count; index < (int64_t)part.end; index += count) {
-        count = MIN(MIN(most, (int64_t)part.end - index), down->length - index % down->length);
-        uint64_t at[ROWS_TENSORS];
-        loops_locate(&job->across, index, at);
-        softmax_group((float *)cpu_pointer(at[ROWS_RESULT]), (const float *)cpu_pointer(at[ROWS_X]),
-                      down->strides[ROWS_X] / (int64_t)sizeof(float), (int)count, length);
-    }
-}
-
-/* Dense rows of f32 can keep their exponentials in the result, and so take each only once. */
-static bool is_dense_softmax(const rows_job *job)
-{
-    bool is_so = job->problem.kind == ROWS_SOFTMAX && job->along.axes[0].length <= INT32_MAX;
-    for (uint32_t i = ROWS_X; i <= ROWS_RESULT; i++)
-        is_so &=
-            job->problem.tensors[i].type == CK_F32 && loops_is_dense(&job->along, i, sizeof(float));
-    return is_so;
-}
-
-static void each_row(rows_job *job, void (*work)(void *context, share part))
-{
-    rows_loops(&job->problem, false, ROWS_TENSORS, &job->across);
-    spread_loop(work, job, (uint64_t)loops_elements(&job->across),
-                ELEMENT_COST * (uint64_t)loops_elements(&job->along));
-}
-
 static ck_status run_map(void *context, const step *map, ck_error *err)
 {
     (void)context;
@@ -178,18 +123,18 @@ ck_status cpu_rows(const step *work, ck_error *err)
     rows_of(&job.problem, work, 0);
     if (job.problem.kind == ROWS_GIVEN)
         return rows_finish(&job.problem, run_map, NULL, err);
+    if (dense_rows_run(&job.problem))
+        return CK_OK;
 
     rows_loops(&job.problem, true, ROWS_RESIDUAL + 1, &job.along);
     memset(job.along.addresses, 0, sizeof job.along.addresses);
-    if (is_dense_softmax(&job)) {
-        each_row(&job, softmax_rows);
-        return CK_OK;
-    }
     void *statistics = malloc(rows_statistics_bytes(&job.problem));
     if (!statistics)
         return fail_no_host_memory(err);
     rows_place_statistics(&job.problem, (uintptr_t)statistics);
-    each_row(&job, summarise_rows);
+    rows_loops(&job.problem, false, ROWS_TENSORS, &job.across);
+    spread_loop(summarise_rows, &job, (uint64_t)loops_elements(&job.across),
+                ELEMENT_COST * (uint64_t)loops_elements(&job.along));
     const ck_status status = rows_finish(&job.problem, run_map, NULL, err);
     free(statistics);
     return status;

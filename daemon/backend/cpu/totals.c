@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #define LANES 16
+#define INLINED __attribute__((always_inline)) static inline /* to take its caller's width */
 
 /* A loop over lanes that is unrolled first does not become one instruction. */
 #define EACH_LANE(count) _Pragma("GCC unroll 1") for (int lane = 0; lane < (count); lane++)
@@ -28,7 +29,7 @@ static inline double add_lanes(double *sums)
     return (sums[0] + sums[2]) + (sums[1] + sums[3]);
 }
 
-WIDEST_VECTORS static double sum(const void *x, ck_type type, int count)
+INLINED double sum(const void *x, ck_type type, int count)
 {
     double sums[LANES] = {0};
     if (type == CK_F64)
@@ -38,7 +39,7 @@ WIDEST_VECTORS static double sum(const void *x, ck_type type, int count)
     return add_lanes(sums);
 }
 
-WIDEST_VECTORS static double squares(const void *x, ck_type type, int count, double centre)
+INLINED double squares(const void *x, ck_type type, int count, double centre)
 {
     double sums[LANES] = {0};
     if (type == CK_F64)
@@ -68,7 +69,7 @@ WIDEST_VECTORS static double squares(const void *x, ck_type type, int count, dou
         return widest > infinity ? NAN : it.value;                                                 \
     } while (0)
 
-WIDEST_VECTORS static double largest(const void *x, ck_type type, int count, double sign)
+INLINED double largest(const void *x, ck_type type, int count, double sign)
 {
     if (type == CK_F64)
         RETURN_LARGEST(double, int64_t, INT64_MAX);
@@ -98,17 +99,56 @@ int totals_find(const void *x, ck_type type, int count, double value)
     return find(x, type, count, value);
 }
 
+typedef enum total { SUM, SQUARES, LARGEST } total;
+
+WIDEST_VECTORS static double total_of(total kind, const void *x, ck_type type, int count, double by)
+{
+    return kind == SUM       ? sum(x, type, count)
+           : kind == SQUARES ? squares(x, type, count, by)
+                             : largest(x, type, count, by);
+}
+
 double totals_sum(const void *x, ck_type type, int count)
 {
-    return sum(x, type, count);
+    return total_of(SUM, x, type, count, 0);
 }
 
 double totals_squares(const void *x, ck_type type, int count, double centre)
 {
-    return squares(x, type, count, centre);
+    return total_of(SQUARES, x, type, count, centre);
 }
 
 double totals_largest(const void *x, ck_type type, int count, double sign)
 {
-    return largest(x, type, count, sign);
+    return total_of(LARGEST, x, type, count, sign);
+}
+
+WIDEST_VECTORS static void add_each(double *restrict to, const totals_rows *x,
+                                    const double *centres)
+{
+    for (int row = 0; !centres && row < x->count; row++)
+        to[row] = sum(x->first + row * x->pitch, CK_F32, x->length);
+    for (int row = 0; centres && row < x->count; row++)
+        to[row] = squares(x->first + row * x->pitch, CK_F32, x->length, centres[row]);
+}
+
+WIDEST_VECTORS static void compare_each(float *restrict to, const totals_rows *x, double sign)
+{
+    for (int row = 0; row < x->count; row++)
+        to[row] = (float)largest(x->first + row * x->pitch, CK_F32, x->length, sign);
+}
+
+void totals_sum_each(double *to, const totals_rows *x)
+{
+    add_each(to, x, NULL);
+}
+
+void totals_squares_each(double *to, const totals_rows *x, const double *centres)
+{
+    add_each(to, x, centres);
+}
+
+void totals_largest_each(float *to, const totals_rows *x, double sign)
+{
+    compare_each(to, x, sign);
 }

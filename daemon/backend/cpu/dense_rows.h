@@ -1,0 +1,7 @@
+/* Softmax and the norms of dense rows of f32, which are finished while they are in the cache. */
+#pragma once
+
+#include "daemon/backend/rows.h"
+
+/* False if the problem is of another form. It is not empty, and not a batch norm. */
+bool dense_rows_run(const rows *problem);
