@@ -61,9 +61,15 @@ template <class Cfg> class feeder
             if (is_first)
                 start(work, b, place);
             CKD_NO_UNROLL
-            for (unsigned step = work.begin; step < work.end; ++step, place.advance(), at.advance())
+            for (unsigned step = work.begin; step < work.end;
+                 ++step, place.advance(), at.advance()) {
+                // Widening i4 is slower than loading it, so it must start soon, and a's first load
+                // would queue behind a ring of b's.
+                if (ring::a_boxes > 1 && is_first && step == work.begin + 1)
+                    ptx::mbarrier_wait(at.full(0), 0);
                 b.load(at.address() + ring::a_bytes, place.k, claim(b.arriving()),
                        Cfg::rows <= arch::group_rows && step < args.passing_steps);
+            }
             if constexpr (ring::carries_term)
                 load_term(work);
         }
@@ -96,7 +102,8 @@ template <class Cfg> class feeder
             return a_operand(args.a_maps, layer_of(args.a, work), row, args.m, ring::rank());
     }
 
-    // While the previous kernel ends, a constant b can fill the ring, and any b can start for L2.
+    // While the previous kernel ends, a constant b can start on the ring, and any b can start for
+    // L2.
     CKD_INLINE void start(const piece &work, const b_operand &b,
                           cursor<b_operand::line> place) const
     {
