@@ -6,7 +6,6 @@
 #include "proto/clock.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -228,15 +227,16 @@ static void spin(ck_client *client, ck_ticket ticket, uint64_t start, uint64_t d
     const uint64_t yield_at =
         start + (client->tickets.last_wait_ns < SHORT_WAIT_NS ? SHORT_WAIT_NS : 0);
     const uint64_t end = MIN(start + spin_ns(client), deadline);
+    yielder yields = client->tickets.yields;
     mapping->references++;
     pthread_mutex_unlock(&client->lock);
-    for (uint64_t now = start; now < end && !has_completed(shared, number); now = clock_ns()) {
-        if (now < yield_at)
-            relax();
-        else
-            sched_yield();
-    }
+    uint64_t now = start;
+    for (; now < MIN(yield_at, end) && !has_completed(shared, number); now = clock_ns())
+        relax();
+    while (now < end && !has_completed(shared, number) && yield_pays(&yields, now))
+        now = yield_core(&yields, now);
     pthread_mutex_lock(&client->lock);
+    client->tickets.yields = yields;
     channel_release_mapping(mapping);
 }
 

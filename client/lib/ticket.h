@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/ring.h"
+#include "proto/yield.h"
 
 #include <pthread.h>
 
@@ -48,6 +49,7 @@ typedef struct ticket_book {
     uint16_t old_numbers[RING_DEPTH]; /* ticket_on_ring() of inherited, inherited - 1, ... */
 
     uint64_t last_wait_ns;
+    yielder yields;
     uint64_t tested_at; /* when a test last looked at the socket; 0 if none has */
 } ticket_book;
 

@@ -2,8 +2,8 @@
 
 #include "proto/clock.h"
 #include "proto/error.h"
+#include "proto/yield.h"
 
-#include <sched.h>
 #include <sys/prctl.h>
 
 /* By the time since the last progress: spin, then yield, since a spinning client may be waiting for
@@ -15,14 +15,16 @@
 #define TIMER_SLACK_NS 1000
 
 /* A spin would hold up the clients on its own core, so it is left out while there are any. */
-static void pause_polling(uint64_t progress_ns, bool *shares_core)
+static void pause_polling(uint64_t progress_ns, yielder *yields, bool *shares_core)
 {
     const uint64_t now_ns = clock_ns(), quiet_ns = now_ns - progress_ns;
-    if (quiet_ns >= YIELD_NS) {
+    if (quiet_ns < SPIN_NS && !*shares_core)
+        return;
+    if (quiet_ns < YIELD_NS && yield_pays(yields, now_ns)) {
+        *shares_core = yield_core(yields, now_ns) - now_ns > SWITCH_NS;
+    } else {
         nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
-    } else if (quiet_ns >= SPIN_NS || *shares_core) {
-        sched_yield();
-        *shares_core = clock_ns() - now_ns > SWITCH_NS;
+        *shares_core = false;
     }
 }
 
@@ -48,6 +50,7 @@ static void *serve(void *argument)
     scheduler *self = argument;
     pthread_setname_np(pthread_self(), "ckd-device");
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+    yielder yields = {0};
     bool shares_core = false;
     while (read_mail(self)) {
         uint64_t progress_ns = clock_ns();
@@ -56,7 +59,7 @@ static void *serve(void *argument)
             if (dispatcher_step(&self->dispatcher))
                 progress_ns = clock_ns();
             else
-                pause_polling(progress_ns, &shares_core);
+                pause_polling(progress_ns, &yields, &shares_core);
         } while (self->dispatcher.active.count > 0 && !self->has_mail);
     }
     return NULL;
