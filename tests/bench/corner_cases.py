@@ -79,6 +79,20 @@ def images(large):
         "conv stem", normal(1, 3, 4 * side, 4 * side), normal(40, 3, 7, 7), stride=2, padding=3
     )
     yield Case(
+        "conv transposed",
+        [x],
+        [normal(channels, channels // 2, 4, 4)],
+        lambda ck, x, w: ck.conv(x, w, stride=2, padding=1, transposed=True),
+        lambda x, w: functional.conv_transpose2d(x, w, stride=2, padding=1),
+    )
+    yield Case(
+        "group norm",
+        [x],
+        [normal(channels), normal(channels)],
+        lambda ck, x, scale, bias: ck.group_norm(x, 4, scale, bias),
+        lambda x, scale, bias: functional.group_norm(x, 4, scale, bias),
+    )
+    yield Case(
         "max pool",
         [x],
         [],
@@ -100,6 +114,13 @@ def images(large):
         [],
         lambda ck, x: ck.resize(x, size, mode="linear"),
         lambda x: functional.interpolate(x, size, mode="bilinear"),
+    )
+    yield Case(
+        "resize, nearest",
+        [x],
+        [],
+        lambda ck, x: ck.resize(x, (2 * side, 2 * side)),
+        lambda x: functional.interpolate(x, (2 * side, 2 * side)),
     )
 
 
@@ -126,6 +147,7 @@ def rows(large):
     yield Case(
         "softmax", [x], [], lambda ck, x: ck.softmax(x), lambda x: x.softmax(-1), numpy_softmax
     )
+    yield Case("log softmax", [x], [], lambda ck, x: ck.log_softmax(x), lambda x: x.log_softmax(-1))
     yield Case(
         "layer norm",
         [x],

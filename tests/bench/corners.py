@@ -32,13 +32,17 @@ INTERFACES = ["bound", "python", "onnx", "torch"]
 
 
 class Module(torch.nn.Module):
+    """It has no ParameterList, since PyTorch 2.11 cannot compile a call that unpacks one."""
+
     def __init__(self, case):
         super().__init__()
         self.function = case.torch
-        self.weights = torch.nn.ParameterList(torch.tensor(each) for each in case.weights)
+        for name, each in named(case.weights).items():
+            self.register_parameter(f"w{name}", torch.nn.Parameter(torch.tensor(each)))
+        self.names = [name for name, _ in self.named_parameters()]
 
     def forward(self, *inputs):
-        return self.function(*inputs, *self.weights)
+        return self.function(*inputs, *[getattr(self, name) for name in self.names])
 
 
 def named(arrays):
