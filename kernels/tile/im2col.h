@@ -14,6 +14,7 @@ template <int Span> struct k_cursor {
 };
 
 // Each tap takes whole steps. Past its channels a has zeros, and b the start of the next tap.
+// Transposed windows, whose strides are 1, are ordinary ones that meet b's taps from the last back.
 template <int Span> struct tap_cursor {
     const abi_windows &all;
     int k, channel;
@@ -22,7 +23,8 @@ template <int Span> struct tap_cursor {
     CKD_INLINE tap_cursor(const abi_windows &all, unsigned step) : all(all)
     {
         channel = peel(step, (unsigned(all.channels) + Span - 1) / Span) * Span;
-        k = step * int(all.channels) + channel;
+        const unsigned last = unsigned(axis(0).window * axis(1).window * axis(2).window) - 1;
+        k = (all.transposed ? last - step : step) * int(all.channels) + channel;
         CKD_UNROLL
         for (int i = 0; i < ABI_SPACE; ++i)
             tap[i] = peel(step, unsigned(axis(i).window)) * axis(i).dilation;
@@ -35,6 +37,7 @@ template <int Span> struct tap_cursor {
         if (channel < int(all.channels))
             return;
         channel = 0;
+        k -= all.transposed ? 2 * int(all.channels) : 0;
         CKD_UNROLL
         for (int i = 0; i < ABI_SPACE; ++i) {
             tap[i] += axis(i).dilation;
@@ -60,6 +63,11 @@ class window_operand : public arch::boxed_operand<T, Rows, ABI_K_MAJOR, Sharers>
         : base(args.a_maps, layer * int(args.a.layer_stride), row, args.m, rank),
           first(window<int>::at<unsigned>(args.windows, row + this->box_start(0)))
     {
+        CKD_UNROLL
+        for (int i = 0; i < ABI_SPACE; ++i) {
+            const abi_window_axis &axis = args.windows.axes[i];
+            first.corner[i] -= args.windows.transposed ? int(axis.window - 1) * axis.dilation : 0;
+        }
     }
 
     CKD_INLINE void load(unsigned to, const tap_cursor<base::line> &at, unsigned barrier) const
@@ -73,7 +81,7 @@ class window_operand : public arch::boxed_operand<T, Rows, ABI_K_MAJOR, Sharers>
     }
 
   private:
-    const window<int> first;
+    window<int> first;
 };
 } // namespace tile
 #endif

@@ -23,6 +23,11 @@ DEPTHWISE = [
     (32, 112, 3, 1), (96, 112, 3, 2), (144, 56, 3, 1), (192, 28, 3, 1), (576, 14, 3, 1),
     (96, 56, 7, 1), (192, 28, 7, 1), (384, 14, 7, 1), (768, 7, 7, 1),
 ]
+RESNEXT = [(128, 56), (256, 28), (512, 14), (1024, 7)]  # channels, in 32 groups; side
+# Of U-Net, a pose estimator and a generator: channels, side; filters, their side; padding
+UPSAMPLING = [
+    (512, 32, 256, 2, 0), (128, 128, 64, 2, 0), (256, 32, 256, 4, 1), (256, 64, 128, 3, 1),
+]
 # fmt: on
 
 
@@ -75,6 +80,23 @@ def square(n, channels, side, filters, window, stride):
     return n, channels, side, side, filters, window, window, window // 2, stride
 
 
+def transposed(n, channels, side, filters, window, padding):
+    options = {"stride": 2, "padding": padding, "output_padding": window % 2}
+
+    def eager(x, w):
+        return functional.conv_transpose2d(x, w, **options)
+
+    return arena.Case(
+        f"{n}x{channels}x{side}x{side} to {filters}, {window}x{window}*2",
+        lambda b, x, w: b.conv(x, w, **options, transposed=True),
+        {"nhwc": eager, "nchw": lambda x, w: eager(channels_first(x), channels_first(w))},
+        {"x": channels_last(n, channels, side, side)},
+        {"w": channels_last(channels, filters, window, window)},
+        "transposed",
+        flops=2 * n * side * side * channels * filters * window * window,
+    )
+
+
 def pools(n):
     """Those of ResNet-50."""
     yield arena.Case(
@@ -103,6 +125,10 @@ def cases(small):
             yield case("resnet", square(n, *layer), fused=True)
         for channels, side, window, stride in DEPTHWISE[some]:
             yield case("depthwise", square(n, channels, side, channels, window, stride), channels)
+        for channels, side in RESNEXT[some]:
+            yield case("grouped", square(n, channels, side, channels, 3, 1), 32)
+        for layer in UPSAMPLING[some]:
+            yield transposed(n, *layer)
 
 
 if __name__ == "__main__":

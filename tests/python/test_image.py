@@ -71,6 +71,40 @@ def test_a_transposed_conv_is_the_adjoint(ck, name):
     assert np.vdot(exact(back), x) == np.vdot(forward, y)
 
 
+# The shapes of x and w; then the stride, padding, output padding and groups.
+UPSAMPLINGS = {
+    "windows that adjoin": ((2, 24, 17, 19), (24, 20, 2, 2), (2, 2), (0, 0), (0, 0), 1),
+    "windows that overlap": ((2, 24, 17, 19), (24, 20, 4, 4), (2, 2), (1, 1), (0, 0), 1),
+    "uneven phases": ((2, 24, 17, 19), (24, 10, 3, 5), (2, 3), (1, 4), (1, 2), 2),
+    "one axis": ((2, 24, 300), (24, 20, 16), (8,), (4,), (0,), 1),
+    "three axes": ((1, 12, 9, 8, 7), (12, 20, 2, 3, 3), (2, 1, 2), (0, 1, 1), (1, 0, 0), 1),
+    "depthwise": ((2, 24, 40, 41), (24, 1, 4, 4), (2, 2), (1, 1), (0, 0), 24),
+}
+
+
+@pytest.mark.parametrize("upsampling", UPSAMPLINGS.values(), ids=UPSAMPLINGS)
+def test_a_transposed_conv_with_strides(ck, upsampling):
+    x_shape, w_shape, stride, padding, extra, groups = upsampling
+    x, w = whole(*x_shape), whole(*w_shape)
+    spread = np.zeros((*x.shape[:2], *(np.subtract(x.shape[2:], 1) * stride + 1)))
+    spread[(..., *(slice(None, None, step) for step in stride))] = x
+    turned = w.reshape(groups, -1, *w.shape[1:]).swapaxes(1, 2)
+    turned = np.flip(turned.reshape(-1, *turned.shape[2:]), tuple(range(2, x.ndim)))
+    margins = np.subtract(w.shape[2:], padding) - 1
+    ones = [1] * len(stride)
+    want = convolve(spread, turned, ones, zip(margins, margins + extra, strict=True), ones, groups)
+    options = {"groups": groups, "transposed": True, "output_padding": extra}
+    check(ck.conv(x, w, None, stride, padding, **options), want)
+    residual = ck.array(whole(*want.shape))
+    want += residual
+    check(ck.conv(x, w, None, stride, padding, **options, residual=residual, out=residual), want)
+
+    b, scale = ck.builder(), whole(want.shape[1], seed=2)  # a program packs w, and folds that in
+    given = b.input("x", x.dtype, x.shape)
+    b.output("y", b.conv(given, w, None, stride, padding, **options, scale=scale))
+    check(b.build()(x=x)["y"], (want - whole(*want.shape)) * scale.reshape(-1, *ones))
+
+
 def test_what_a_conv_fuses(ck):
     x, w, residual = whole(2, 3, 6, 5), whole(4, 3, 2, 3), whole(2, 4, 6, 5)
     bias, scale = np.float32([1, -2, 3, 0]), np.float32([2, 1, -1, 0.5])
@@ -125,6 +159,32 @@ def test_linear_resizing(ck, coordinates, by_size):
     given = {"size": sizes} if by_size else {"scale": scales}
     got = ck.resize(frame, **given, mode="linear", coordinates=coordinates, dtype="float32")
     np.testing.assert_allclose(got, want, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(
+    ("shape", "sizes"),
+    [
+        ((2, 3, 40, 150), (160, 600)),
+        ((1, 2, 260, 4800), (65, 300)),
+        ((1, 2, 9000), (3,)),
+        ((2, 2, 3, 5, 4), (6, 10, 2)),
+    ],
+)
+def test_resizing_many_rows_and_columns(ck, dtype, shape, sizes):
+    x = whole(*shape, dtype=dtype)
+    x.flat[::1009] = np.inf
+    nearest, linear = x, exact(x)
+    for axis, new in enumerate(sizes, 2):
+        places = np.arange(new) * shape[axis] / new
+        below = places.astype(int)
+        above = np.minimum(np.ceil(places).astype(int), shape[axis] - 1)
+        share = np.where(above > below, places - below, 0.5)
+        share = share.reshape(-1, *[1] * (x.ndim - 1 - axis))
+        nearest = nearest.take(below, axis)
+        linear = linear.take(below, axis) * (1 - share) + linear.take(above, axis) * share
+    check(ck.resize(x, sizes, coordinates="asymmetric", rounding="floor"), nearest, dtype)
+    check(ck.resize(x, sizes, coordinates="asymmetric", mode="linear"), linear, dtype)
 
 
 def test_single_precision_rounds_places_as_fp32_does(ck):

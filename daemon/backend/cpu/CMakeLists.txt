@@ -1,7 +1,7 @@
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_library(ckd_cpu STATIC ${sources} ../loops.c ../rows.c)
+add_library(ckd_cpu STATIC ${sources} ../loops.c ../phases.c ../rows.c)
 target_link_libraries(ckd_cpu PUBLIC ckd_proto PRIVATE ckd_spread PkgConfig::OPENBLAS m)
 target_compile_definitions(ckd_cpu PRIVATE CKD_OPENBLAS_VERSION="${OPENBLAS_VERSION}")
 # Branches become vector selects only where arithmetic may not trap, and libm's functions have

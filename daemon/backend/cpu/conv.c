@@ -1,6 +1,7 @@
 /* Convolution as GEMMs: a slab of pixels at a time has its windows laid out as rows. */
 #include "daemon/backend/cpu/planes.h"
 #include "daemon/backend/cpu/window.h"
+#include "daemon/backend/phases.h"
 #include "daemon/fail.h"
 #include "proto/number.h"
 
@@ -10,6 +11,7 @@
 
 #define SLAB_BYTES (2 << 20) /* unless one window is larger */
 #define SLAB_ROWS 512
+#define PHASE_COST 1e5 /* in multiply-adds */
 #define FEWEST_ROWS 96 /* for a thread, which packs the filters again for each slab */
 
 typedef struct convolution {
@@ -235,11 +237,24 @@ static ck_status convolve(const step *work, ck_error *err)
     return it.lacked_memory ? fail_no_host_memory(err) : CK_OK;
 }
 
+static ck_status convolve_phases(const step *work, ck_error *err)
+{
+    const int64_t phases = phases_count(work);
+    if (phases_spare(work) < (double)phases * PHASE_COST)
+        return convolve(work, err);
+    for (int64_t i = 0; i < phases; i++) {
+        phase one;
+        phases_make(work, i, &one);
+        CK_TRY(convolve(&one.step, err));
+    }
+    return CK_OK;
+}
+
 ck_status cpu_conv(const step *work, ck_error *err)
 {
     if (view_is_empty(work->result.parts))
         return CK_OK;
     const window at = window_of(work);
     return is_depthwise(&at) && planes_suit(work) ? depthwise_convolve(&at, err)
-                                                  : pixel_channels_last(work, convolve, err);
+                                                  : pixel_channels_last(work, convolve_phases, err);
 }

@@ -5,10 +5,16 @@
 #define MAX_STEP 8
 #define MAX_PITCH (INT64_C(1) << 38) /* elements, of which each has up to four bytes */
 
-/* The last window's corner, from the last element. */
-static int64_t upper_corner(const abi_window_axis *axis)
+/* The first window's corner, from the first element. */
+static int64_t lower_corner(const abi_windows *all, const abi_window_axis *axis)
 {
-    return (axis->places - 1) * axis->stride - axis->before - (axis->size - 1);
+    return all->transposed ? axis->before - (axis->window - 1) * axis->dilation : -axis->before;
+}
+
+/* The last window's, from the last. */
+static int64_t upper_corner(const abi_windows *all, const abi_window_axis *axis)
+{
+    return lower_corner(all, axis) + (axis->places - 1) * axis->stride - (axis->size - 1);
 }
 
 bool im2col_reaches(const gemm_call *call)
@@ -20,12 +26,14 @@ bool im2col_reaches(const gemm_call *call)
         call->layers == 1 ||
         (all->channels * (int64_t)ck_type_size(call->a.type) % ABI_BOX_BYTES == 0 &&
          at->layer_stride < ABI_WINDOWS_MAX_SIDE / call->layers);
-    bool fits = !all->transposed && parts_groups && at->row_stride < MAX_PITCH;
+    bool fits = parts_groups && at->row_stride < MAX_PITCH;
     const int reach = all->is_flat ? 128 : 16;
-    for (const abi_window_axis *axis = all->axes; axis < all->axes + ABI_SPACE; axis++)
-        fits &= axis->stride <= MAX_STEP && axis->pitch < MAX_PITCH && axis->before <= reach &&
-                upper_corner(axis) >= -reach && upper_corner(axis) < reach &&
+    for (const abi_window_axis *axis = all->axes; axis < all->axes + ABI_SPACE; axis++) {
+        const int64_t lower = lower_corner(all, axis), upper = upper_corner(all, axis);
+        fits &= axis->stride <= (all->transposed ? 1 : MAX_STEP) && axis->pitch < MAX_PITCH &&
+                lower >= -reach && lower <= 0 && upper >= -reach && upper < reach &&
                 (axis->window - 1) * axis->dilation < 2 * (int64_t)reach;
+    }
     return fits;
 }
 
@@ -46,8 +54,8 @@ ck_status im2col_encode(const gpu *on, const abi_gemm *args, ck_type type, int p
         const abi_window_axis *axis = &all->axes[ABI_SPACE - 1 - i];
         map.shape[i + 1] = (uint64_t)axis->size;
         map.stride_bytes[i] = (uint64_t)axis->pitch * size;
-        map.lower[i] = -axis->before;
-        map.upper[i] = (int)upper_corner(axis);
+        map.lower[i] = (int)lower_corner(all, axis);
+        map.upper[i] = (int)upper_corner(all, axis);
         map.steps[i] = (uint32_t)axis->stride;
         images /= axis->places;
     }

@@ -93,21 +93,24 @@ static edge *pack_filters(graph *g, recipe *conv)
 {
     edge *w = conv->in[CK_CONV_W], *scale = conv->in[CK_CONV_SCALE];
     const uint32_t last = w->shape.rank - 1;
-    edge *stored = is_compact(w) && !conv->op.with.conv.transposed ? moved(g, w, 1, last) : NULL;
+    const ck_conv_attributes *with = &conv->op.with.conv;
+    const uint32_t channels = with->transposed ? 0 : 1;
+    const bool can_pack = is_compact(w) && (!with->transposed || with->groups == 1);
+    edge *stored = can_pack ? moved(g, w, channels, last) : NULL;
     if (!stored || !stored->constant)
         return NULL;
     if (scale && scale->constant && dims_is_real(w->shape.type)) {
-        const ir_shape column = {0, w->shape.rank, {w->shape.dims[0], 1, 1, 1, 1}};
+        const ir_shape column = {0, w->shape.rank, {stored->shape.dims[0], 1, 1, 1, 1}};
         stored = simplify_map(g, CK_FN_MULTIPLY, w->shape.type, stored,
                               simplify_reshape(g, scale, &column), NULL);
         conv->in[CK_CONV_SCALE] = NULL;
-        return stored && stored->constant ? moved(g, stored, last, 1) : NULL;
+        return stored && stored->constant ? moved(g, stored, last, channels) : NULL;
     }
     if (is_dense(stored->constant))
         return NULL;
     if (!stored->constant->packed)
         stored->constant->packed = known_dense(g, stored);
-    return moved(g, stored->constant->packed, last, 1);
+    return moved(g, stored->constant->packed, last, channels);
 }
 
 edge *weights_pack(graph *g, node *visited)

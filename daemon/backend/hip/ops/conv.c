@@ -2,7 +2,10 @@
  * any other is copied from that. */
 #include "daemon/backend/hip/ops/conv.h"
 
+#include "daemon/backend/phases.h"
 #include "proto/error.h"
+
+#define PHASE_COST 2e6 /* in multiply-adds of each processor, for the launches that it adds */
 
 /* Merges axes [first, end) into one of the matrix's. */
 static bool merge_axes(const view *tensor, uint32_t first, uint32_t end, view *out, int axis)
@@ -85,9 +88,10 @@ void conv_multiply(const convolution *job, const view *a, const view *b, int64_t
         out->step.operands[i] = (operand){&out->operands[i], out->operands[i].type != 0};
 }
 
-ck_status conv_run(stage *on, const step *work, ck_error *err)
+/* `x` is an image_view() of the step's, or of a copy. */
+static ck_status convolve(stage *on, const step *work, const view *x, ck_error *err)
 {
-    convolution job = {work, image_view(work->operands[CK_CONV_X].parts), image_filters(work),
+    convolution job = {work, *x, image_filters(work),
                        .windows.transposed = work->op->with.conv.transposed};
     const view result = image_view(work->result.parts);
     for (int axis = 0; axis < CK_MAX_SPACE; axis++) {
@@ -110,9 +114,30 @@ ck_status conv_run(stage *on, const step *work, ck_error *err)
         as_matrix(&moved, &job.d);
     }
 
-    static conv_way *const ways[] = {conv_depthwise, conv_stem, conv_as_gemm, conv_direct};
+    static conv_way *const ways[] = {conv_depthwise, conv_stem, conv_merged, conv_as_gemm,
+                                     conv_direct};
     bool done = false;
     for (size_t i = 0; !done && i < CK_COUNTOF(ways); i++)
         CK_TRY(ways[i](on, &job, &done, err));
     return is_direct ? CK_OK : stage_copy(on, &moved, &result, err);
+}
+
+ck_status conv_run(stage *on, const step *work, ck_error *err)
+{
+    const view given = image_view(work->operands[CK_CONV_X].parts);
+    const int64_t phases = phases_count(work);
+    if (phases_spare(work) < (double)phases * PHASE_COST * on->processors)
+        return convolve(on, work, &given, err);
+    view x = given;
+    if (given.strides[IR_IMAGE_CHANNELS] > 1 &&
+        !view_is_empty(&given)) { /* or each would copy it */
+        CK_TRY(conv_scratch_like(on, &given, &x, err));
+        CK_TRY(stage_copy(on, &given, &x, err));
+    }
+    for (int64_t i = 0; i < phases; i++) {
+        phase one;
+        phases_make(work, i, &one);
+        CK_TRY(convolve(on, &one.step, &x, err));
+    }
+    return CK_OK;
 }

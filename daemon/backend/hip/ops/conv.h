@@ -17,7 +17,9 @@ enum { CONV_GROUPS, CONV_FILTERS, CONV_CHANNELS = IMAGE_RANK }; /* axes of `filt
 /* Each way sets *done, or else launches nothing: it may not suit, or its kernel may be on its way.
  */
 typedef ck_status conv_way(stage *on, const convolution *job, bool *done, ck_error *err);
-conv_way conv_depthwise, conv_stem, conv_as_gemm, conv_direct;
+conv_way conv_depthwise, conv_stem, conv_merged, conv_as_gemm, conv_direct;
+
+bool conv_suits_gemm(const convolution *job);
 
 /* A GEMM of a, as [places, k], and b, with the job's epilogue. Its layers are `groups`. */
 typedef struct conv_product {

@@ -131,7 +131,7 @@ static bool as_plain_matrix(const factors *both, view *a)
     return conv_flatten(&seen, FOLDED, a) && a->strides[0] >= a->shape[1];
 }
 
-static bool suits(const convolution *job)
+bool conv_suits_gemm(const convolution *job)
 {
     const int64_t *shape = job->filters.shape, channels = shape[CONV_CHANNELS];
     bool fits = !view_is_empty(&job->x) && (channels > 1 || shape[CONV_GROUPS] == 1) &&
@@ -149,7 +149,7 @@ static bool suits(const convolution *job)
 
 ck_status conv_as_gemm(stage *on, const convolution *job, bool *done, ck_error *err)
 {
-    *done = suits(job);
+    *done = conv_suits_gemm(job);
     if (!*done)
         return CK_OK;
     factors both = factors_of(job);

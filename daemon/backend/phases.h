@@ -1,0 +1,20 @@
+/* A transposed convolution with strides meets zeros under most of its taps. The places of the
+ * result that leave the same remainders modulo the strides, a *phase*, all use the same few taps.
+ * So each phase is a transposed convolution without strides, and without the zeros. */
+#pragma once
+
+#include "daemon/plan/batch.h"
+
+typedef struct phase {
+    step step; /* over the rest */
+    ir_op op;
+    view w, residual, result;
+} phase;
+
+/* Of a convolution with one part. It is 1 unless every phase has a place and a tap. */
+int64_t phases_count(const step *work);
+
+/* The multiply-adds that phases spare, out of all that the zeros would take. */
+double phases_spare(const step *work);
+
+void phases_make(const step *work, int64_t number, phase *out);
