@@ -43,8 +43,10 @@ static inline void widen(float *restrict to, line from, ck_type type, int64_t do
         to[i] = (float)number_load(from.array, type, (size_t)(from.first + i * from.stride));
 }
 
-WIDEST_VECTORS static void widen_any(float *restrict to, line from, int64_t count)
+WIDEST_VECTORS static void widen_any(float *restrict to, void *array, ck_type type, int64_t start,
+                                     int64_t stride, int64_t count)
 {
+    const line from = {array, type, start, stride};
     if (from.stride == 0 && count > 0) {
         const float all = (float)number_load(from.array, from.type, (size_t)from.first);
         for (int64_t i = 0; i < count; i++)
@@ -68,8 +70,10 @@ WIDEST_VECTORS static void widen_any(float *restrict to, line from, int64_t coun
     }
 }
 
-WIDEST_VECTORS static void narrow_any(line to, const float *restrict from, int64_t count)
+WIDEST_VECTORS static void narrow_any(void *array, ck_type type, int64_t start, int64_t stride,
+                                      const float *restrict from, int64_t count)
 {
+    const line to = {array, type, start, stride};
     if (to.type == CK_F32) {
         float *first = (float *)to.array + to.first;
         for (int64_t i = 0; i < count; i++)
@@ -100,14 +104,16 @@ WIDEST_VECTORS static void round_doubles(float *restrict to, const double *restr
         to[i] = (float)from[i];
 }
 
-void convert_to_floats(float *to, line from, int64_t count)
+void convert_widen(float *to, void *array, ck_type type, int64_t first, int64_t stride,
+                   int64_t count)
 {
-    widen_any(to, from, count);
+    widen_any(to, array, type, first, stride, count);
 }
 
-void convert_from_floats(line to, const float *from, int64_t count)
+void convert_narrow(void *array, ck_type type, int64_t first, int64_t stride, const float *from,
+                    int64_t count)
 {
-    narrow_any(to, from, count);
+    narrow_any(array, type, first, stride, from, count);
 }
 
 void convert_to_doubles(double *to, line from, int64_t count)
@@ -127,7 +133,6 @@ void convert_from_doubles(line to, const double *from, int64_t count)
         float floats[FLOATS_AT_ONCE];
         const int64_t length = MIN(count - done, FLOATS_AT_ONCE);
         round_doubles(floats, from + done, length);
-        narrow_any((line){to.array, to.type, to.first + done * to.stride, to.stride}, floats,
-                   length);
+        narrow_any(to.array, to.type, to.first + done * to.stride, to.stride, floats, length);
     }
 }

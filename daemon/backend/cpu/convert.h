@@ -22,10 +22,25 @@ static inline line line_of(const view *tensor, int64_t offset, uint32_t axis)
     return (line){cpu_pointer(tensor->address), tensor->type, offset, tensor->strides[axis]};
 }
 
-void convert_to_floats(float *to, line from, int64_t count);
 void convert_to_doubles(double *to, line from, int64_t count);
-void convert_from_floats(line to, const float *from, int64_t count);
 void convert_from_doubles(line to, const double *from, int64_t count);
+
+/* These take a line's fields in registers. Copying it whole to the stack, just after it was filled
+ * in, waits for every earlier store, and so for the last line's cache misses. */
+void convert_widen(float *to, void *array, ck_type type, int64_t first, int64_t stride,
+                   int64_t count);
+void convert_narrow(void *array, ck_type type, int64_t first, int64_t stride, const float *from,
+                    int64_t count);
+
+static inline void convert_to_floats(float *to, line from, int64_t count)
+{
+    convert_widen(to, from.array, from.type, from.first, from.stride, count);
+}
+
+static inline void convert_from_floats(line to, const float *from, int64_t count)
+{
+    convert_narrow(to.array, to.type, to.first, to.stride, from, count);
+}
 
 /* The elements as dense floats: where they lie, if they are that already, or else in `room`. */
 static inline const float *convert_floats_of(line from, int64_t count, float *room)

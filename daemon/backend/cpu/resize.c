@@ -79,6 +79,7 @@ typedef struct band {
     source down[BAND_ROWS];
     int64_t first, span;       /* of the columns of x that it reads */
     int indices[BAND_COLUMNS]; /* among those */
+    bool is_twofold;           /* they are 0, 0, 1, 1 and so on */
     double nexts[BAND_COLUMNS];
 } band;
 
@@ -87,12 +88,14 @@ static void choose_columns(const resizing *job, band *it)
     const int64_t most = MIN(job->result.shape[4] - it->left, BAND_COLUMNS);
     it->first = source_of(job->work, &job->x, 2, it->left).index;
     it->span = 0;
+    it->is_twofold = true;
     for (it->columns = 0; it->columns < most; it->columns++) {
         const source from = source_of(job->work, &job->x, 2, it->left + it->columns);
         const int64_t index = from.index - it->first;
         if (index < 0 || index + 2 > BAND_SPAN)
             break;
         it->indices[it->columns] = (int)index;
+        it->is_twofold &= index == it->columns / 2;
         it->nexts[it->columns] = from.next;
         it->span = MAX(it->span, index + 1 + (from.next > 0));
     }
@@ -115,15 +118,20 @@ typedef struct stretched {
     };
 } stretched;
 
-WIDEST_VECTORS static void stretch(stretched *restrict to, const band *it, line row, bool is_linear)
+WIDEST_VECTORS static void stretch(stretched *restrict to, const band *it, const float *from,
+                                   bool is_linear)
 {
-    float room[BAND_SPAN];
-    const float *from = convert_floats_of(row, it->span, room);
-    for (int i = 0; !is_linear && i < it->columns; i++)
-        to->nearest[i] = from[it->indices[i]];
-    for (int i = 0; is_linear && i < it->columns; i++) {
-        const double next = it->nexts[i], own = from[it->indices[i]];
-        to->linear[i] = next > 0 ? (1 - next) * own + next * from[it->indices[i] + 1] : own;
+    if (is_linear) {
+        for (int i = 0; i < it->columns; i++) {
+            const double next = it->nexts[i], own = from[it->indices[i]];
+            to->linear[i] = next > 0 ? (1 - next) * own + next * from[it->indices[i] + 1] : own;
+        }
+    } else if (it->is_twofold) {
+        for (int64_t i = 0; i < it->span; i++)
+            to->nearest[2 * i] = to->nearest[2 * i + 1] = from[i];
+    } else {
+        for (int i = 0; i < it->columns; i++)
+            to->nearest[i] = from[it->indices[i]];
     }
 }
 
@@ -139,6 +147,7 @@ static void resize_band(const resizing *job, const band *it, pixel place, int64_
 {
     const bool is_linear = job->work->op->with.resize.mode == CK_RESIZE_LINEAR;
     const source deep = source_of(job->work, &job->x, 0, place.at[0]);
+    float room[BAND_SPAN];
     stretched kept[2][2]; /* by the parity of their depth and row */
     for (int i = 0; i < 4; i++)
         kept[i / 2][i % 2].depth = kept[i / 2][i % 2].row = -1;
@@ -152,7 +161,8 @@ static void resize_band(const resizing *job, const band *it, pixel place, int64_
                 stretched *one = &kept[depth % 2][row % 2];
                 if (one->depth != depth || one->row != row) {
                     const pixel from = {place.n, {depth, row, it->first}};
-                    stretch(one, it, pixel_row(&job->x, from, channel), is_linear);
+                    const line given = pixel_row(&job->x, from, channel);
+                    stretch(one, it, convert_floats_of(given, it->span, room), is_linear);
                     one->depth = depth, one->row = row;
                 }
                 if (is_linear)
