@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-int64_t phases_count(const step *work)
+int64_t phases_count(const step *work, double cost)
 {
     const ck_conv_attributes *conv = &work->op->with.conv;
     const view *w = work->operands[CK_CONV_W].parts, *result = work->result.parts;
@@ -19,14 +19,9 @@ int64_t phases_count(const step *work)
             return 1;
         count *= stride;
     }
-    return count;
-}
-
-double phases_spare(const step *work)
-{
-    const view *w = work->operands[CK_CONV_W].parts, result = image_view(work->result.parts);
-    return (double)image_pixels(&result) * (double)tensor_elements(w->rank, w->shape) *
-           (1 - 1 / (double)phases_count(work));
+    const view image = image_view(result);
+    const double all = (double)image_pixels(&image) * (double)tensor_elements(w->rank, w->shape);
+    return all - all / (double)count < (double)count * cost ? 1 : count;
 }
 
 static void take_every(view *tensor, uint32_t axis, int64_t first, int64_t apart)

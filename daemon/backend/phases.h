@@ -11,10 +11,8 @@ typedef struct phase {
     view w, residual, result;
 } phase;
 
-/* Of a convolution with one part. It is 1 unless every phase has a place and a tap. */
-int64_t phases_count(const step *work);
-
-/* The multiply-adds that phases spare, out of all that the zeros would take. */
-double phases_spare(const step *work);
+/* Of a convolution with one part. It is 1 unless every phase has a place and a tap, and spares more
+ * than `cost` multiply-adds. */
+int64_t phases_count(const step *work, double cost);
 
 void phases_make(const step *work, int64_t number, phase *out);

@@ -105,6 +105,15 @@ def test_a_transposed_conv_with_strides(ck, upsampling):
     check(b.build()(x=x)["y"], (want - whole(*want.shape)) * scale.reshape(-1, *ones))
 
 
+def test_phases_share_one_padded_copy_of_x(emulated):
+    """An inverse STFT. A copy for each of its 64 phases would not fit."""
+    unit = emulated("--pool-cap", "64M")
+    unit.start()
+    x, w = whole(1, 1026, 512, dtype=np.float16), whole(1026, 1, 64, dtype=np.float16)
+    got = unit.connect().conv(x, w, stride=64, transposed=True, dtype=np.float32)
+    check(got, (exact(x[0]).T @ exact(w[:, 0])).reshape(1, 1, -1))
+
+
 def test_what_a_conv_fuses(ck):
     x, w, residual = whole(2, 3, 6, 5), whole(4, 3, 2, 3), whole(2, 4, 6, 5)
     bias, scale = np.float32([1, -2, 3, 0]), np.float32([2, 1, -1, 0.5])

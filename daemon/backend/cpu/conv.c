@@ -239,8 +239,8 @@ static ck_status convolve(const step *work, ck_error *err)
 
 static ck_status convolve_phases(const step *work, ck_error *err)
 {
-    const int64_t phases = phases_count(work);
-    if (phases_spare(work) < (double)phases * PHASE_COST)
+    const int64_t phases = phases_count(work, PHASE_COST);
+    if (phases == 1)
         return convolve(work, err);
     for (int64_t i = 0; i < phases; i++) {
         phase one;

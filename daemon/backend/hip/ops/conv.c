@@ -88,11 +88,11 @@ void conv_multiply(const convolution *job, const view *a, const view *b, int64_t
         out->step.operands[i] = (operand){&out->operands[i], out->operands[i].type != 0};
 }
 
-/* `x` is an image_view() of the step's, or of a copy. */
-static ck_status convolve(stage *on, const step *work, const view *x, ck_error *err)
+static ck_status convolve(stage *on, const step *work, view *readable_x, ck_error *err)
 {
-    convolution job = {work, *x, image_filters(work),
-                       .windows.transposed = work->op->with.conv.transposed};
+    convolution job = {work, image_view(work->operands[CK_CONV_X].parts), image_filters(work),
+                       .windows.transposed = work->op->with.conv.transposed,
+                       .readable_x = readable_x};
     const view result = image_view(work->result.parts);
     for (int axis = 0; axis < CK_MAX_SPACE; axis++) {
         job.windows.sweeps[axis] = image_sweep(work, axis);
@@ -124,20 +124,14 @@ static ck_status convolve(stage *on, const step *work, const view *x, ck_error *
 
 ck_status conv_run(stage *on, const step *work, ck_error *err)
 {
-    const view given = image_view(work->operands[CK_CONV_X].parts);
-    const int64_t phases = phases_count(work);
-    if (phases_spare(work) < (double)phases * PHASE_COST * on->processors)
-        return convolve(on, work, &given, err);
-    view x = given;
-    if (given.strides[IR_IMAGE_CHANNELS] > 1 &&
-        !view_is_empty(&given)) { /* or each would copy it */
-        CK_TRY(conv_scratch_like(on, &given, &x, err));
-        CK_TRY(stage_copy(on, &given, &x, err));
-    }
+    view readable_x = {0};
+    const int64_t phases = phases_count(work, PHASE_COST * on->processors);
+    if (phases == 1)
+        return convolve(on, work, &readable_x, err);
     for (int64_t i = 0; i < phases; i++) {
         phase one;
         phases_make(work, i, &one);
-        CK_TRY(convolve(on, &one.step, &x, err));
+        CK_TRY(convolve(on, &one.step, &readable_x, err));
     }
     return CK_OK;
 }

@@ -10,6 +10,7 @@ typedef struct convolution {
     view x, filters; /* an image_view(), and image_filters() */
     ir_windows windows;
     view d, residual; /* as matrices of [places, filters], whose rows are contiguous */
+    view *readable_x; /* what conv_as_gemm() made of x in an earlier phase, or all zeros */
 } convolution;
 
 enum { CONV_GROUPS, CONV_FILTERS, CONV_CHANNELS = IMAGE_RANK }; /* axes of `filters` */

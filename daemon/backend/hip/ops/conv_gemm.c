@@ -154,7 +154,11 @@ ck_status conv_as_gemm(stage *on, const convolution *job, bool *done, ck_error *
         return CK_OK;
     factors both = factors_of(job);
     fold_line(&both);
-    CK_TRY(make_readable(on, &both.x, FOLDED, err));
+    if (job->readable_x->shape[X_GROUPS] != both.x.shape[X_GROUPS]) {
+        *job->readable_x = both.x;
+        CK_TRY(make_readable(on, job->readable_x, FOLDED, err));
+    }
+    both.x = *job->readable_x;
     CK_TRY(make_readable(on, &both.w, W_SPACE, err));
 
     const view *x = &both.x, *w = &both.w;
