@@ -134,11 +134,13 @@ static ck_status compute_gemm(const trial *data, const gemm_call *call, matrix s
 
 /* Makes the call's a the windows of a column of padded images, and returns them written out. */
 static matrix add_windows(trial *data, gemm_call *call, ck_type type, int64_t rows,
-                          int64_t channels)
+                          int64_t channels, bool transposed)
 {
     enum { HEIGHT = 3, WIDTH = 7 };
-    const ir_windows moving = {{{1, 1, 1}, {2, 1, 2, 1, 1}, {WINDOW_TAPS / 2, 2, 1, 1, 0}},
-                               {1, HEIGHT, 3}};
+    const int64_t stride = transposed ? 1 : 2, direction = transposed ? -1 : 1;
+    const ir_windows moving = {{{1, 1, 1}, {2, 1, 2, 1, 1}, {WINDOW_TAPS / 2, stride, 1, 1, 0}},
+                               {1, HEIGHT, 3},
+                               transposed};
     const int64_t count = howmany(rows, HEIGHT * moving.places[2]),
                   size = (int64_t)ck_type_size(type);
     const matrix pixels = add_matrix(data, type, count * HEIGHT * WIDTH, channels, false);
@@ -153,8 +155,9 @@ static matrix add_windows(trial *data, gemm_call *call, ck_type type, int64_t ro
     const matrix written = add_matrix(data, type, call->a.rows, call->a.cols, false);
     for (int64_t i = 0; i < written.rows * WINDOW_TAPS && data->used <= TRIAL_BYTES; i++) {
         const int64_t row = i / WINDOW_TAPS, tap = i % WINDOW_TAPS, line = row / moving.places[2];
-        const int64_t h = line % HEIGHT - 1 + tap / (WINDOW_TAPS / 2) * 2;
-        const int64_t w = row % moving.places[2] * 2 - 1 + tap % (WINDOW_TAPS / 2);
+        const int64_t h = line % HEIGHT + direction * (tap / (WINDOW_TAPS / 2) * 2 - 1);
+        const int64_t w =
+            row % moving.places[2] * stride + direction * (tap % (WINDOW_TAPS / 2) - 1);
         uint8_t *to = data->image + written.at.address +
                       (row * written.at.row_stride + tap * channels) * size;
         memset(to, 0, (size_t)(channels * size));
@@ -167,7 +170,7 @@ static matrix add_windows(trial *data, gemm_call *call, ck_type type, int64_t ro
     return written;
 }
 
-ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
+static ck_status try_gemm(trial *data, const kernel *code, bool transposes_windows, ck_error *err)
 {
     const kernel_spec *spec = &code->spec;
     const tile_shape *tile = &spec->tile;
@@ -197,7 +200,8 @@ ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
     gemm_call *call = &plan.call;
     const int64_t width = ABI_CHUNK_BYTES / (int64_t)ck_type_size(type);
     const bool gathers = spec->a_layout == ABI_WINDOWS;
-    const matrix a = gathers ? add_windows(data, call, type, m, roundup(k / WINDOW_TAPS, width))
+    const matrix a = gathers ? add_windows(data, call, type, m, roundup(k / WINDOW_TAPS, width),
+                                           transposes_windows)
                              : add_matrix(data, type, m, k, spec->a_layout == ABI_MN_MAJOR);
     call->a = gathers ? call->a : a;
     m = a.rows;
@@ -231,4 +235,12 @@ ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
     call->a = a;
     CK_TRY(compute_gemm(data, call, sums, err));
     return compare(data, &call->d, err);
+}
+
+ck_status check_gemm(trial *data, const kernel *code, ck_error *err)
+{
+    const uint64_t used = data->used;
+    CK_TRY(try_gemm(data, code, false, err));
+    data->used = used;
+    return code->spec.a_layout == ABI_WINDOWS ? try_gemm(data, code, true, err) : CK_OK;
 }
