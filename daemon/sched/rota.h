@@ -13,7 +13,8 @@
 /* It starts as all zeros. */
 typedef struct rota {
     client *lines[ROTA_LINES];
-    uint32_t lengths[ROTA_LINES], turns[ROTA_LINES]; /* those that are left in this step */
+    uint32_t lengths[ROTA_LINES];
+    uint32_t turns[ROTA_LINES]; /* that are left in this step */
     uint32_t count;
     uint64_t stepped_ns;
 } rota;

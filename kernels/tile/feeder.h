@@ -65,7 +65,7 @@ template <class Cfg> class feeder
                  ++step, place.advance(), at.advance()) {
                 // Widening i4 is slower than loading it, so it must start soon, and a's first load
                 // would queue behind a ring of b's.
-                if (ring::a_boxes > 1 && is_first && step == work.begin + 1)
+                if (ring::has_nibbles && is_first && step == work.begin + 1)
                     ptx::mbarrier_wait(at.full(0), 0);
                 b.load(at.address() + ring::a_bytes, place.k, claim(b.arriving()),
                        Cfg::rows <= arch::group_rows && step < args.passing_steps);

@@ -53,7 +53,7 @@ template <class Cfg> class hopper_pipeline
     using ring = stage_ring<Cfg>;
     using consumer =
         arch::either<Cfg::waves_down == 0, group_consumer<Cfg>,
-                     arch::either<ring::a_boxes == 1, atom_consumer<Cfg>, nibble_consumer<Cfg>>>;
+                     arch::either<ring::has_nibbles, nibble_consumer<Cfg>, atom_consumer<Cfg>>>;
     static constexpr int producer = ring::consumers::size;
 
     // A processor has 512 registers for each thread of a group, which move between whole groups.

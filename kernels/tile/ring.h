@@ -24,6 +24,7 @@ template <class Cfg> class stage_ring
         arch::boxed_operand<typename Cfg::b_element, Cfg::cols, Cfg::b_layout, Cfg::cluster_down>;
     // A box of i4 weights spans as much of k as four of a.
     static constexpr int a_boxes = Cfg::depth * ABI_CHUNK_BYTES / ABI_BOX_BYTES;
+    static constexpr bool has_nibbles = a_boxes > 1;
     static constexpr int a_bytes = a_boxes * a_operand::bytes;
     // All that multiply.
     using consumers = named_team<Cfg::groups * arch::group_threads>;

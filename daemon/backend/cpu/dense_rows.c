@@ -115,10 +115,10 @@ static void run_share(void *context, share part)
 {
     const dense_job *job = context;
     const loops_axis *down = &job->across.axes[0];
-    const bool share_groups = down->strides[ROWS_RESULT] == job->length * (int64_t)sizeof(float) &&
-                              !down->strides[ROWS_SCALE] && !down->strides[ROWS_BIAS];
+    const bool rows_adjoin = down->strides[ROWS_RESULT] == job->length * (int64_t)sizeof(float) &&
+                             !down->strides[ROWS_SCALE] && !down->strides[ROWS_BIAS];
     const int64_t most =
-        share_groups ? MIN(howmany(GROUP_FLOATS, (int64_t)job->length), GROUP_ROWS) : 1;
+        rows_adjoin ? MIN(howmany(GROUP_FLOATS, (int64_t)job->length), GROUP_ROWS) : 1;
     for (int64_t index = (int64_t)part.first, count; index < (int64_t)part.end; index += count) {
         count = MIN(MIN(most, (int64_t)part.end - index), down->length - index % down->length);
         uint64_t at[TENSORS];
