@@ -91,17 +91,18 @@ WIDEST_VECTORS static void normalise(const rows *problem, float *y,
         add(y, &x, &given[ROWS_RESIDUAL]);
         x = adjoining(y, &x);
     }
+    const int count = x.count;
     double centres[GROUP_ROWS] = {0}, squares[GROUP_ROWS];
     if (problem->kind == ROWS_LAYER)
         totals_sum_each(centres, &x);
-    for (int row = 0; row < x.count; row++)
+    for (int row = 0; row < count; row++)
         centres[row] /= x.length;
     totals_squares_each(squares, &x, centres);
     float factors[GROUP_ROWS];
-    for (int row = 0; row < x.count; row++)
+    for (int row = 0; row < count; row++)
         factors[row] = (float)(1 / sqrt(squares[row] / x.length + problem->epsilon));
     const float *scale = given[ROWS_SCALE].first, *bias = given[ROWS_BIAS].first;
-    for (int row = 0; row < x.count; row++, y += x.length) {
+    for (int row = 0; row < count; row++, y += x.length) {
         const float *from = x.first + row * x.pitch, centre = (float)centres[row];
         for (int i = 0; i < x.length; i++) {
             const float plain = (from[i] - centre) * factors[row];
