@@ -31,8 +31,10 @@ static void take_every(view *tensor, uint32_t axis, int64_t first, int64_t apart
     tensor->strides[axis] *= tensor->shape[axis] > 1 ? apart : 1;
 }
 
-void phases_make(const step *work, int64_t number, phase *out)
+const step *phases_step(const step *work, int64_t count, int64_t number, phase *out)
 {
+    if (count == 1)
+        return work;
     const operand *residual = &work->operands[CK_CONV_RESIDUAL];
     *out = (phase){*work, *work->op, *work->operands[CK_CONV_W].parts,
                    *(residual->count ? residual : &work->result)->parts, *work->result.parts};
@@ -53,4 +55,5 @@ void phases_make(const step *work, int64_t number, phase *out)
         conv->pad_before[i] = uncropped / stride;
         conv->stride[i] = 1;
     }
+    return &out->step;
 }

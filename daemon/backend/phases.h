@@ -15,4 +15,5 @@ typedef struct phase {
  * than `cost` multiply-adds. */
 int64_t phases_count(const step *work, double cost);
 
-void phases_make(const step *work, int64_t number, phase *out);
+/* One of the `count` phases, made in `out`. A lone phase is the work itself. */
+const step *phases_step(const step *work, int64_t count, int64_t number, phase *out);

@@ -240,13 +240,9 @@ static ck_status convolve(const step *work, ck_error *err)
 static ck_status convolve_phases(const step *work, ck_error *err)
 {
     const int64_t phases = phases_count(work, PHASE_COST);
-    if (phases == 1)
-        return convolve(work, err);
-    for (int64_t i = 0; i < phases; i++) {
-        phase one;
-        phases_make(work, i, &one);
-        CK_TRY(convolve(&one.step, err));
-    }
+    phase room;
+    for (int64_t i = 0; i < phases; i++)
+        CK_TRY(convolve(phases_step(work, phases, i, &room), err));
     return CK_OK;
 }
 

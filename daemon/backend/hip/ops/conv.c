@@ -126,12 +126,8 @@ ck_status conv_run(stage *on, const step *work, ck_error *err)
 {
     view readable_x = {0};
     const int64_t phases = phases_count(work, PHASE_COST * on->processors);
-    if (phases == 1)
-        return convolve(on, work, &readable_x, err);
-    for (int64_t i = 0; i < phases; i++) {
-        phase one;
-        phases_make(work, i, &one);
-        CK_TRY(convolve(on, &one.step, &readable_x, err));
-    }
+    phase room;
+    for (int64_t i = 0; i < phases; i++)
+        CK_TRY(convolve(on, phases_step(work, phases, i, &room), &readable_x, err));
     return CK_OK;
 }
