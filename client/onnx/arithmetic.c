@@ -92,6 +92,15 @@ static bool compute_bools(ck_function function, bool a, bool b, onnx_size *out)
     return function == CK_FN_NOT || (function >= CK_FN_AND && function <= CK_FN_XOR);
 }
 
+/* As when a model finds the side of a square grid. Other roots would need libm. */
+static bool whole_root(double square, double *out)
+{
+    *out = 0;
+    for (int bit = 1 << 15; bit; bit /= 2)
+        *out += (*out + bit) * (*out + bit) <= square ? bit : 0;
+    return square > 0 && *out * *out == square;
+}
+
 static bool compute_reals(ck_function function, double a, double b, double *out)
 {
     const double nearest = number_round(a);
@@ -110,6 +119,10 @@ static bool compute_reals(ck_function function, double a, double b, double *out)
         return *out = a * b, true;
     case CK_FN_DIVIDE:
         return *out = a / b, true;
+    case CK_FN_SQRT:
+        return whole_root(a, out);
+    case CK_FN_POWER:
+        return b == 0.5 && whole_root(a, out);
     default:
         return false;
     }

@@ -85,6 +85,14 @@ int64_t onnx_fixed(onnx_importer *self, onnx_size size, const char *what)
     return size.number;
 }
 
+uint32_t onnx_space(onnx_importer *self, const onnx_value *x)
+{
+    if (x->shape.rank < 3 || x->shape.rank > 2 + CK_MAX_SPACE)
+        onnx_unsupported(self, "its input has rank %u, but an image has 3 to %d", x->shape.rank,
+                         2 + CK_MAX_SPACE);
+    return x->shape.rank - 2;
+}
+
 uint32_t onnx_axis(onnx_importer *self, int64_t axis, uint32_t rank)
 {
     if (axis < -(int64_t)rank || axis >= rank)

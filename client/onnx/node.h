@@ -34,6 +34,9 @@ void onnx_require_count(onnx_importer *self, const onnx_list *list, const char *
 /* Refuses a size that varies. */
 int64_t onnx_fixed(onnx_importer *self, onnx_size size, const char *what);
 
+/* The number of an image's axes of space. */
+uint32_t onnx_space(onnx_importer *self, const onnx_value *x);
+
 /* Counts from the end if it is negative. */
 uint32_t onnx_axis(onnx_importer *self, int64_t axis, uint32_t rank);
 

@@ -12,8 +12,8 @@ const onnx_operator *onnx_operator_of(const Onnx__NodeProto *node)
     static const onnx_operator *const tables[] = {
         onnx_attention_operators, onnx_constant_operators,  onnx_elementwise_operators,
         onnx_image_operators,     onnx_index_operators,     onnx_norm_operators,
-        onnx_product_operators,   onnx_reduction_operators, onnx_shape_operators,
-        onnx_slice_operators};
+        onnx_product_operators,   onnx_reduction_operators, onnx_resize_operators,
+        onnx_shape_operators,     onnx_slice_operators};
     for (size_t i = 0; onnx_is_standard(node->domain) && i < CK_COUNTOF(tables); i++)
         for (const onnx_operator *row = tables[i]; row->name; row++)
             if (strcmp(row->name, onnx_text(node->op_type)) == 0)

@@ -17,7 +17,7 @@ typedef struct onnx_operator {
 extern const onnx_operator onnx_attention_operators[], onnx_constant_operators[],
     onnx_elementwise_operators[], onnx_image_operators[], onnx_index_operators[],
     onnx_norm_operators[], onnx_product_operators[], onnx_reduction_operators[],
-    onnx_shape_operators[], onnx_slice_operators[];
+    onnx_resize_operators[], onnx_shape_operators[], onnx_slice_operators[];
 
 bool onnx_is_standard(const char *domain);
 

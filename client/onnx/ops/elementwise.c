@@ -23,6 +23,16 @@ static void formula(onnx_importer *self, const onnx_operator *row)
     onnx_give(self, 0, onnx_formula(self, row->formula, operands, (size_t)row->code + 1));
 }
 
+/* Only a function is computed while loading. It needs operands of one type. */
+static void power(onnx_importer *self, const onnx_operator *row)
+{
+    onnx_value *x = onnx_input(self, 0), *y = onnx_input(self, 1);
+    if (x->items && x->type == y->type)
+        onnx_give(self, 0, onnx_binary(self, CK_FN_POWER, x, y));
+    else
+        formula(self, row);
+}
+
 static onnx_value *fold_inputs(onnx_importer *self, ck_function with)
 {
     onnx_value *folded = onnx_input(self, 0);
@@ -140,7 +150,7 @@ const onnx_operator onnx_elementwise_operators[] = {
     {"HardSwish", formula, 0, "x x 6 divide 0.5 add 0 max 1 min multiply"},
     {"LeakyRelu", formula, 0, "x 0 less x alpha=0.01 multiply x where"},
     {"Mish", formula, 0, "x x softplus tanh multiply"},
-    {"Pow", formula, 1, "x y power"},
+    {"Pow", power, 1, "x y power"},
     {"PRelu", formula, 1, "x 0 less x y multiply x where"},
     {"Selu", formula, 0,
      "0 x less x x exp 1 subtract alpha=1.67326319 multiply where gamma=1.05070102 multiply"},

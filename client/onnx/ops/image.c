@@ -1,6 +1,5 @@
-/* Convolution, pooling and resizing. */
+/* Convolution and pooling. */
 #include "client/onnx/operators.h"
-#include "proto/number.h"
 
 #include <sys/param.h>
 
@@ -15,14 +14,6 @@ typedef struct window {
     int64_t size[CK_MAX_SPACE], stride[CK_MAX_SPACE], dilation[CK_MAX_SPACE];
     int64_t pads[2 * CK_MAX_SPACE]; /* those before each axis, then those after */
 } window;
-
-static uint32_t space_of(onnx_importer *self, const onnx_value *x)
-{
-    if (x->shape.rank < 3 || x->shape.rank > 2 + CK_MAX_SPACE)
-        onnx_unsupported(self, "its input has rank %u, but an image has 3 to %d", x->shape.rank,
-                         2 + CK_MAX_SPACE);
-    return x->shape.rank - 2;
-}
 
 /* Leaves `out` alone if the attribute is absent. */
 static bool read_numbers(onnx_importer *self, const char *name, uint32_t count, int64_t least,
@@ -41,7 +32,7 @@ static bool read_numbers(onnx_importer *self, const char *name, uint32_t count, 
 /* `w` is NULL for a pool. */
 static window read_window(onnx_importer *self, const onnx_value *x, const onnx_value *w)
 {
-    window read = {space_of(self, x),
+    window read = {onnx_space(self, x),
                    ONNX_CHOICE(self, "auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"),
                    .stride = {1, 1, 1}, .dilation = {1, 1, 1}};
     if (!read_numbers(self, "kernel_shape", read.axes, 1, read.size) && !w)
@@ -163,69 +154,8 @@ static void global_pool(onnx_importer *self, const onnx_operator *row)
     ck_op op = ck_op_of(CK_OP_POOL);
     op.with.pool.kind = row->code;
     onnx_shape shape = x->shape;
-    for (uint32_t i = 0; i < space_of(self, x); i++)
+    for (uint32_t i = 0; i < onnx_space(self, x); i++)
         shape.dims[2 + i] = onnx_number(1);
-    onnx_give(self, 0, ONNX_APPLY(self, &op, &shape, x));
-}
-
-static ck_op read_resize(onnx_importer *self)
-{
-    static const ck_resize_rounding roundings[] = {CK_RESIZE_HALF_DOWN, CK_RESIZE_HALF_UP,
-                                                   CK_RESIZE_FLOOR, CK_RESIZE_CEIL};
-    ck_op op = ck_op_of(CK_OP_RESIZE);
-    ck_resize_attributes *with = &op.with.resize;
-    with->mode = ONNX_CHOICE(self, "mode", "nearest", "linear");
-    with->coordinates =
-        ONNX_CHOICE(self, "coordinate_transformation_mode", "half_pixel", "asymmetric",
-                    "align_corners", "pytorch_half_pixel", "half_pixel_symmetric");
-    with->rounding = roundings[ONNX_CHOICE(self, "nearest_mode", "round_prefer_floor",
-                                           "round_prefer_ceil", "floor", "ceil")];
-    ONNX_CHOICE(self, "keep_aspect_ratio_policy", "stretch");
-    if (onnx_int(self, "antialias", 0))
-        onnx_unsupported(self, "antialiasing is not supported");
-    /* These matter only to modes that are refused. */
-    onnx_attribute(self, "cubic_coeff_a");
-    onnx_attribute(self, "exclude_outside");
-    onnx_attribute(self, "extrapolation_value");
-    return op;
-}
-
-/* A float is a whole number over a power of two. */
-static onnx_size scaled(onnx_importer *self, onnx_size length, double scale)
-{
-    if (!(scale > 0x1p-16 && scale < 0x1p16))
-        onnx_invalid(self, "a scale is %g", scale);
-    int64_t over = 1;
-    while (number_round(scale * (double)over) != scale * (double)over && over < INT64_C(1) << 40)
-        over *= 2;
-    const onnx_size times = onnx_number(number_to_i64(scale * (double)over));
-    return onnx_over(self, onnx_times(self, length, times), onnx_number(over));
-}
-
-static void resize(onnx_importer *self, const onnx_operator *row)
-{
-    (void)row;
-    onnx_value *x = onnx_input(self, 0);
-    space_of(self, x);
-    ck_op op = read_resize(self);
-    const onnx_list axes = onnx_integers(self, "axes", ONNX_NO_INPUT);
-    const onnx_list sizes = onnx_integers(self, NULL, 3);
-    const onnx_value *scales = sizes.count ? NULL : onnx_known_input(self, 2);
-    const size_t count = axes.is_given ? axes.count : x->shape.rank;
-    if ((scales ? (size_t)onnx_few(&scales->shape) : sizes.count) != count)
-        onnx_invalid(self, "it needs %zu scales or sizes", count);
-    onnx_shape shape = x->shape;
-    for (size_t i = 0; i < count; i++) {
-        const uint32_t axis = onnx_listed_axis(self, &axes, i, shape.rank);
-        const double scale = scales ? scales->items[i].real : 0;
-        shape.dims[axis] = scales ? scaled(self, x->shape.dims[axis], scale) : sizes.items[i];
-        if (axis >= 2)
-            op.with.resize.scale[axis - 2] = scale;
-        else if (!onnx_same(shape.dims[axis], x->shape.dims[axis]) || (scales && scale != 1))
-            onnx_unsupported(self, "resizing the batch or the channels is not supported");
-    }
-    for (uint32_t axis = 2; axis < shape.rank; axis++)
-        op.with.resize.size[axis - 2] = onnx_builder_size(self, shape.dims[axis]);
     onnx_give(self, 0, ONNX_APPLY(self, &op, &shape, x));
 }
 
@@ -236,6 +166,5 @@ const onnx_operator onnx_image_operators[] = {
     {"GlobalAveragePool", global_pool, CK_POOL_AVERAGE},
     {"GlobalMaxPool", global_pool, CK_POOL_MAX},
     {"MaxPool", pool, CK_POOL_MAX},
-    {"Resize", resize},
     {0},
 };
