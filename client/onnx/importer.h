@@ -22,7 +22,11 @@ typedef struct onnx_importer {
     void *values; /* a search tree, by name */
 
     ck_builder *builder;
-    double greatest[IR_MAX_SIZES]; /* that each of the builder's sizes can be */
+    /* What is known of each of the builder's sizes. */
+    struct onnx_facts {
+        double least, greatest;
+        const struct onnx_quotient *quotient; /* or NULL */
+    } sizes[IR_MAX_SIZES];
 
     int weights; /* a memfd, or -1 */
     uint64_t weight_bytes;

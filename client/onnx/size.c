@@ -5,6 +5,12 @@
 
 typedef struct onnx_term term;
 
+/* Rounded down. The dividend is never one of these plus a number. */
+typedef struct onnx_quotient {
+    onnx_size dividend;
+    int64_t divisor;
+} quotient;
+
 static int64_t multiply(onnx_importer *self, int64_t a, int64_t b)
 {
     int64_t product;
@@ -28,7 +34,7 @@ static onnx_size from_builder(int64_t size)
 
 static double greatest_of(const onnx_importer *self, int64_t size)
 {
-    return size < 0 ? self->greatest[-1 - size] : (double)size;
+    return size < 0 ? self->sizes[-1 - size].greatest : (double)size;
 }
 
 /* A builder that has made a mistake gives 0, and says why when it is next asked. */
@@ -40,7 +46,7 @@ static int64_t checked(onnx_importer *self, int64_t size, double greatest)
             onnx_check(self, CK_ERR_LIMIT);
     }
     if (size < 0)
-        self->greatest[-1 - size] = greatest;
+        self->sizes[-1 - size].greatest = greatest;
     return size;
 }
 
@@ -126,6 +132,53 @@ static bool divides(int64_t part, int64_t whole)
     return part > 0 && whole % part == 0;
 }
 
+/* (a / p + k) / q is (a + k * p) / (p * q). */
+static quotient flatten(onnx_importer *self, onnx_size a, int64_t divisor)
+{
+    const quotient *inner =
+        a.count == 1 && a.terms->times == 1 ? self->sizes[-1 - a.terms->size].quotient : NULL;
+    quotient flat = inner ? *inner : (quotient){0};
+    int64_t *number = &flat.dividend.number, shift;
+    if (!inner || __builtin_mul_overflow(a.number, inner->divisor, &shift) ||
+        __builtin_add_overflow(*number, shift, number) ||
+        __builtin_mul_overflow(divisor, inner->divisor, &flat.divisor))
+        return (quotient){a, divisor};
+    return flat;
+}
+
+/* Whether they differ by a number. */
+static bool find_lead(quotient one, quotient other, int64_t *lead)
+{
+    int64_t gap;
+    if (one.divisor != other.divisor ||
+        __builtin_sub_overflow(one.dividend.number, other.dividend.number, &gap) ||
+        !divides(one.divisor, gap))
+        return false;
+    *lead = gap / one.divisor;
+    one.dividend.number = other.dividend.number;
+    return onnx_same(one.dividend, other.dividend);
+}
+
+/* An exporter may state the length after several strides in a shorter way than the operators reach
+ * it. Both must give one size, or a reshape's rest does not cancel. */
+static onnx_size over_number(onnx_importer *self, onnx_size a, int64_t divisor)
+{
+    const int64_t dividend = onnx_builder_size(self, a); /* which no run may make negative */
+    const quotient flat = flatten(self, a, divisor);
+    for (int64_t i = 0, lead; i < IR_MAX_SIZES; i++) {
+        struct onnx_facts *earlier = &self->sizes[i];
+        if (earlier->quotient && find_lead(flat, *earlier->quotient, &lead)) {
+            earlier->least = MAX(earlier->least, -(double)lead);
+            return onnx_plus(self, from_builder(-1 - i), onnx_number(lead));
+        }
+    }
+    const int64_t size = derive(self, CK_SIZE_DIVIDE, dividend, divisor);
+    if (size < 0 && !self->sizes[-1 - size].quotient)
+        self->sizes[-1 - size].quotient =
+            memcpy(onnx_allocate(self, 1, sizeof flat), &flat, sizeof flat);
+    return from_builder(size);
+}
+
 onnx_size onnx_over(onnx_importer *self, onnx_size a, onnx_size b)
 {
     if (onnx_is(b, 0))
@@ -142,7 +195,8 @@ onnx_size onnx_over(onnx_importer *self, onnx_size a, onnx_size b)
     for (unsigned i = 0; i < a.count; i++)
         is_exact &= divides(factor, a.terms[i].times);
     if (!is_exact)
-        return combine(self, CK_SIZE_DIVIDE, a, b);
+        return !b.count && b.number > 0 ? over_number(self, a, b.number)
+                                        : combine(self, CK_SIZE_DIVIDE, a, b);
     a.number /= factor;
     for (unsigned i = 0; i < a.count; i++)
         a.terms[i].times /= factor;
@@ -186,9 +240,10 @@ static long double least_gap(onnx_importer *self, onnx_size a, onnx_size b)
     long double gap = (long double)b.number - (long double)a.number;
     a.number = b.number = 0;
     const onnx_size rest = onnx_minus(self, b, a);
-    for (const term *each = rest.terms; each < rest.terms + rest.count; each++)
-        if (each->times < 0)
-            gap += (long double)each->times * greatest_of(self, each->size);
+    for (const term *each = rest.terms; each < rest.terms + rest.count; each++) {
+        const struct onnx_facts *known = &self->sizes[-1 - each->size];
+        gap += (long double)each->times * (each->times < 0 ? known->greatest : known->least);
+    }
     return gap;
 }
 
