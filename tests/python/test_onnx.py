@@ -68,12 +68,16 @@ DYNAMIC = {
     "a partial window": IMAGE + "c = MaxPool<kernel_shape=[2, 2], strides=[2, 2], "
     "pads=[1, 0, 1, 1], ceil_mode=1>(x) " + FLAT,
     "a scale": IMAGE + 'c = Resize(x, "", scales) ' + FLAT,
+    "a square's side": ROWS + "r = Pow(nine, half) q = Sqrt(nine) t = Add(r, q) k = Cast<to=7>(t) "
+    "u = Expand(k, p2) y = Tile(x, u) }",
 }  # fmt: skip
 WEIGHTS = {
     "pads": [0, 1, 0, 2],
     "filters": normal(2, 2, 3, 3),
     "planes": normal(2, 1, 3, 3),
     "scales": np.float32([1, 1, 2, 1.5]),
+    "nine": np.float32(9),
+    "half": np.float32(0.5),
 }
 
 
@@ -87,6 +91,81 @@ def test_one_program_serves_every_shape(name, ck, tmp_path):
         x = normal(rows, columns) if "[n, m]" in DYNAMIC[name] else normal(2, 2, rows, columns)
         want = session.run(None, {"x": x})[0]
         np.testing.assert_allclose(program(x=x)["y"], want, 1e-5, 1e-5, strict=True)
+
+
+CUBIC = {
+    "scales": ("cubic_coeff_a=-0.5, exclude_outside=1", "scales"),
+    "sizes": ("exclude_outside=0", '"", sizes'),
+}
+COORDINATES = [
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "asymmetric",
+    "align_corners",
+]
+
+
+@pytest.mark.parametrize("given", CUBIC)
+@pytest.mark.parametrize("mode", COORDINATES)
+def test_a_cubic_resize_serves_every_shape(mode, given, ck, tmp_path):
+    options, operands = CUBIC[given]
+    text = f"""(float[n, 2, h, w] x) => (float[n, 2, i, j] y) {{ s = Shape(x) sizes = Add(s, growth)
+        y = Resize<mode="cubic", coordinate_transformation_mode="{mode}", {options}>
+            (x, "", {operands}) }}"""
+    scales = np.float32([1, 1, 1.5, 0.75])
+    path = saved(tmp_path, model_of(text, 19, scales=scales, growth=[0, 0, 3, -1]))
+    program, session = ck.load_onnx(path), runtime.InferenceSession(path)
+    # Small, since ONNX Runtime places its taps in fp32.
+    for rows, columns in [(1, 2), (2, 7), (5, 3), (11, 9)]:
+        x = normal(2, 2, rows, columns)
+        want = session.run(None, {"x": x})[0]
+        np.testing.assert_allclose(program(x=x)["y"], want, 1e-5, 1e-5, strict=True)
+
+
+STRIDES = (
+    "a = MaxPool<kernel_shape=[3], strides=[2]>(x) c = MaxPool<kernel_shape=[4], strides=[3]>(a) "
+)
+# (m - 9) / 6 + 1 is the length after both.
+SHORTER = (
+    "s = Shape(x) m = Gather(s, p2) d = Div(m, p3) e = Sub(d, p3) f = Div(e, p2) l = Add(f, p1) "
+)
+
+
+@pytest.mark.parametrize("both", [STRIDES + SHORTER, SHORTER + STRIDES], ids=["after", "before"])
+def test_a_length_is_known_however_it_was_reached(both, ck, tmp_path):
+    # Expand's shape is compared with -1, as PyTorch exports it.
+    text = f"""(float[1, 6, m] x) => (float[6, k] y) {{ {both}
+        t = Concat<axis=0>(m1, l) r = Reshape(c, t)
+        unset = Equal(f, m1) w = Where(unset, p1, l) y = Expand(r, w) }}"""
+    path = saved(tmp_path, model_of(text))
+    program, session = ck.load_onnx(path), runtime.InferenceSession(path)
+    assert program.shapes["y"][0] == 6
+    for length in range(9, 30):
+        x = normal(1, 6, length)
+        np.testing.assert_array_equal(
+            program(x=x)["y"], session.run(None, {"x": x})[0], strict=True
+        )
+    with refused("which is negative"):
+        program(x=normal(1, 6, 8))
+
+
+def test_attention_is_fused_after_a_stride(ck, tmp_path):
+    text = """(float[n, 16, m] x) => (float[n, 2, l, 8] y) {
+        c = MaxPool<kernel_shape=[3], strides=[2]>(x)
+        s = Shape(c) n = Gather(s, p0) l = Gather(s, p2)
+        t = Concat<axis=0>(n, p2, m1, l) k = Reshape(c, t) q = Transpose<perm=[0, 1, 3, 2]>(k)
+        u = Concat<axis=0>(n, p1, l, l) all = Expand(seen, u) bias = Where(all, none, hidden)
+        scores = MatMul(q, k) sum = Add(scores, bias) p = Softmax(sum) y = MatMul(p, q) }"""
+    fills = {"seen": True, "none": np.float32(0), "hidden": np.float32(-3e38)}
+    path = saved(tmp_path, model_of(text, **fills))
+    program, session = ck.load_onnx(path), runtime.InferenceSession(path)
+    for x in normal(1, 16, 3), normal(3, 16, 12):
+        np.testing.assert_allclose(program(x=x)["y"], session.run(None, {"x": x})[0], atol=1e-5)
+        assert [each.op for each in program.explain(x=x).steps if each.op != "copy"] == [
+            "pool",
+            "attention",
+        ]
 
 
 MASKS = {

@@ -83,6 +83,17 @@ def test_sizes_follow_from_one_another(ck):
         program(old=old[:0], x=rows, mask=[0], z=z)
 
 
+def test_a_clash_that_only_the_planner_can_see_is_named(ck):
+    b = ck.builder()
+    n = b.size("n", 99)
+    for more in range(2, 14):  # until the builder has no symbols left
+        half = (n + more) // 2
+    x = b.reshape(b.input("x", "float32", [n]), (half, half * 3 // half))
+    b.output("y", b.gemm(x, b.input("z", "float32", [4, 4])))
+    with refused(r"a is \[\?, 3\] and b is \[4, 4\]", "CK_ERR_INVALID"):
+        b.build()
+
+
 def test_a_model_s_arrays_are_one_constant(own_daemon):
     w, gate, bias = whole(8, 16), whole(16, 8, seed=1).T, whole(16)
     gc.collect()

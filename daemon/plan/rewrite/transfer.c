@@ -2,6 +2,8 @@
 
 #include "daemon/fail.h"
 #include "daemon/plan/rewrite/known.h"
+#include "daemon/plan/rewrite/symbols.h"
+#include "proto/ir/rules.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -58,10 +60,20 @@ static bool load_ops(graph *g, edge **values)
     return true;
 }
 
+/* The graph's symbols may show a clash that parsing could not. */
+static ck_status fail_to_load(const graph *g, ck_error *err)
+{
+    uint64_t cost;
+    ir_shape *shapes = calloc(g->original->value_count, sizeof *shapes);
+    const ck_status status = shapes ? ir_infer(g->original, g->symbols, shapes, &cost, err) : CK_OK;
+    free(shapes);
+    return status != CK_OK ? status : fail_no_host_memory(err);
+}
+
 ck_status transfer_load(graph *g, const void *const *buffers, ck_error *err)
 {
     const ir_program *original = g->original;
-    CK_TRY(ir_symbolic_sizes(original, g->symbols, err));
+    CK_TRY(symbols_assign(original, g->symbols, err));
     g->inputs = calloc(original->input_count + 1, sizeof *g->inputs);
     g->outputs = calloc(original->output_count + 1, sizeof *g->outputs);
     edge **values = calloc(original->value_count, sizeof *values);
@@ -69,7 +81,7 @@ ck_status transfer_load(graph *g, const void *const *buffers, ck_error *err)
         g->inputs && g->outputs && values && load_leaves(g, buffers, values) && load_ops(g, values);
     free(values);
     if (!loaded)
-        return fail_no_host_memory(err);
+        return fail_to_load(g, err);
     graph_prune(g);
     return CK_OK;
 }
