@@ -83,6 +83,17 @@ def test_sizes_follow_from_one_another(ck):
         program(old=old[:0], x=rows, mask=[0], z=z)
 
 
+def test_a_mask_of_zeros_still_broadcasts_the_scores(ck):
+    b = ck.builder()
+    q, k = (b.input(name, "float32", [1, 2, 8, 8]) for name in "qk")
+    zeros = b.map(
+        lambda _: 0.0, b.input("x", "float32", [b.size("n", 9), 1, 8, 8]), dtype="float32"
+    )
+    b.output("y", b.gemm(b.softmax(b.map(lambda s, z: s + z, b.gemm(q, k), zeros)), q))
+    ones = np.ones((3, 2, 8, 8), np.float32)
+    check(b.build()(q=ones[:1], k=ones[:1], x=ones[:, :1])["y"], ones)
+
+
 def test_a_clash_that_only_the_planner_can_see_is_named(ck):
     b = ck.builder()
     n = b.size("n", 99)

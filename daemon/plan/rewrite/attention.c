@@ -76,8 +76,8 @@ static bool match_scores(const graph *g, const term *self, unsigned depth, scori
             inner = term_argument(g, self, side);
             other = term_argument(g, self, !side);
             layer.value = term_narrowest(g, &other);
-            /* A mask that hides nothing has been folded to a number. */
-            const bool adds_nothing = term_number(&other, &factor) && factor == 0;
+            /* A mask that hides nothing may have become a number, which cannot widen the scores. */
+            const bool adds_nothing = !other.value && term_number(&other, &factor) && factor == 0;
             matches = (adds_nothing || add_mask(&tried, layer)) &&
                       match_scores(g, &inner, depth + 1, &tried);
         } else if (function == CK_FN_WHERE) {
