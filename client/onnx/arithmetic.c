@@ -66,7 +66,8 @@ static bool compute_sizes(onnx_importer *self, ck_function function, onnx_size a
     case CK_FN_MULTIPLY:
         return *out = onnx_times(self, a, b), true;
     case CK_FN_DIVIDE:
-        if (onnx_is(b, 0) || ((a.count || b.count) && b.number < 0))
+        if (onnx_is(b, 0) ||
+            ((a.count || b.count) && b.number < 0 && !onnx_at_most(self, onnx_number(0), b)))
             return false;
         return *out = onnx_over(self, a, b), true;
     case CK_FN_REMAINDER:

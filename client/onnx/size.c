@@ -110,6 +110,11 @@ onnx_size onnx_minus(onnx_importer *self, onnx_size a, onnx_size b)
 
 onnx_size onnx_times(onnx_importer *self, onnx_size a, onnx_size b)
 {
+    /* A product of sums is multiplied out, so that it can cancel, unless that is too long. */
+    if (a.count * b.count + (a.number ? b.count : 0) + (b.number ? a.count : 0) > ONNX_TERMS) {
+        a = from_builder(onnx_builder_size(self, a));
+        b = from_builder(onnx_builder_size(self, b));
+    }
     onnx_size product = add_times(self, onnx_number(0), a.number, b);
     for (const term *one = a.terms; one < a.terms + a.count; one++) {
         add_term(self, &product, multiply(self, one->times, b.number), one->size);

@@ -67,6 +67,9 @@ DYNAMIC = {
     "a transposed convolution": IMAGE + "c = ConvTranspose<strides=[2, 2]>(x, filters) " + FLAT,
     "a partial window": IMAGE + "c = MaxPool<kernel_shape=[2, 2], strides=[2, 2], "
     "pads=[1, 0, 1, 1], ceil_mode=1>(x) " + FLAT,
+    "a divisor that another quotient gives": ROWS + "a = Add(m, p4) b = Div(a, two) "
+    "c = Add(m, two) d = Div(c, two) e = Div(m, d) k = Unsqueeze(e, p0) y = Slice(x, p0, k, p1) }",
+    "a product of sums": IMAGE + "c = Pad(x, margins) " + FLAT,
     "a scale": IMAGE + 'c = Resize(x, "", scales) ' + FLAT,
     "a square's side": ROWS + "r = Pow(nine, half) q = Sqrt(nine) t = Add(r, q) k = Cast<to=7>(t) "
     "u = Expand(k, p2) y = Tile(x, u) }",
@@ -76,6 +79,7 @@ WEIGHTS = {
     "filters": normal(2, 2, 3, 3),
     "planes": normal(2, 1, 3, 3),
     "scales": np.float32([1, 1, 2, 1.5]),
+    "margins": [1, 0, 1, 1, 0, 0, 0, 1],
     "nine": np.float32(9),
     "half": np.float32(0.5),
 }
@@ -91,6 +95,15 @@ def test_one_program_serves_every_shape(name, ck, tmp_path):
         x = normal(rows, columns) if "[n, m]" in DYNAMIC[name] else normal(2, 2, rows, columns)
         want = session.run(None, {"x": x})[0]
         np.testing.assert_allclose(program(x=x)["y"], want, 1e-5, 1e-5, strict=True)
+
+
+def test_a_bound_from_the_end_that_is_0_is_refused(ck, tmp_path):
+    text = "(float[m] x) => (float[k] y) { s = Shape(x) "
+    text += "k = Div(s, p4) e = Neg(k) y = Slice(x, p0, e) }"
+    program = ck.load_onnx(saved(tmp_path, model_of(text)))
+    np.testing.assert_array_equal(program(x=normal(9))["y"], normal(9)[:-2])
+    with refused("which is negative"):
+        program(x=normal(3))
 
 
 CUBIC = {

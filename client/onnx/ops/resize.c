@@ -86,8 +86,8 @@ static onnx_value *weights_of(onnx_importer *self, onnx_value *places, onnx_valu
                        onnx_reduce(self, weights, CK_FOLD_SUM, 2, true));
 }
 
-/* A gather and a sum for each axis. Models mostly apply it to a table of positions, which the
- * daemon folds, so it has no kernel of its own. */
+/* A gather and a sum for each axis. Models mostly apply it to a table of positions, which is
+ * small, so it has no kernel of its own. */
 static onnx_value *cubic(onnx_importer *self, const ck_resize_attributes *with, onnx_value *x,
                          const onnx_shape *shape)
 {
@@ -98,7 +98,10 @@ static onnx_value *cubic(onnx_importer *self, const ck_resize_attributes *with, 
     x = type == CK_F64 ? x : onnx_cast(self, x, CK_F32);
     for (uint32_t axis = 2; axis < shape->rank; axis++) {
         const onnx_size from = x->shape.dims[axis], to = shape->dims[axis];
-        onnx_value *places = places_of(self, with->coordinates, with->scale[axis - 2], from, to);
+        const double scale = with->scale[axis - 2];
+        if (onnx_same(from, to) && (!scale || scale == 1))
+            continue; /* weights of 0 would spread an infinity */
+        onnx_value *places = places_of(self, with->coordinates, scale, from, to);
         onnx_value *taps = ONNX_FORMULA(self, "x floor y add 1 subtract", places, steps);
         onnx_value *last = real(self, onnx_minus(self, from, onnx_number(1)));
         onnx_value *indices =

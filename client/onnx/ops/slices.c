@@ -21,6 +21,9 @@ static onnx_size place(onnx_importer *self, onnx_size index, onnx_size length, i
         if (!index.count && !length.count)
             return onnx_greatest(self, onnx_plus(self, index, length), lowest);
         const onnx_size back = onnx_minus(self, onnx_number(0), index);
+        /* 0 would count from the start instead, so a run in which it is 0 is refused. */
+        if (!onnx_below(self, index, onnx_number(0)) && !onnx_same(back, length))
+            onnx_builder_size(self, onnx_minus(self, back, onnx_number(1)));
         return onnx_minus(self, length,
                           is_near ? back
                                   : onnx_least(self, back, onnx_minus(self, length, lowest)));
