@@ -165,8 +165,7 @@ int64_t ck_builder_size_of(ck_builder *builder, ck_size_function function, int64
     int64_t symbol;
     if (!is_sound(builder) ||
         ir_size_check(&size, builder->draft.size_count, &builder->mistake) != CK_OK ||
-        ir_size_apply(function, ir_size_value(a, builder->symbols),
-                      ir_size_value(b, builder->symbols), &symbol, &builder->mistake) != CK_OK)
+        ir_derive_size(&size, builder->symbols, &symbol, &builder->mistake) != CK_OK)
         return 0;
     if (find_size(builder, symbol) != CK_SIZE_UNKNOWN)
         return find_size(builder, symbol);

@@ -101,9 +101,8 @@ static inline int64_t ir_size_value(int64_t stated, const int64_t *sizes)
 /* Checks a derived size that follows `earlier` others. */
 ck_status ir_size_check(const ir_size *size, uint32_t earlier, ck_error *err);
 
-/* Applies a known function to two numbers or symbols. */
-ck_status ir_size_apply(ck_size_function function, int64_t a, int64_t b, int64_t *out,
-                        ck_error *err);
+/* One size that follows from earlier ones, which `sizes` holds as numbers or symbols. */
+ck_status ir_derive_size(const ir_size *size, const int64_t *sizes, int64_t *out, ck_error *err);
 
 /* Refuses a value outside 0 to `last`. */
 ck_status ir_check_choice(int64_t value, int64_t last, const char *what, ck_error *err);

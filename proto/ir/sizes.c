@@ -35,9 +35,11 @@ static int64_t apply_to_symbols(ck_size_function function, int64_t a, int64_t b)
     }
 }
 
-ck_status ir_size_apply(ck_size_function function, int64_t a, int64_t b, int64_t *out,
-                        ck_error *err)
+ck_status ir_derive_size(const ir_size *size, const int64_t *sizes, int64_t *out, ck_error *err)
 {
+    const ck_size_function function = size->function;
+    const int64_t a = ir_size_value(size->operands[0], sizes);
+    const int64_t b = ir_size_value(size->operands[1], sizes);
     *out = apply_to_symbols(function, a, b);
     if (a < 0 || b < 0)
         return CK_OK;
@@ -60,12 +62,9 @@ ck_status ir_size_apply(ck_size_function function, int64_t a, int64_t b, int64_t
 
 ck_status ir_derive_sizes(const ir_program *program, int64_t *sizes, ck_error *err)
 {
-    for (uint32_t i = 0; i < program->size_count; i++) {
-        const ir_size *size = &program->sizes[i];
-        if (size->function)
-            CK_TRY(ir_size_apply(size->function, ir_size_value(size->operands[0], sizes),
-                                 ir_size_value(size->operands[1], sizes), &sizes[i], err));
-    }
+    for (uint32_t i = 0; i < program->size_count; i++)
+        if (program->sizes[i].function)
+            CK_TRY(ir_derive_size(&program->sizes[i], sizes, &sizes[i], err));
     return CK_OK;
 }
 

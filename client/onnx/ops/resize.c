@@ -2,17 +2,16 @@
 #include "client/onnx/operators.h"
 #include "proto/number.h"
 
+#define CUBIC (CK_RESIZE_LINEAR + 1) /* a mode that never reaches the builder */
 #define CUBIC_TAPS 4
 
-static ck_op read_resize(onnx_importer *self, bool *is_cubic)
+static ck_op read_resize(onnx_importer *self)
 {
     static const ck_resize_rounding roundings[] = {CK_RESIZE_HALF_DOWN, CK_RESIZE_HALF_UP,
                                                    CK_RESIZE_FLOOR, CK_RESIZE_CEIL};
     ck_op op = ck_op_of(CK_OP_RESIZE);
     ck_resize_attributes *with = &op.with.resize;
-    const int mode = ONNX_CHOICE(self, "mode", "nearest", "linear", "cubic");
-    *is_cubic = mode > CK_RESIZE_LINEAR;
-    with->mode = *is_cubic ? CK_RESIZE_LINEAR : mode;
+    with->mode = ONNX_CHOICE(self, "mode", "nearest", "linear", "cubic");
     with->coordinates =
         ONNX_CHOICE(self, "coordinate_transformation_mode", "half_pixel", "asymmetric",
                     "align_corners", "pytorch_half_pixel", "half_pixel_symmetric");
@@ -119,8 +118,7 @@ static void resize(onnx_importer *self, const onnx_operator *row)
     (void)row;
     onnx_value *x = onnx_input(self, 0);
     onnx_space(self, x);
-    bool is_cubic;
-    ck_op op = read_resize(self, &is_cubic);
+    ck_op op = read_resize(self);
     const onnx_list axes = onnx_integers(self, "axes", ONNX_NO_INPUT);
     const onnx_list sizes = onnx_integers(self, NULL, 3);
     const onnx_value *scales = sizes.count ? NULL : onnx_known_input(self, 2);
@@ -137,7 +135,7 @@ static void resize(onnx_importer *self, const onnx_operator *row)
         else if (!onnx_same(shape.dims[axis], x->shape.dims[axis]) || (scales && scale != 1))
             onnx_unsupported(self, "resizing the batch or the channels is not supported");
     }
-    if (is_cubic) {
+    if (op.with.resize.mode == CUBIC) {
         onnx_give(self, 0, cubic(self, &op.with.resize, x, &shape));
         return;
     }

@@ -32,8 +32,7 @@ ck_status symbols_assign(const ir_program *program, int64_t *symbols, ck_error *
         symbols[i] = ir_symbol(i);
         if (!size->function)
             continue;
-        CK_TRY(ir_size_apply(size->function, ir_size_value(size->operands[0], symbols),
-                             ir_size_value(size->operands[1], symbols), &symbols[i], err));
+        CK_TRY(ir_derive_size(size, symbols, &symbols[i], err));
         if (symbols[i] == IR_UNKNOWN && is_stated[i])
             symbols[i] = take_spare(program, &next);
     }
