@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #define TYPICAL_SIZE 8 /* for a symbol, where only the order of strides matters */
+#define MOST_VIEWS 4   /* between a result and an output that it is written to */
 
 static const ir_op copy_op = {.kind = IR_COPY};
 
@@ -189,6 +190,44 @@ static void choose_order(const architect *self, const ir_op *op, const ir_shape 
     }
 }
 
+/* Whether two views of one shape lay their elements out alike. */
+static bool lie_alike(const view *one, const view *other)
+{
+    for (uint32_t axis = 0; axis < one->rank; axis++)
+        if (one->shape[axis] != 1 && one->strides[axis] != other->strides[axis])
+            return false;
+    return !view_is_empty(one);
+}
+
+/* Takes `at` from the view of `root` to that of `value`, if permutes and reshapes lead there. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool follow_views(const architect *self, ck_value root, ck_value value, int most, view *at)
+{
+    const uint32_t producer = self->code->producer[value - 1];
+    if (value == root || !producer || !most)
+        return value == root;
+    const ir_op *op = &self->code->ir->ops[producer - 1];
+    if ((op->kind != CK_OP_PERMUTE && op->kind != CK_OP_RESHAPE) ||
+        !follow_views(self, root, op->operands[0], most - 1, at))
+        return false;
+    const ir_op bound = ir_op_bound(op, self->sizes);
+    return shape_view_of(&bound, at, &self->shapes[value - 1], at);
+}
+
+/* An output that is only another view of this result, and lies as the result would. */
+static const view *output_like(const architect *self, ck_value value, const view *dense)
+{
+    const ir_program *ir = self->code->ir;
+    for (uint32_t i = 0; self->plan->style == LAYOUT_PINNED && i < ir->output_count; i++) {
+        const run_tensor *output = &self->example->tensors[ir->input_count + i];
+        view at = *dense;
+        if (!output->staged && follow_views(self, value, ir->outputs[i].value, MOST_VIEWS, &at) &&
+            lie_alike(&at, &output->view))
+            return &output->view;
+    }
+    return NULL;
+}
+
 static const place *place_result(architect *self, const ir_op *op, ck_value value)
 {
     const ir_shape *shape = &self->shapes[value - 1];
@@ -196,8 +235,15 @@ static const place *place_result(architect *self, const ir_op *op, ck_value valu
     if (self->plan->style == LAYOUT_PINNED && tensor && !self->example->tensors[tensor - 1].staged)
         return given(self, tensor - 1, shape);
     uint8_t order[CK_MAX_RANK];
+    view dense;
     choose_order(self, op, shape, order);
-    return add_store(self, shape, order);
+    shape_dense(shape, order, &dense);
+    const view *output = output_like(self, value, &dense);
+    if (!output)
+        return add_store(self, shape, order);
+    dense.address = output->address;
+    dense.residence = output->residence;
+    return add_place(self, (place){PLACE_SETTLED, .at = dense});
 }
 
 static void plan_concat(architect *self, const ir_op *op)
@@ -236,6 +282,12 @@ static bool has_dense_rows(const view *at)
     return axis == 0 || at->strides[axis - 1] == 1;
 }
 
+static bool is_in_place(const place *from, const view *output)
+{
+    return from->kind == PLACE_SETTLED && from->at.address == output->address &&
+           from->at.residence == output->residence && lie_alike(&from->at, output);
+}
+
 /* Outputs are written last, so they may overlap any input. What crosses the bus goes in whole rows.
  */
 static void place_outputs(architect *self)
@@ -250,7 +302,8 @@ static void place_outputs(architect *self)
         if (!is_written && (!from->store || !has_dense_rows(&from->at)))
             self->values[value - 1] =
                 add_copy(self, from, add_store(self, &self->shapes[value - 1], NULL));
-        else if (!from->store && (shape_op_is_view(kind) || kind == CK_OP_APPEND))
+        else if (!from->store && (shape_op_is_view(kind) || kind == CK_OP_APPEND) &&
+                 !is_in_place(from, &self->example->tensors[ir->input_count + i].view))
             /* It may be a view of an input that another output is about to overwrite. */
             add_copy(self, from, given(self, ir->input_count + i, &self->shapes[value - 1]));
     }

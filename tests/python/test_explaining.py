@@ -59,6 +59,20 @@ def test_arrays_are_copied_to_the_memory(ck, memory):
     assert block(ck).explain(memory, x=X).steps[0].operands[0].memory == memory
 
 
+@pytest.mark.parametrize(("order", "copies"), [((0, 2, 3, 1), 0), ((0, 3, 2, 1), 1)])
+def test_a_result_goes_straight_to_an_output_that_lies_alike(ck, order, copies):
+    images = whole(2, 32, 32, 16)
+    b = ck.builder()
+    negated = b.map(operator.neg, b.permute(b.input("x", "float32", images.shape), (0, 3, 1, 2)))
+    pooled = b.max_pool(negated, 1)
+    b.output("y", b.permute(pooled, order))
+    b.output("flat", b.reshape(b.map(abs, b.permute(negated, (0, 2, 3, 1))), [-1]))
+    run = b.build().bind("device", x=ck.array(images, memory="device"))
+    assert [each.op for each in run.explain().steps].count("copy") == copies
+    check(run.outputs["y"].numpy(), -images.transpose(0, 3, 1, 2).transpose(order))
+    check(run.outputs["flat"].numpy(), abs(images).ravel())
+
+
 def test_a_run_that_fails_has_no_plan(ck):
     b = ck.builder()
     b.output("y", b.take(UP, b.input("at", "int64", [1]), axis=0))
