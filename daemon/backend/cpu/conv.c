@@ -11,8 +11,9 @@
 
 #define SLAB_BYTES (2 << 20) /* unless one window is larger */
 #define SLAB_ROWS 512
-#define PHASE_COST 1e5 /* in multiply-adds */
-#define FEWEST_ROWS 96 /* for a thread, which packs the filters again for each slab */
+#define GATHERED_TOGETHER 16 /* windows, whose rows stay in the cache meanwhile */
+#define PHASE_COST 1e5       /* in multiply-adds */
+#define FEWEST_ROWS 96       /* for a thread, which packs the filters again for each slab */
 
 typedef struct convolution {
     window at;
@@ -51,34 +52,51 @@ static void gather_channels(char *to, line from, int64_t count, int64_t size)
     }
 }
 
-/* How many taps along the last axis can be read as one line, from the one at `source` on. */
-static int64_t adjoining_taps(const window *at, int64_t tap, int64_t source)
+/* Whether neighbouring taps along the last axis can be read as one line. */
+static bool taps_adjoin(const window *at)
 {
-    const bool adjoin = at->sweeps[2].dilation == 1 && !at->work->op->with.conv.transposed &&
-                        at->x.strides[IR_IMAGE_CHANNELS] == 1 &&
-                        at->x.strides[4] == at->filters.shape[5];
-    return adjoin ? MIN(at->filters.shape[4] - tap, at->x.shape[4] - source) : 1;
+    return at->sweeps[2].dilation == 1 && !at->work->op->with.conv.transposed &&
+           at->x.strides[IR_IMAGE_CHANNELS] == 1 && at->x.strides[4] == at->filters.shape[5];
 }
 
-static void gather_window(const convolution *it, int64_t group, const pixel *place, char *row)
+/* One line of taps, for `count` windows from `place` on. `from` is the line's first pixel in x. */
+static void gather_taps(const convolution *it, line from, int64_t place, int64_t count, char *row)
 {
     const window *at = &it->at;
-    const int64_t *shape = at->filters.shape, channels = shape[5];
-    pixel from = {place->n};
+    const int64_t width = at->filters.shape[4], channels = at->filters.shape[5];
+    const int64_t size = it->size, tap_bytes = channels * size;
+    const bool adjoin = taps_adjoin(at);
+    for (const int64_t end = place + count; place < end; place++, row += it->k * size) {
+        for (int64_t w = 0, taps; w < width; w += taps) {
+            const int64_t source = window_source(at, 2, place, w);
+            taps = source >= 0 && adjoin ? MIN(width - w, at->x.shape[4] - source) : 1;
+            line pixels = from;
+            pixels.first += source * at->x.strides[4];
+            if (source < 0)
+                memset(row + w * tap_bytes, 0, (size_t)tap_bytes);
+            else
+                gather_channels(row + w * tap_bytes, pixels, taps * channels, size);
+        }
+    }
+}
+
+/* The windows of `count` pixels along the last axis, which share their lines of x. */
+static void gather_windows(const convolution *it, int64_t group, pixel place, int64_t count,
+                           char *row)
+{
+    const window *at = &it->at;
+    const int64_t *shape = at->filters.shape, line_bytes = shape[4] * shape[5] * it->size;
+    pixel from = {place.n};
     for (int64_t d = 0; d < shape[2]; d++) {
-        from.at[0] = window_source(at, 0, place->at[0], d);
-        for (int64_t h = 0; h < shape[3]; h++) {
-            from.at[1] = window_source(at, 1, place->at[1], h);
-            for (int64_t w = 0, taps; w < shape[4]; w += taps, row += taps * channels * it->size) {
-                from.at[2] = window_source(at, 2, place->at[2], w);
-                const bool is_padding = (from.at[0] | from.at[1] | from.at[2]) < 0;
-                taps = is_padding ? 1 : adjoining_taps(at, w, from.at[2]);
-                if (is_padding)
-                    memset(row, 0, (size_t)(channels * it->size));
-                else
-                    gather_channels(row, pixel_channels(&at->x, from, group * channels),
-                                    taps * channels, it->size);
-            }
+        from.at[0] = window_source(at, 0, place.at[0], d);
+        for (int64_t h = 0; h < shape[3]; h++, row += line_bytes) {
+            from.at[1] = window_source(at, 1, place.at[1], h);
+            const bool is_padding = (from.at[0] | from.at[1]) < 0;
+            if (!is_padding)
+                gather_taps(it, pixel_channels(&at->x, from, group * shape[5]), place.at[2], count,
+                            row);
+            for (int64_t i = 0; is_padding && i < count; i++)
+                memset(row + i * it->k * it->size, 0, (size_t)line_bytes);
         }
     }
 }
@@ -139,13 +157,14 @@ static ck_status convolve_slab(const convolution *it, int64_t group, char *slab,
     }
 
     const int64_t rows = *done - start;
-    pixel place = pixel_of(&at->result, start);
+    const pixel place = pixel_of(&at->result, start);
     const view a = it->is_direct ? matrix_at(pixel_channels(&at->x, place, group * it->k), rows,
                                              it->k, pitch_of(&at->x))
                                  : matrix_at((line){slab, at->x.type, 0, 1}, rows, it->k, it->k);
-    for (int64_t i = 0; !it->is_direct && it->k > 0 && i < rows; i++) {
-        gather_window(it, group, &place, slab + i * it->k * it->size);
-        pixel_advance(&at->result, &place);
+    for (int64_t i = 0, count; !it->is_direct && it->k > 0 && i < rows; i += count) {
+        const pixel next = pixel_of(&at->result, start + i);
+        count = MIN(MIN(rows - i, at->result.shape[4] - next.at[2]), GATHERED_TOGETHER);
+        gather_windows(it, group, next, count, slab + i * it->k * it->size);
     }
     const view b =
         matrix_at(line_of(&it->filters, group * it->filters.strides[0], 1), it->k, filters, 1);
