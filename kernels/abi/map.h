@@ -53,7 +53,16 @@ enum {
 };
 
 /* How an item's elements lie in a tensor. */
-enum { ABI_MAP_STRIDED, ABI_MAP_DENSE /* and aligned */, ABI_MAP_UNIFORM /* they are one */ };
+enum {
+    ABI_MAP_STRIDED,
+    ABI_MAP_DENSE,   /* and aligned */
+    ABI_MAP_UNIFORM, /* they are one */
+    ABI_MAP_TURNED   /* in a square, whose columns are dense */
+};
+
+/* A *square* is as many items as each has elements, all for one thread. The walk's axis of this
+ * number has one place, and its strides lead from item to item, or from column to column. */
+#define ABI_MAP_SQUARE_AXIS 1
 
 typedef struct abi_map_node {
     unsigned char function, type, computes; /* see ir_typing */

@@ -60,9 +60,16 @@ template <class Config> struct map_item {
         const unsigned left = part.row_length() - place.index[0];
         count = is_dense ? arch::least<unsigned>(left, width) : part.row_of(left - 1) + 1;
     }
+
+    CKD_INLINE void locate_in_square(const part_type &part, unsigned square, int at)
+    {
+        place = part.locate(square);
+        place.index[0] = 0, place.index[ABI_MAP_SQUARE_AXIS] = at;
+        apart = 1, count = width;
+    }
 };
 
-// What a thread holds for an item of the nodes from `Node` on.
+// What a thread holds for its items, of the nodes from `Node` on.
 template <class Config, int Node = 0, bool = (Node < Config::form().count)> struct map_nodes {
     using item_type = map_item<Config>;
     using part_type = typename item_type::part_type;
@@ -75,36 +82,39 @@ template <class Config, int Node = 0, bool = (Node < Config::form().count)> stru
         function == ABI_FN_OPERAND ? Config::form().layouts[a] : ABI_MAP_UNIFORM;
     using packet = arch::packet<type, layout == ABI_MAP_UNIFORM ? 1 : Config::width>;
 
-    packet elements;
-    abi_address index;
+    static constexpr bool is_dense = layout == ABI_MAP_DENSE || layout == ABI_MAP_TURNED;
+
+    packet elements[Config::items];
+    abi_address index[Config::items];
     unsigned step;
     map_nodes<Config, Node + 1> later;
 
-    CKD_INLINE void load(const part_type &part, const item_type &item)
+    CKD_INLINE void load(const part_type &part, const item_type &item, int at)
     {
         if constexpr (function == ABI_FN_OPERAND || function == ABI_FN_INDEX) {
-            index = part.address(a, item.place);
-            step = layout == ABI_MAP_DENSE ? packet::size : part.stride(a) * item.apart;
+            index[at] = part.address(a, item.place);
+            step = is_dense ? packet::size : part.stride(a) * item.apart;
         }
         if constexpr (function == ABI_FN_OPERAND) {
-            if (layout == ABI_MAP_UNIFORM ||
-                (layout == ABI_MAP_DENSE && item.count == Config::width))
-                elements = packet::load(index);
+            if (layout == ABI_MAP_UNIFORM || (is_dense && item.count == Config::width))
+                elements[at] = packet::load(index[at]);
             else
-                elements = packet::gather(index, step, item.count);
+                elements[at] = packet::gather(index[at], step, item.count);
         }
-        later.load(part, item);
+        later.load(part, item, at);
     }
 
-    CKD_INLINE void evaluate(const abi_map &args, int i, tile::node_value *values) const
+    CKD_INLINE void evaluate(const abi_map &args, int at, int i, tile::node_value *values) const
     {
         if constexpr (function == ABI_FN_OPERAND) {
             values[Node] =
-                tile::from_element(type, elements.get(layout == ABI_MAP_UNIFORM ? 0 : i));
+                tile::from_element(type, layout == ABI_MAP_TURNED
+                                             ? elements[i].get(at)
+                                             : elements[at].get(layout == ABI_MAP_UNIFORM ? 0 : i));
         } else if constexpr (function == ABI_FN_CONSTANT) {
             values[Node] = args.constants[Node];
         } else if constexpr (function == ABI_FN_INDEX) {
-            values[Node] = index + i * step;
+            values[Node] = index[at] + i * step;
         } else {
             constexpr int a_type = Config::form().nodes[a].type,
                           b_type = Config::form().nodes[b].type,
@@ -112,7 +122,7 @@ template <class Config, int Node = 0, bool = (Node < Config::form().count)> stru
             values[Node] = tile::evaluate(function, computes, a_type, values[a], b_type, values[b],
                                           c_type, values[c]);
         }
-        later.evaluate(args, i, values);
+        later.evaluate(args, at, i, values);
     }
 };
 
@@ -123,7 +133,7 @@ template <class Config, int Node> struct map_nodes<Config, Node, false> {
 
 template <class Config>
 CKD_INLINE void finish_item(const abi_map &args, const tile::walk_part<Config::rank> &part,
-                            const map_item<Config> &item, const map_nodes<Config> &nodes)
+                            const map_item<Config> &item, const map_nodes<Config> &nodes, int at)
 {
     constexpr int count = Config::form().count, type = Config::form().result,
                   last_type = Config::form().nodes[count - 1].type;
@@ -134,7 +144,7 @@ CKD_INLINE void finish_item(const abi_map &args, const tile::walk_part<Config::r
     CKD_UNROLL
     for (int i = 0; i < Config::width; ++i) {
         tile::node_value values[count];
-        nodes.evaluate(args, i, values);
+        nodes.evaluate(args, at, i, values);
         if constexpr (is_single)
             singles[i] = arch::decode<float>(ABI_F32, values[count - 1]);
         else
@@ -154,20 +164,28 @@ CKD_INLINE void finish_item(const abi_map &args, const tile::walk_part<Config::r
 template <class Config> CKD_INLINE void compiled_map(const abi_map &args, unsigned block)
 {
     const tile::walk_part<Config::rank> part(args.walk, block);
-    const unsigned first = part.block * Config::threads * Config::items + arch::thread_index();
+    constexpr int places = Config::is_square ? 1 : Config::items; // in the walk, for each thread
+    const auto number = [&](int i) {
+        return (part.block * places + i % places) * Config::threads + arch::thread_index();
+    };
     map_item<Config> items[Config::items];
-    map_nodes<Config> nodes[Config::items];
+    map_nodes<Config> nodes;
     CKD_UNROLL
-    for (int i = 0; i < Config::items; ++i)
-        items[i].locate(part, arch::least(first + i * Config::threads, part.items() - 1));
+    for (int i = 0; i < Config::items; ++i) {
+        const unsigned within = arch::least<unsigned>(number(i), part.items() - 1);
+        if constexpr (Config::is_square)
+            items[i].locate_in_square(part, within, i);
+        else
+            items[i].locate(part, within);
+    }
     arch::await_previous_kernel();
     CKD_UNROLL
     for (int i = 0; i < Config::items; ++i)
-        nodes[i].load(part, items[i]);
+        nodes.load(part, items[i], i);
     CKD_UNROLL
     for (int i = 0; i < Config::items; ++i)
-        if (first + i * Config::threads < part.items())
-            finish_item(args, part, items[i], nodes[i]);
+        if (number(i) < part.items())
+            finish_item(args, part, items[i], nodes, i);
 }
 
 template <class Config> CKD_INLINE void map(const abi_map &args)

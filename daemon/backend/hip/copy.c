@@ -1,12 +1,15 @@
 #include "daemon/backend/hip/copy.h"
 
 #include "daemon/backend/hip/family.h"
+#include "daemon/backend/hip/ops/map.h"
 #include "daemon/backend/hip/ops/transpose.h"
 #include "proto/error.h"
+#include "proto/ir/tensor.h"
 
 #include <sys/param.h>
 
 #define BLOCKS_PER_PROCESSOR 64 /* past which threads take several items */
+#define LEAST_MAPPED_BYTES (4 << 20)
 
 typedef struct axis {
     int64_t length, from, to; /* strides in elements */
@@ -140,8 +143,21 @@ void copy_nothing(queue *launches, const kernel *code)
     add_part(launches, code, (abi_copy_part){0}, 1);
 }
 
+/* A map's kernel finds a row faster, since it knows the rank and never divides. */
+static bool is_worth_mapping(const view *from, const view *to)
+{
+    return from->residence != RESIDES_HOST && to->residence != RESIDES_HOST &&
+           tensor_elements(to->rank, to->shape) * ck_type_size(to->type) >= LEAST_MAPPED_BYTES &&
+           simplified(from, to).rank > 1;
+}
+
 ck_status copy_views(stage *on, const view *from, const view *to, uint32_t count, ck_error *err)
 {
+    bool done = false;
+    if (count == 1 && is_worth_mapping(from, to))
+        CK_TRY(map_copy(on, *from, *to, &done, err));
+    if (done)
+        return CK_OK;
     const kernel *tiled = transpose_kernel(on, from, to, count);
     return tiled ? transpose_launch(on, tiled, from, to, count, err)
                  : copy_launch(on->queue, on->copy, from, to, count, false, err);

@@ -77,12 +77,27 @@ static void lay_out(map_detail *detail, const survey *tensors, uint32_t count, b
     detail->items = moving <= 2 && detail->width <= 8 ? 2 : 1;
 }
 
-kernel_spec map_spec(const step *work)
+/* Marks the turned tensors, unless one of them, or the result, has turned out not to be aligned. */
+static void lay_out_squares(map_detail *detail, unsigned turned)
+{
+    unsigned char *layouts = detail->form.layouts;
+    detail->items = detail->width;
+    detail->is_square = layouts[0] == ABI_MAP_DENSE;
+    for (unsigned i = 0; i < ABI_WALK_TENSORS; i++) {
+        if (!(turned >> i & 1))
+            continue;
+        detail->is_square &= layouts[i] == ABI_MAP_DENSE;
+        layouts[i] = ABI_MAP_TURNED;
+    }
+}
+
+static kernel_spec spec_of(const step *work, bool tries_squares)
 {
     map_detail detail = {0};
     survey tensors[LOOPS_MAX_TENSORS] = {{ck_type_size(work->result.parts->type)}};
     uint8_t numbers[CK_MAP_NODES] = {0};
     bool keeps_alignment = true;
+    unsigned turned = 0;
     loops nest;
     nest.tensors = 0;
     for (uint32_t part = 0; part < work->result.count; part++) {
@@ -91,6 +106,7 @@ kernel_spec map_spec(const step *work)
         loops_of_map(&nest, work, part, numbers);
         if (!detail.rank)
             describe(&detail.form, work, numbers);
+        turned = tries_squares ? map_cut_squares(&nest, &detail.form) : 0;
         for (unsigned i = 0; i < detail.form.count; i++)
             if (detail.form.nodes[i].function == CK_FN_OPERAND)
                 tensors[numbers[i]].element_bytes = ck_type_size(detail.form.nodes[i].type);
@@ -103,12 +119,26 @@ kernel_spec map_spec(const step *work)
         keeps_alignment &= walk_keeps_alignment(&nest);
     }
     lay_out(&detail, tensors, nest.tensors, keeps_alignment);
+    if (turned)
+        lay_out_squares(&detail, turned);
+    const int light = turned ? 4 : 8;
     kernel_spec spec = {.kind = SPEC_MAP,
                         .threads = THREADS,
                         .lds_bytes = ABI_CHUNK_BYTES,
-                        .tile.resident = nest.tensors <= 3 ? 8 : 2};
+                        .tile.resident = nest.tensors <= 3 ? light : 2};
     memcpy(spec.detail, &detail, sizeof detail);
     return spec;
+}
+
+kernel_spec map_spec(const step *work)
+{
+    return spec_of(work, false);
+}
+
+bool map_square_spec(const step *work, kernel_spec *out)
+{
+    *out = spec_of(work, true);
+    return map_detail_of(out).is_square;
 }
 
 static uint64_t constant_bits(const ck_map_node *node)
@@ -130,7 +160,8 @@ ck_status map_launch(stage *on, const kernel *code, const step *work, ck_error *
                      &args.walk,
                      .rank = detail.rank,
                      .width = MAX(detail.width, 1),
-                     .items_per_cluster = (uint32_t)code->spec.threads * MAX(detail.items, 1)};
+                     .items_per_cluster = (uint32_t)code->spec.threads *
+                                          (detail.is_square ? 1 : MAX(detail.items, 1))};
     if (!detail.rank) {
         const kernel_spec like = map_spec(work);
         args.form = map_detail_of(&like).form;
@@ -142,14 +173,16 @@ ck_status map_launch(stage *on, const kernel *code, const step *work, ck_error *
         loops nest;
         uint8_t numbers[CK_MAP_NODES] = {0};
         loops_of_map(&nest, work, part, numbers);
+        if (detail.is_square)
+            map_cut_squares(&nest, &detail.form);
         CK_TRY(walk_add(&launches, &nest, NULL, err));
     }
     return walk_finish(&launches, err);
 }
 
-static ck_status choose_and_launch(stage *on, const step *work, ck_error *err)
+static ck_status launch_best(stage *on, kernel_spec wanted, const step *work, ck_error *err)
 {
-    const kernel_spec wanted = map_spec(work), general = map_general_spec();
+    const kernel_spec general = map_general_spec();
     const kernel *code = stage_specialised(on, &wanted);
     if (!code)
         CK_TRY(stage_general(on, &general, &code, err));
@@ -175,20 +208,34 @@ static bool is_transposed(stage *on, const view *given, const view *result, view
     return is_whole && transpose_kernel(on, given, like, 1);
 }
 
-/* Copies operands that are transposed, and small ones in host memory, which a large result would
- * read over and over. */
+static ck_status run_transposed(stage *on, const step *work, ck_error *err)
+{
+    kernel_spec spec;
+    if (map_square_spec(work, &spec))
+        return launch_best(on, spec, work, err);
+    view turned[IR_MAX_OPERANDS];
+    step moved = *work;
+    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++) {
+        const view *given = work->operands[i].parts;
+        view like;
+        if (!work->operands[i].count || !is_transposed(on, given, work->result.parts, &like))
+            continue;
+        CK_TRY(stage_mirror(on, &like, &turned[i], err));
+        CK_TRY(stage_copy(on, given, &turned[i], err));
+        moved.operands[i].parts = &turned[i];
+    }
+    return launch_best(on, map_spec(&moved), &moved, err);
+}
+
+/* Copies small operands in host memory, which a large result would read over and over. */
 static ck_status run_part(stage *on, const step *work, ck_error *err)
 {
+    if (!is_large(work->result.parts))
+        return launch_best(on, map_spec(work), work, err);
     view near[IR_MAX_OPERANDS];
     step moved = *work;
-    for (unsigned i = 0; i < IR_MAX_OPERANDS && is_large(work->result.parts); i++) {
+    for (unsigned i = 0; i < IR_MAX_OPERANDS; i++) {
         const view *far = work->operands[i].parts;
-        view like;
-        if (work->operands[i].count && is_transposed(on, far, work->result.parts, &like)) {
-            CK_TRY(stage_mirror(on, &like, &near[i], err));
-            CK_TRY(stage_copy(on, far, &near[i], err));
-            moved.operands[i].parts = &near[i];
-        }
         if (!work->operands[i].count || far->residence != RESIDES_HOST)
             continue;
         const view distinct = view_distinct(far);
@@ -196,23 +243,51 @@ static ck_status run_part(stage *on, const step *work, ck_error *err)
         CK_TRY(stage_copy(on, &distinct, &near[i], err));
         moved.operands[i].parts = &near[i];
     }
-    return choose_and_launch(on, &moved, err);
+    return run_transposed(on, &moved, err);
+}
+
+/* For a step of one part. */
+static bool needs_own_launch(stage *on, const step *work)
+{
+    kernel_spec spec;
+    if (!is_large(work->result.parts))
+        return false;
+    if (map_square_spec(work, &spec))
+        return true;
+    for (const operand *each = work->operands; each < work->operands + IR_MAX_OPERANDS; each++) {
+        view like;
+        if (each->count && (each->parts->residence == RESIDES_HOST ||
+                            is_transposed(on, each->parts, work->result.parts, &like)))
+            return true;
+    }
+    return false;
 }
 
 static ck_status run(stage *on, const step *work, ck_error *err)
 {
     for (uint32_t part = 0; part < work->result.count; part++) {
-        const view *result = &work->result.parts[part];
-        for (unsigned i = 0; i < IR_MAX_OPERANDS && is_large(result); i++) {
-            if (!work->operands[i].count)
-                continue;
-            const view *given = operand_part(&work->operands[i], part);
-            view like;
-            if (given->residence == RESIDES_HOST || is_transposed(on, given, result, &like))
-                return stage_each_part(on, work, run_part, err);
-        }
+        const step one = step_parts(work, part, 1);
+        if (needs_own_launch(on, &one))
+            return stage_each_part(on, work, run_part, err);
     }
-    return choose_and_launch(on, work, err);
+    return launch_best(on, map_spec(work), work, err);
+}
+
+ck_status map_copy(stage *on, view from, view to, bool *done, ck_error *err)
+{
+    static const ck_type bits[] = {[1] = CK_U8, [2] = CK_U16, [4] = CK_U32, [8] = CK_U64};
+    from.type = to.type = bits[ck_type_size(to.type)];
+    ir_op op = {.kind = CK_OP_MAP, .type = to.type};
+    ck_map_operand(&op.with.map, 0);
+    const step work = {&op, .operands = {{&from, 1}}, .result = {&to, 1}};
+    const kernel_spec spec = map_spec(&work);
+    const kernel *code =
+        map_detail_of(&spec).form.layouts[1] == ABI_MAP_DENSE ? stage_specialised(on, &spec) : NULL;
+    *done = code;
+    const char *const before = on->kernel;
+    CK_TRY(code ? map_launch(on, code, &work, err) : CK_OK);
+    on->kernel = before ? before : on->kernel;
+    return CK_OK;
 }
 
 static size_t list_general(const target *arch, const ir_op *op,

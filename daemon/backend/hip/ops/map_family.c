@@ -24,7 +24,10 @@ static void name(const kernel_spec *spec, FILE *out)
         }
     }
     fprintf(out, "_rank%d_%s%d", detail.rank,
-            detail.form.layouts[0] == ABI_MAP_DENSE ? "dense" : "spread", detail.width);
+            detail.is_square                          ? "square"
+            : detail.form.layouts[0] == ABI_MAP_DENSE ? "dense"
+                                                      : "spread",
+            detail.width);
 }
 
 static void configure(const kernel_spec *spec, FILE *out)
@@ -36,6 +39,7 @@ static void configure(const kernel_spec *spec, FILE *out)
         return;
     source_constant(out, "width", detail.width);
     source_constant(out, "items", detail.items);
+    source_constant(out, "is_square", detail.is_square);
     fprintf(out, "    static CKD_INLINE constexpr abi_map_form form() { return {%d, %d, {\n",
             detail.form.count, detail.form.result);
     for (const abi_map_node *node = detail.form.nodes; node < detail.form.nodes + detail.form.count;
@@ -86,6 +90,23 @@ static kernel_spec sample(ck_type from, ck_type to, ck_function unary, ck_functi
     return map_spec(&made.work);
 }
 
+/* a + b.T */
+static kernel_spec square_sample(void)
+{
+    example made;
+    view matrix = {.type = CK_F16, .rank = 2, .shape = {8, 8}, .strides = {8, 1}};
+    begin_example(&made, matrix);
+    add_operand(&made, 0, matrix);
+    matrix.strides[0] = 1, matrix.strides[1] = 8;
+    add_operand(&made, 1, matrix);
+    ck_map_attributes *map = &made.op.with.map;
+    const int first = ck_map_operand(map, 0);
+    ck_map_append(map, CK_FN_ADD, first, ck_map_operand(map, 1), 0);
+    kernel_spec spec;
+    map_square_spec(&made.work, &spec);
+    return spec;
+}
+
 static size_t samples(const target *arch, kernel_spec out[FAMILY_MAX_SAMPLES])
 {
     (void)arch;
@@ -93,7 +114,8 @@ static size_t samples(const target *arch, kernel_spec out[FAMILY_MAX_SAMPLES])
     out[1] = sample(CK_BF16, CK_BF16, CK_FN_SILU, CK_FN_MULTIPLY, 64);
     out[2] = sample(CK_F32, CK_E4M3, CK_FN_SIN, CK_FN_POWER, 63);
     out[3] = sample(CK_I64, CK_BOOL, CK_FN_ABS, CK_FN_MODULO, 64);
-    return 4;
+    out[4] = square_sample();
+    return 5;
 }
 
 static ck_status run_example(stage *on, const step *work, ck_error *err)
@@ -122,8 +144,9 @@ static ck_status check(trial *data, const kernel *code, ck_error *err)
         detail.rank = 2;
     }
     /* Only rows that end the tensor can end inside an item, if the next is to be aligned. */
-    const int64_t shape[CK_MAX_RANK] = {
-        1, 1, 1, 1, 1, 1, detail.rank > 1 ? 3 : 1, detail.rank > 1 ? 400 : 1203};
+    const int64_t rows = detail.is_square ? 24 : detail.rank > 1 ? 3 : 1;
+    const int64_t shape[CK_MAX_RANK] = {1, 1, 1, 1, 1, 1, rows, rows > 1 ? 400 : 1203};
+    static const uint8_t by_columns[CK_MAX_RANK] = {0, 1, 2, 3, 4, 5, 7, 6};
     const int64_t column[] = {shape[CK_MAX_RANK - 2], 1};
     example made;
     begin_example(&made, trial_tensor(data, detail.form.result, CK_MAX_RANK, shape, NULL));
@@ -137,10 +160,12 @@ static ck_status check(trial *data, const kernel *code, ck_error *err)
         ck_map_node *node = &map->nodes[map->count];
         *node = (ck_map_node){from->function, from->type, from->a, from->b, from->c};
         if (from->function == CK_FN_OPERAND && !own[from->a]) {
+            const int layout = detail.form.layouts[from->a];
             add_operand(&made, operands,
-                        detail.form.layouts[from->a] == ABI_MAP_UNIFORM
+                        layout == ABI_MAP_UNIFORM
                             ? trial_tensor(data, from->type, 2, column, NULL)
-                            : trial_tensor(data, from->type, CK_MAX_RANK, shape, NULL));
+                            : trial_tensor(data, from->type, CK_MAX_RANK, shape,
+                                           layout == ABI_MAP_TURNED ? by_columns : NULL));
             own[from->a] = ++operands;
         }
         if (from->function == CK_FN_INDEX && !own[from->a])
