@@ -187,6 +187,17 @@ def test_norms(ck, dtype):
     near(ck.batch_norm(x, mean, variance, scale, bias, epsilon=0.5), want, dtype)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("groups", [1, 4, 12])
+def test_a_group_norm_with_its_channels_last(ck, dtype, groups):
+    x, residual = noise(2, 2, 19, 23, 12, dtype=dtype).transpose(0, 1, 4, 2, 3)
+    scale = noise(12, dtype=dtype)
+    total = (x.astype("float64") + residual).reshape(2, groups, -1)
+    want = normalised(total, -1).reshape(x.shape) * scale[:, None, None]
+    for other in residual, residual.copy():
+        near(ck.group_norm(x, groups, scale, residual=other, out=np.empty_like(x)), want, dtype)
+
+
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_gather(ck, axis):
     x = noise(5, 4, 6)

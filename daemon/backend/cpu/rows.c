@@ -12,10 +12,13 @@
 #include <sys/param.h>
 
 #define ELEMENT_COST 16 /* in multiply-adds */
+#define FEW_ABREAST 64  /* elements that lie together, below which finding them costs the most */
 
 typedef struct rows_job {
     rows problem;
     loops across, along;
+    int abreast; /* 1, unless a row is a few long columns, as a group of channels that lie last is
+                  */
 } rows_job;
 
 /* Of some of a row: the mean and the sum of squares, or the largest and the sum of exponentials.
@@ -52,6 +55,30 @@ static void add_squares(summary *row, const values *x, ck_type type, int count, 
     row->count += count;
 }
 
+/* For these two, `all` has the row's address, and the count of elements to load from `first` on. */
+static void load_pieces(const rows_job *job, int tensor, values_run all, int64_t first, values *to)
+{
+    const int64_t length = job->along.axes[0].length;
+    values_run run = all;
+    for (int at = 0; at < all.count; at += run.count) {
+        uint64_t offsets[ROWS_TENSORS];
+        loops_locate(&job->along, first + at, offsets);
+        run.address = all.address + offsets[tensor];
+        run.count = (int)MIN(all.count - at, length - (first + at) % length);
+        values_load(to, at, run);
+    }
+}
+
+/* Out of order, which a summary does not mind. */
+static void load_columns(const rows_job *job, int tensor, values_run all, int64_t first, values *to)
+{
+    const int64_t down = job->along.axes[1].strides[tensor];
+    values_run run = {all.address + (uint64_t)(first / job->abreast * down), down, all.type,
+                      all.count / job->abreast};
+    for (int at = 0; at < all.count; at += run.count, run.address += (uint64_t)all.stride)
+        values_load(to, at, run);
+}
+
 /* Some of x or of the residual as `as`, for the row whose tensors begin at `starts`. */
 static const values *block_of(const rows_job *job, int tensor, const uint64_t *starts,
                               int64_t first, int count, ck_type as, values *room)
@@ -64,13 +91,10 @@ static const values *block_of(const rows_job *job, int tensor, const uint64_t *s
         return values_of(room, as, run);
     }
     values narrow, *loaded = as == CK_F64 && run.type != CK_F64 ? &narrow : room;
-    for (int at = 0; at < count; at += run.count) {
-        uint64_t offsets[ROWS_TENSORS];
-        loops_locate(&job->along, first + at, offsets);
-        run.address = starts[tensor] + offsets[tensor];
-        run.count = (int)MIN(count - at, inner->length - (first + at) % inner->length);
-        values_load(loaded, at, run);
-    }
+    if (job->abreast > 1)
+        load_columns(job, tensor, run, first, loaded);
+    else
+        load_pieces(job, tensor, run, first, loaded);
     values_convert(room, as, loaded, run.type, count);
     return room;
 }
@@ -81,13 +105,14 @@ static void summarise_rows(void *context, share part)
     const rows_kind kind = job->problem.kind;
     const bool is_softmax = kind == ROWS_SOFTMAX || kind == ROWS_LOG_SOFTMAX;
     const ck_type type = job->problem.tensors[ROWS_CENTRE].type;
-    const int64_t length = loops_elements(&job->along);
+    const int64_t length = loops_elements(&job->along),
+                  most = VALUES_COUNT - VALUES_COUNT % job->abreast;
     for (uint64_t index = part.first; index < part.end; index++) {
         uint64_t at[ROWS_TENSORS];
         loops_locate(&job->across, (int64_t)index, at);
         summary row = {.centre = is_softmax ? -INFINITY : 0, .sum = -(kind == ROWS_LOG_SOFTMAX)};
-        for (int64_t first = 0; first < length; first += VALUES_COUNT) {
-            const int count = (int)MIN(length - first, VALUES_COUNT);
+        for (int64_t first = 0; first < length; first += most) {
+            const int count = (int)MIN(length - first, most);
             values rooms[3];
             const values *x = block_of(job, ROWS_X, at, first, count, type, &rooms[0]);
             if (job->problem.tensors[ROWS_RESIDUAL].type) {
@@ -115,6 +140,25 @@ static ck_status run_map(void *context, const step *map, ck_error *err)
     return cpu_map_step(map, err);
 }
 
+/* Gives each column a copy of its row's statistics, so that the map can go on from row to row. */
+static ck_status finish_by_columns(const rows_job *job, ck_error *err)
+{
+    rows columns = job->problem;
+    const view *x = &columns.tensors[ROWS_X];
+    for (uint32_t axis = 0; axis < x->rank; axis++)
+        if (x->shape[axis] == job->abreast && x->strides[axis] == 1)
+            columns.covered &= ~(1u << axis);
+    void *statistics = malloc(rows_statistics_bytes(&columns));
+    if (!statistics)
+        return fail_no_host_memory(err);
+    rows_place_statistics(&columns, (uintptr_t)statistics);
+    for (int i = ROWS_CENTRE; i <= ROWS_FACTOR; i++)
+        cpu_copy(&job->problem.tensors[i], &columns.tensors[i]);
+    const ck_status status = rows_finish(&columns, run_map, NULL, err);
+    free(statistics);
+    return status;
+}
+
 ck_status cpu_rows(const step *work, ck_error *err)
 {
     if (view_is_empty(work->result.parts))
@@ -128,6 +172,10 @@ ck_status cpu_rows(const step *work, ck_error *err)
 
     rows_loops(&job.problem, true, ROWS_RESIDUAL + 1, &job.along);
     memset(job.along.addresses, 0, sizeof job.along.addresses);
+    const loops_axis *axes = job.along.axes;
+    const bool has_columns =
+        job.along.rank == 2 && axes[0].length < MIN(FEW_ABREAST, axes[1].length);
+    job.abreast = has_columns ? (int)axes[0].length : 1;
     void *statistics = malloc(rows_statistics_bytes(&job.problem));
     if (!statistics)
         return fail_no_host_memory(err);
@@ -135,7 +183,8 @@ ck_status cpu_rows(const step *work, ck_error *err)
     rows_loops(&job.problem, false, ROWS_TENSORS, &job.across);
     spread_loop(summarise_rows, &job, (uint64_t)loops_elements(&job.across),
                 ELEMENT_COST * (uint64_t)loops_elements(&job.along));
-    const ck_status status = rows_finish(&job.problem, run_map, NULL, err);
+    const ck_status status =
+        has_columns ? finish_by_columns(&job, err) : rows_finish(&job.problem, run_map, NULL, err);
     free(statistics);
     return status;
 }
