@@ -198,6 +198,17 @@ def test_a_group_norm_with_its_channels_last(ck, dtype, groups):
         near(ck.group_norm(x, groups, scale, residual=other, out=np.empty_like(x)), want, dtype)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32"])
+@pytest.mark.parametrize("length", [1, 3, 19, 200, 700])
+def test_a_map_over_short_rows_that_broadcast(ck, dtype, length):
+    x = whole(3, 211, length + 2, dtype=dtype)
+    dense = x[..., :length].copy()
+    others = dense, dense[:, :1], dense[0, :, :1], ck.array(x)[..., 1:-1]
+    for other, out in itertools.product(others, [ck.array(dense), ck.array(x)[..., 2:]]):
+        ck.map(lambda a, b: a * b + fn.index(-1), dense, other, out=out)
+        check(out, dense * other + np.arange(length), dtype)
+
+
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_gather(ck, axis):
     x = noise(5, 4, 6)

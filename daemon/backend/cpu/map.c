@@ -7,8 +7,7 @@
 
 #include <sys/param.h>
 
-#define NODE_COST 2  /* in multiply-adds */
-#define LONG_ROW 128 /* which is worth blocks of its own */
+#define NODE_COST 2 /* in multiply-adds */
 
 typedef struct map_job {
     const ck_map_attributes *map;
@@ -39,36 +38,102 @@ static void fill(values *to, const ck_map_node *constant, int count)
     }
 }
 
+/* Some of a block: part of a row, or whole rows that follow one another along the second axis. */
+typedef struct patch {
+    const uint64_t *addresses;
+    int at, length, rows;
+} patch;
+
 static inline values_run run_of(const map_job *job, const uint64_t *addresses, int tensor,
                                 ck_type type, int count)
 {
     return (values_run){addresses[tensor], job->nest.axes[0].strides[tensor], type, count};
 }
 
-/* Loads a block's operands and indices, or stores its `result`. A block may span several rows. */
+static inline int64_t pitch_of(const map_job *job, int tensor)
+{
+    return job->nest.axes[1].strides[tensor];
+}
+
+/* The patch as one row, if that is how it lies in the tensor. */
+static inline patch joined(const map_job *job, patch part, int tensor)
+{
+    if (part.rows > 1 && pitch_of(job, tensor) == job->nest.axes[0].strides[tensor] * part.length)
+        return (patch){part.addresses, part.at, part.length * part.rows, 1};
+    return part;
+}
+
+static void repeat_first_row(values *to, patch part, ck_type type)
+{
+    const size_t size = number_is_float(type) && type != CK_F64 ? sizeof(float) : sizeof(double);
+    char *first = (char *)to + (size_t)part.at * size;
+    const size_t row = (size_t)part.length * size, all = (size_t)part.rows * row;
+    for (size_t done = row; done < all; done *= 2)
+        memcpy(first + done, first, MIN(done, all - done));
+}
+
+static void load_node(const map_job *job, block *self, int64_t n, patch part)
+{
+    const int tensor = job->tensors[n];
+    part = joined(job, part, tensor);
+    values_run run = run_of(job, part.addresses, tensor, job->typing.types[n], part.length);
+    const bool is_operand = job->map->nodes[n].function == CK_FN_OPERAND;
+    if (is_operand && part.length == self->count && values_in_place(run)) {
+        self->held[n] = values_in_place(run);
+        return;
+    }
+    for (int row = 0, at = part.at; row < part.rows; row++, at += part.length) {
+        if (row > 0 && !pitch_of(job, tensor)) {
+            repeat_first_row(&self->nodes[n], part, run.type);
+            return;
+        }
+        run.address += (uint64_t)(row ? pitch_of(job, tensor) : 0);
+        if (is_operand)
+            values_load(&self->nodes[n], at, run);
+        for (int i = 0; !is_operand && i < part.length; i++)
+            self->nodes[n].integers[at + i] = (int64_t)run.address + i * run.stride;
+    }
+}
+
+static void store_result(const map_job *job, const values *result, patch part)
+{
+    part = joined(job, part, 0);
+    values_run run = run_of(job, part.addresses, 0, job->result, part.length);
+    for (int row = 0; row < part.rows; row++) {
+        run.address += (uint64_t)(row ? pitch_of(job, 0) : 0);
+        values_store(run, result, part.at + row * part.length);
+    }
+}
+
+static inline patch patch_at(const map_job *job, const block *self, int at,
+                             const uint64_t *addresses)
+{
+    if (self->is_in_one_row)
+        return (patch){addresses, 0, self->count, 1};
+    const int64_t length = job->nest.axes[0].length, height = job->nest.axes[1].length;
+    const int64_t first = self->first + at, left = self->count - at;
+    if (first % length || left < length)
+        return (patch){addresses, at, (int)MIN(left, length - first % length), 1};
+    return (patch){addresses, at, (int)length,
+                   (int)MIN(left / length, height - first / length % height)};
+}
+
+/* Loads a block's operands and indices, or stores its `result`. */
 static void move(const map_job *job, block *self, const values *result)
 {
-    const int64_t row_length = job->nest.axes[0].length;
     uint64_t later[LOOPS_MAX_TENSORS];
-    for (int at = 0, length = self->count; at < self->count; at += length) {
-        const uint64_t *addresses = at ? later : self->addresses;
+    for (int at = 0; at < self->count;) {
         if (at)
             loops_locate(&job->nest, self->first + at, later);
-        if (!self->is_in_one_row)
-            length = (int)MIN(self->count - at, row_length - (self->first + at) % row_length);
+        const patch part = patch_at(job, self, at, at ? later : self->addresses);
         if (result)
-            values_store(run_of(job, addresses, 0, job->result, length), result, at);
+            store_result(job, result, part);
         for (int64_t n = 0; !result && n < job->map->count; n++) {
             const ck_function function = job->map->nodes[n].function;
-            const values_run run =
-                run_of(job, addresses, job->tensors[n], job->typing.types[n], length);
-            if (function == CK_FN_OPERAND && self->is_in_one_row && values_in_place(run))
-                self->held[n] = values_in_place(run);
-            else if (function == CK_FN_OPERAND)
-                values_load(&self->nodes[n], at, run);
-            for (int i = 0; function == CK_FN_INDEX && i < length; i++)
-                self->nodes[n].integers[at + i] = (int64_t)run.address + i * run.stride;
+            if (function == CK_FN_OPERAND || function == CK_FN_INDEX)
+                load_node(job, self, n, part);
         }
+        at += part.length * part.rows;
     }
 }
 
@@ -105,7 +170,8 @@ static values *final_place(const map_job *job, const block *self)
 {
     const int64_t last = job->last;
     values *place = values_in_place(run_of(job, self->addresses, 0, job->result, self->count));
-    bool can = self->is_in_one_row && job->typing.types[last] == job->result &&
+    const patch part = joined(job, patch_at(job, self, 0, self->addresses), 0);
+    bool can = part.length == self->count && job->typing.types[last] == job->result &&
                ck_function_arity(job->map->nodes[last].function) > 0;
     for (int64_t n = 0; n < last; n++)
         can &= self->held[n] != place;
@@ -143,9 +209,10 @@ static void map_share(void *context, share part)
                  (int)MIN(part.end - part.first, VALUES_COUNT));
     for (self.first = (int64_t)part.first; self.first < end; self.first += self.count) {
         const int64_t left_in_row = row_length - self.first % row_length;
-        self.count = (int)MIN(end - self.first, VALUES_COUNT);
-        if (row_length >= LONG_ROW)
-            self.count = (int)MIN(self.count, left_in_row);
+        const int64_t more_rows =
+            left_in_row < VALUES_COUNT ? (VALUES_COUNT - left_in_row) / row_length : 0;
+        self.count =
+            (int)MIN(MIN(end - self.first, VALUES_COUNT), left_in_row + more_rows * row_length);
         self.is_in_one_row = self.count <= left_in_row;
         map_block(job, &self);
     }
