@@ -3,5 +3,6 @@
 
 #include "daemon/backend/rows.h"
 
-/* False if the problem is of another form. It is not empty, and not a batch norm. */
-bool dense_rows_run(const rows *problem);
+/* For a problem that is not empty, and not a batch norm. */
+bool dense_rows_suit(const rows *problem);
+void dense_rows_run(const rows *problem);

@@ -6,13 +6,16 @@
 #include "daemon/backend/cpu/totals.h"
 #include "daemon/backend/cpu/values.h"
 #include "daemon/fail.h"
+#include "proto/ir/expression.h"
+#include "proto/ir/tensor.h"
 #include "proto/number.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define ELEMENT_COST 16 /* in multiply-adds */
-#define FEW_ABREAST 64  /* elements that lie together, below which finding them costs the most */
+#define ELEMENT_COST 16         /* in multiply-adds */
+#define MOST_GATHERED (1 << 26) /* elements */
+#define FEW_ABREAST 64 /* elements that lie together, below which finding them costs the most */
 
 typedef struct rows_job {
     rows problem;
@@ -140,6 +143,24 @@ static ck_status run_map(void *context, const step *map, ck_error *err)
     return cpu_map_step(map, err);
 }
 
+/* Moves a view to dense memory, which the caller frees. The axes with a bit in `inner` go inside.
+ */
+static void *give_room(view *tensor, unsigned inner)
+{
+    int64_t elements = 1;
+    for (unsigned is_inner = 2; is_inner-- > 0;) {
+        for (uint32_t axis = tensor->rank; axis-- > 0;) {
+            if ((inner >> axis & 1u) != is_inner)
+                continue;
+            tensor->strides[axis] = elements;
+            elements *= tensor->shape[axis];
+        }
+    }
+    void *room = malloc((size_t)elements * ck_type_size(tensor->type));
+    tensor->address = (uintptr_t)room;
+    return room;
+}
+
 /* Gives each column a copy of its row's statistics, so that the map can go on from row to row. */
 static ck_status finish_by_columns(const rows_job *job, ck_error *err)
 {
@@ -159,6 +180,55 @@ static ck_status finish_by_columns(const rows_job *job, ck_error *err)
     return status;
 }
 
+/* A batch norm, with a root taken once for each variance. */
+static ck_status finish_given(rows *problem, ck_error *err)
+{
+    const view variances = problem->tensors[ROWS_FACTOR];
+    const ck_type types[IR_MAX_OPERANDS] = {variances.type};
+    view *factors = &problem->tensors[ROWS_FACTOR];
+    factors->type = variances.type == CK_F64 ? CK_F64 : CK_F32;
+    void *room = give_room(factors, 0);
+    if (!room)
+        return fail_no_host_memory(err);
+    ir_op op = {.kind = CK_OP_MAP, .type = factors->type};
+    ck_map_attributes *map = &op.with.map;
+    const int epsilon = ck_map_real(map, problem->epsilon);
+    const int sum = ck_map_append(map, CK_FN_ADD, epsilon, ck_map_operand(map, 0), 0);
+    ck_map_append(map, CK_FN_RSQRT, sum, 0, 0);
+    ir_typing typing;
+    ck_status status = ir_expression_settle(map, types, &typing, err);
+    if (status == CK_OK)
+        status = cpu_map_step(&(step){&op, {{&variances, 1}}, .result = {factors, 1}}, err);
+    problem->kind = ROWS_LAYER;
+    if (status == CK_OK)
+        status = rows_finish(problem, run_map, NULL, err);
+    free(room);
+    return status;
+}
+
+/* Short rows that run across memory are worth gathering into a copy of x, and normalising there. */
+static bool run_gathered(const rows_job *job)
+{
+    const view *x = &job->problem.tensors[ROWS_X];
+    if (job->along.rank > 1 || job->along.axes[0].length > VALUES_COUNT ||
+        tensor_elements(x->rank, x->shape) > MOST_GATHERED ||
+        loops_is_dense(&job->along, ROWS_X, ck_type_size(x->type)))
+        return false;
+    rows near = job->problem;
+    view *copy = &near.tensors[ROWS_X];
+    void *room = give_room(copy, near.covered);
+    near.tensors[ROWS_RESULT] = *copy;
+    const bool suits =
+        room && job->problem.tensors[ROWS_RESULT].type == x->type && dense_rows_suit(&near);
+    if (suits) {
+        cpu_copy(x, copy);
+        dense_rows_run(&near);
+        cpu_copy(copy, &job->problem.tensors[ROWS_RESULT]);
+    }
+    free(room);
+    return suits;
+}
+
 ck_status cpu_rows(const step *work, ck_error *err)
 {
     if (view_is_empty(work->result.parts))
@@ -166,11 +236,15 @@ ck_status cpu_rows(const step *work, ck_error *err)
     rows_job job;
     rows_of(&job.problem, work, 0);
     if (job.problem.kind == ROWS_GIVEN)
-        return rows_finish(&job.problem, run_map, NULL, err);
-    if (dense_rows_run(&job.problem))
+        return finish_given(&job.problem, err);
+    if (dense_rows_suit(&job.problem)) {
+        dense_rows_run(&job.problem);
+        return CK_OK;
+    }
+    rows_loops(&job.problem, true, ROWS_RESIDUAL + 1, &job.along);
+    if (run_gathered(&job))
         return CK_OK;
 
-    rows_loops(&job.problem, true, ROWS_RESIDUAL + 1, &job.along);
     memset(job.along.addresses, 0, sizeof job.along.addresses);
     const loops_axis *axes = job.along.axes;
     const bool has_columns =
