@@ -14,14 +14,13 @@
 #include <sys/param.h>
 
 #define ELEMENT_COST 16         /* in multiply-adds */
-#define MOST_GATHERED (1 << 26) /* elements */
+#define MOST_GATHERED (1 << 21) /* elements, whose copy stays in the cache */
 #define FEW_ABREAST 64 /* elements that lie together, below which finding them costs the most */
 
 typedef struct rows_job {
     rows problem;
     loops across, along;
-    int abreast; /* 1, unless a row is a few long columns, as a group of channels that lie last is
-                  */
+    int abreast; /* a row's columns if it has a few long ones, as with channels last; else 1 */
 } rows_job;
 
 /* Of some of a row: the mean and the sum of squares, or the largest and the sum of exponentials.
@@ -210,7 +209,7 @@ static ck_status finish_given(rows *problem, ck_error *err)
 static bool run_gathered(const rows_job *job)
 {
     const view *x = &job->problem.tensors[ROWS_X];
-    if (job->along.rank > 1 || job->along.axes[0].length > VALUES_COUNT ||
+    if (x->type != CK_F32 || job->along.rank > 1 || job->along.axes[0].length > VALUES_COUNT ||
         tensor_elements(x->rank, x->shape) > MOST_GATHERED ||
         loops_is_dense(&job->along, ROWS_X, ck_type_size(x->type)))
         return false;
