@@ -228,7 +228,8 @@ race_times race_run(const algorithm *entry, int64_t length, int trials)
     race_times times = {0};
     open_heat(&self, entry, length);
     warm_up(&self, &times);
-    const int runs = (int)MAX(MIN(TRIAL_US / time_ckd(&self, 0, 16), MOST_RUNS), 10);
+    const float run_us = time_ckd(&self, 0, 16);
+    const int runs = (int)MAX(MIN(TRIAL_US / run_us, MOST_RUNS), 10);
     samples ours = {0}, theirs = {0};
     for (int trial = 0; trial < trials; trial++, race.turn += runs + 1) {
         /* A side's first run pays for the GPU's switch from the other's context. */
