@@ -1,5 +1,6 @@
-/* Arguments of the convolutions that are no GEMM, and of pooling and resizing. It follows abi.h. */
+/* Arguments of the convolutions that are no GEMM, and of pooling and resizing. */
 #pragma once
+#include "abi/lookahead.h"
 
 /* The GEMM's a is the windows of x, with the channels of one group; its layers are the groups. Its
  * d and terms have a row for each place and a column for each filter, of all the groups. */
@@ -9,9 +10,7 @@ typedef struct abi_conv {
     abi_size group_filters;
     /* b's strides: between groups, a group's filters, taps on each axis, and channels. */
     abi_size group_pitch, filter_pitch, tap_pitch[ABI_SPACE], channel_pitch;
-    /* Of a depthwise kernel's x, if it is dense: its bytes, and those that a block takes in a
-     * round. Both are whole chunks. */
-    abi_size x_bytes, round_bytes;
+    abi_lookahead ahead; /* of a depthwise kernel's x: a stretch for each block and round */
 } abi_conv;
 
 /* For the depthwise and stem kernels, whose offsets within a tile have 32 bits. */

@@ -1,5 +1,6 @@
 /* Softmax and the norms. */
 #pragma once
+#include "abi/lookahead.h"
 #include "abi/walk.h"
 
 enum { ABI_ROWS_SOFTMAX, ABI_ROWS_LOG_SOFTMAX, ABI_ROWS_LAYER, ABI_ROWS_RMS };
@@ -23,6 +24,7 @@ enum { ABI_ROWS_LENGTH, ABI_ROWS_CHANNEL, ABI_ROWS_WORDS = ABI_ROWS_CHANNEL + 2 
 typedef struct abi_rows {
     float epsilon;
     int has_constant_weights; /* the scale and bias may be read before the previous kernel ends */
+    abi_lookahead ahead;      /* of x, so that memory stays busy while blocks merge their sums */
     abi_walk walk;
     abi_signal signal;
 } abi_rows;

@@ -6,6 +6,7 @@
 #include "abi/image.h"
 #include "arch/lane.h"
 #include "tile/columns.h"
+#include "tile/lookahead.h"
 #include "tile/signal.h"
 #include "tile/windows.h"
 
@@ -150,19 +151,20 @@ template <class Cfg> class depthwise_slice
 template <class Cfg> CKD_INLINE void depthwise(const abi_conv &args)
 {
     const abi_schedule &plan = args.gemm.schedule;
+    // With strides or more taps, fetching the later rounds early only slows them.
+    constexpr bool keeps_ahead =
+        Cfg::window_rows * Cfg::window_cols <= 9 && Cfg::row_stride * Cfg::col_stride == 1;
     tile::run_block<Cfg::threads>(args.gemm.signal, [&](unsigned worker) {
-        // Patches are taken in the order in which x lies. So the blocks can fetch the first round
-        // between them in long stretches, whichever will read each. Later rounds gain nothing.
-        const abi_size first = worker * args.round_bytes;
-        if (arch::thread_index() == 0 && first < args.x_bytes)
-            arch::prefetch(arch::at<const char>(args.gemm.a.address) + first,
-                           arch::least(args.round_bytes, args.x_bytes - first));
+        abi_size stretch = worker;
+        tile::look_ahead(args.ahead, stretch);
         const depthwise_slice<Cfg> slice(args,
                                          tile::peel(worker, plan.layers) * ABI_DEPTHWISE_CHANNELS);
         tile::await_around(args.has_constant_weights, [&] { slice.stage_weights(); });
         arch::barrier();
         CKD_NO_UNROLL
         for (unsigned round = worker; round < plan.steps; round += plan.workers) {
+            if constexpr (keeps_ahead)
+                tile::look_ahead(args.ahead, stretch += plan.workers * plan.layers);
             slice.compute(round);
             // This keeps the compiler from holding all the weights in registers.
             arch::wave_barrier();

@@ -2,6 +2,7 @@
 // cluster of blocks. Each element is read once.
 #pragma once
 #include "arch/packet.h"
+#include "tile/lookahead.h"
 #include "tile/row_team.h"
 #include "tile/signal.h"
 #include "tile/walk.h"
@@ -38,17 +39,21 @@ template <class Config> class held_row
 
     template <int Tensor> CKD_INLINE abi_address address(int i) const
     {
-        const int index = by_channel<Tensor>
-                              ? tile::quotient(column(i), part.own_word(ABI_ROWS_CHANNEL),
-                                               part.own_word(ABI_ROWS_CHANNEL + 1))
-                              : column(i);
+        const int index =
+            by_channel<Tensor>
+                ? tile::quotient(
+                      arch::least<unsigned>(column(i), part.own_word(ABI_ROWS_LENGTH) - 1),
+                      part.own_word(ABI_ROWS_CHANNEL), part.own_word(ABI_ROWS_CHANNEL + 1))
+                : column(i);
         return part.address(Tensor, place) + abi_size(index) * packet<Tensor>::size;
     }
 
+    // Past the row it takes the last channel's weights: a branch would repeat the addressing.
     template <int Tensor> CKD_INLINE packet<Tensor> load(int i) const
     {
-        return type<Tensor> && column(i) < length ? packet<Tensor>::load(address<Tensor>(i))
-                                                  : packet<Tensor>{};
+        return type<Tensor> && (by_channel<Tensor> || column(i) < length)
+                   ? packet<Tensor>::load(address<Tensor>(i))
+                   : packet<Tensor>{};
     }
 
     // Only a softmax has packets that are partly outside the row.
@@ -152,14 +157,17 @@ template <class Config> class held_row
         for (int i = 0; i < packets; ++i) {
             if (!Config::hurries)
                 load_weights(i);
+            constexpr bool scales_factor = Config::by_channel && type<ABI_ROWS_SCALE>;
+            const float own_factor =
+                scales_factor ? factor * scales[i].template value<float>(0) : factor;
             CKD_UNROLL
             for (int j = 0; j < width; ++j) {
                 float &value = values[i * width + j];
                 value = kind == ABI_ROWS_LOG_SOFTMAX ? value - all.centre - factor
-                        : kind == ABI_ROWS_LAYER     ? (value - all.centre) * factor
-                                                     : value * factor;
-                if (type<ABI_ROWS_SCALE>)
-                    value *= scales[i].template value<float>(Config::by_channel ? 0 : j);
+                        : kind == ABI_ROWS_LAYER     ? (value - all.centre) * own_factor
+                                                     : value * own_factor;
+                if (type<ABI_ROWS_SCALE> && !scales_factor)
+                    value *= scales[i].template value<float>(j);
                 if (type<ABI_ROWS_BIAS>)
                     value += biases[i].template value<float>(Config::by_channel ? 0 : j);
                 if (Config::activation != ABI_IDENTITY)
@@ -173,6 +181,7 @@ template <class Config> class held_row
 template <class Config> CKD_INLINE void rows(const abi_rows &args)
 {
     tile::run_block<Config::threads>(args.signal, [&](unsigned block) {
+        tile::look_ahead(args.ahead, block);
         held_row<Config> row(args.walk, block);
         row.read(args.has_constant_weights);
         row.write(args.epsilon);

@@ -4,6 +4,7 @@
 #pragma once
 #include "arch/cluster.h"
 #include "arch/packet.h"
+#include "tile/lookahead.h"
 #include "tile/signal.h"
 #include "tile/summary.h"
 #include "tile/walk.h"
@@ -348,6 +349,7 @@ template <class Config> class held_slab
 template <class Config> CKD_INLINE void slab(const abi_rows &args)
 {
     tile::run_block<Config::threads>(args.signal, [&](unsigned block) {
+        tile::look_ahead(args.ahead, block);
         const held_slab<Config> part(args.walk, block);
         part.read();
         part.merge(args.epsilon);

@@ -64,8 +64,8 @@ static void plan_prefetches(const view *x, abi_conv *args)
     }
     const abi_schedule *plan = &args->gemm.schedule;
     const int64_t chunks = elements * (int64_t)ck_type_size(x->type) / ABI_CHUNK_BYTES;
-    args->x_bytes = chunks * ABI_CHUNK_BYTES;
-    args->round_bytes = howmany(chunks, (int64_t)plan->steps * plan->layers) * ABI_CHUNK_BYTES;
+    const int64_t each = howmany(chunks, (int64_t)plan->steps * plan->layers);
+    args->ahead = (abi_lookahead){x->address, chunks * ABI_CHUNK_BYTES, each * ABI_CHUNK_BYTES};
 }
 
 ck_status conv_depthwise(stage *on, const convolution *job, bool *done, ck_error *err)

@@ -12,8 +12,13 @@ _Static_assert((int)ABI_ROWS_RMS == ROWS_RMS && (int)ABI_ROWS_LAYER == ROWS_LAYE
                "the kernels number kinds and tensors as the host does");
 
 #define LEAST_TEAM 8
-#define LEAST_THREADS 128      /* of a block whose waves have rows of their own */
-#define MOST_VALUES 32         /* that a thread holds */
+#define LEAST_THREADS 128    /* of a block whose waves have rows of their own */
+#define MOST_VALUES 32       /* that a thread holds */
+#define MOST_TIGHT_VALUES 56 /* the same, after tighten_team() */
+#define LARGE_TEAM 256       /* of which too few share a processor to hide each other's waits */
+#define AHEAD_BYTES                                                                                \
+    (24 << 10)                 /* for each processor; much more would leave L2 before it is read   \
+                                */
 #define FEW_ELEMENTS (1 << 21) /* which all fit in a GPU's registers at once */
 
 typedef struct row_shape {
@@ -114,14 +119,32 @@ static bool choose_team(const target *arch, int64_t packets, rows_detail *detail
     return false;
 }
 
+/* Of a softmax's cluster whose last packets are mostly empty: three blocks of half the size then
+ * hold more of x on each processor than two did. */
+static void tighten_team(int64_t packets, int cluster, rows_detail *detail)
+{
+    const int64_t each = howmany(packets, (int64_t)detail->team / 2 * cluster);
+    if (rows_is_softmax(detail->kind) && cluster > 1 && detail->team == 512 &&
+        each * detail->width <= MOST_TIGHT_VALUES && each > detail->packets) {
+        detail->team /= 2;
+        detail->packets = (int)each;
+    }
+}
+
 static kernel_spec complete(const target *arch, rows_detail detail, int cluster, bool has_few_rows)
 {
     const bool is_norm = !rows_is_softmax(detail.kind);
     const bool spares_registers =
         is_norm && has_few_rows && detail.team <= 256 && detail.packets <= 4;
-    detail.hurries = spares_registers || detail.by_channel;
+    /* Four such blocks fit a processor. With half the usual values they hold their weights too,
+     * which spills two words and still gains. */
+    const bool fits_four = is_norm && arch->hopper.tiles && detail.team == LARGE_TEAM &&
+                           !detail.activation && !detail.types[ROWS_RESIDUAL];
+    detail.hurries = spares_registers || detail.by_channel ||
+                     (fits_four && detail.width == 4 && detail.packets <= 4);
     const int threads = detail.team > arch->wave_size ? detail.team : LEAST_THREADS;
-    const bool is_lean = !is_norm || (detail.team == 512 && !detail.types[ROWS_RESIDUAL]);
+    const bool is_lean = is_norm ? fits_four || (detail.team == 512 && !detail.types[ROWS_RESIDUAL])
+                                 : detail.packets * detail.width <= MOST_VALUES;
     const int resident_threads = spares_registers ? 512 : is_lean ? 1024 : 768;
     kernel_spec spec = {.kind = SPEC_ROWS,
                         .threads = threads,
@@ -160,9 +183,11 @@ bool rows_spec(const target *arch, const step *work, kernel_spec *out)
         return false;
     detail.width = takes_packets ? detail.width : 1;
     int cluster;
-    if (!choose_team(arch, takes_packets ? howmany(reach, detail.width) : longest, &detail,
-                     &cluster))
+    const int64_t packets = takes_packets ? howmany(reach, detail.width) : longest;
+    if (!choose_team(arch, packets, &detail, &cluster))
         return false;
+    if (elements > FEW_ELEMENTS && detail.width >= 4)
+        tighten_team(packets, cluster, &detail);
     *out = complete(arch, detail, cluster, elements <= FEW_ELEMENTS);
     return true;
 }
@@ -173,6 +198,21 @@ static bool is_constant(const operand *whole)
         if (whole->parts[i].residence != RESIDES_CONSTANT)
             return false;
     return true;
+}
+
+abi_lookahead rows_lookahead(const walk *launch, const view *x)
+{
+    const int64_t size = (int64_t)ck_type_size(x->type),
+                  ahead = (int64_t)launch->on->processors * AHEAD_BYTES;
+    int64_t span = size, bytes = size;
+    for (uint32_t i = 0; i < x->rank; i++) {
+        span += (x->shape[i] - 1) * x->strides[i] * size;
+        bytes *= x->shape[i];
+    }
+    if (span != bytes || bytes < 4 * ahead || x->residence == RESIDES_HOST)
+        return (abi_lookahead){0};
+    return (abi_lookahead){x->address + (uint64_t)ahead, (bytes - ahead) & -ABI_CHUNK_BYTES,
+                           roundup(howmany(bytes, launch->blocks), ABI_CHUNK_BYTES)};
 }
 
 ck_status rows_launch(stage *on, const kernel *code, const step *work, ck_error *err)
@@ -201,6 +241,8 @@ ck_status rows_launch(stage *on, const kernel *code, const step *work, ck_error 
                                               walk_multiplier(channel)};
         CK_TRY(walk_add(&launches, &shape.across, own, err));
     }
+    if (work->result.count == 1 && detail.team >= LARGE_TEAM)
+        args.ahead = rows_lookahead(&launches, work->operands[CK_NORM_X].parts);
     return walk_finish(&launches, err);
 }
 

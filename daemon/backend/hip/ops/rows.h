@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/backend/hip/family.h"
+#include "daemon/backend/hip/ops/walk.h"
 #include "daemon/backend/rows.h"
 #include "kernels/abi/rows.h"
 
@@ -16,7 +17,7 @@ typedef struct rows_detail {
     int team;                    /* threads of a block that share a row, or that span a slab */
     int packets, width;          /* that each thread holds, and the elements in one */
     int fold;                    /* of a slab's columns, in each of its groups and packets */
-    int hurries; /* it spends registers to load the scale and bias early: best for few rows */
+    int hurries;                 /* it spends registers to load the scale and bias early */
 } rows_detail;
 
 static inline bool rows_is_softmax(int kind)
@@ -35,6 +36,9 @@ bool rows_begin_detail(rows_detail *detail, const rows *problem);
 /* False if the rows are too long, or do not lie along contiguous memory. */
 bool rows_spec(const target *arch, const step *work, kernel_spec *out);
 ck_status rows_launch(stage *on, const kernel *code, const step *work, ck_error *err);
+
+/* For a filled launch that reads all of x. It is empty where it would not pay. */
+abi_lookahead rows_lookahead(const walk *launch, const view *x);
 
 /* For a step of one part. False unless its rows lie side by side in memory. */
 bool slab_spec(const target *arch, uint32_t processors, const step *work, kernel_spec *out);

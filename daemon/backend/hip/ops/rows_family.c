@@ -112,6 +112,8 @@ static size_t samples(const target *arch, kernel_spec out[FAMILY_MAX_SAMPLES])
         {{ROWS_LOG_SOFTMAX, CK_IDENTITY, {CK_F16, CK_F32}}, 64, 50},
         {{ROWS_SOFTMAX, CK_IDENTITY, {CK_BF16, CK_BF16}}, 64, 32768},
         {{ROWS_SOFTMAX, CK_IDENTITY, {CK_F32, CK_F32}}, 16, 151936},
+        {{ROWS_SOFTMAX, CK_IDENTITY, {CK_F16, CK_F16}}, 64, 50256},
+        {{ROWS_LAYER, CK_IDENTITY, {CK_BF16, CK_BF16, 0, CK_BF16, CK_BF16}}, 4096, 8192},
     };
     size_t count = 0;
     for (size_t i = 0; i < CK_COUNTOF(spread); i++) {
@@ -142,9 +144,9 @@ static size_t slab_samples(const target *arch, kernel_spec out[FAMILY_MAX_SAMPLE
     };
     for (size_t i = 0; i < CK_COUNTOF(spread); i++) {
         rows_detail detail = spread[i];
-        const bool is_tall = detail.kind == ROWS_LAYER && arch->hopper.tiles;
+        const bool is_tall = detail.kind != ROWS_LOG_SOFTMAX && arch->hopper.tiles;
         detail.rank = 2;
-        detail.packets = is_tall ? 16 : 8;
+        detail.packets = is_tall && detail.kind == ROWS_SOFTMAX ? 16 : 8;
         out[i] = slab_complete(arch, detail, is_tall ? ROWS_MOST_CLUSTER : 1);
     }
     return CK_COUNTOF(spread);

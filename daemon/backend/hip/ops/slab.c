@@ -128,7 +128,8 @@ bool slab_spec(const target *arch, uint32_t processors, const step *work, kernel
     const int packet_bytes = detail.width * (int)ck_type_size(detail.types[ROWS_X]);
     const int widest = rows_is_softmax(detail.kind) ? THREADS : THREADS / detail.width;
     const int most_cluster = arch->hopper.tiles ? ROWS_MOST_CLUSTER : 1;
-    const int most_held = arch->lds_bytes > 96 << 10 ? 2 * BATCH : BATCH;
+    /* Holding more leaves room for fewer blocks, which only a tall softmax gains by. */
+    const bool may_hold_more = rows_is_softmax(detail.kind) && arch->lds_bytes > 96 << 10;
     int narrowest = 2;
     while (narrowest <= widest &&
            (int64_t)narrowest * detail.width < least_columns(&shape, detail.width))
@@ -147,7 +148,7 @@ bool slab_spec(const target *arch, uint32_t processors, const step *work, kernel
     for (;;) {
         const int64_t packets = count_packets(&shape, &detail, cluster);
         const bool is_few = count_slabs(&shape, &detail) * cluster < processors;
-        if (packets <= (is_few ? BATCH : most_held))
+        if (packets <= (may_hold_more && !is_few && cluster == most_cluster ? 2 * BATCH : BATCH))
             break;
         if (cluster < most_cluster)
             cluster *= 2;
@@ -158,7 +159,7 @@ bool slab_spec(const target *arch, uint32_t processors, const step *work, kernel
             break;
     }
     const int64_t packets = count_packets(&shape, &detail, cluster);
-    detail.packets = packets > BATCH ? most_held : BATCH;
+    detail.packets = packets > BATCH && may_hold_more ? 2 * BATCH : BATCH;
     *out = slab_complete(arch, detail, cluster);
     return packets <= MOST_STREAMED || count_slabs(&shape, &detail) * cluster * 8 >= processors;
 }
@@ -190,5 +191,7 @@ ck_status slab_launch(stage *on, const kernel *code, const step *work, ck_error 
                      .width = 1,
                      .items_per_cluster = 1};
     CK_TRY(walk_add(&launches, &shape.across, own, err));
+    if (code->spec.cluster)
+        args.ahead = rows_lookahead(&launches, work->operands[CK_NORM_X].parts);
     return walk_finish(&launches, err);
 }
