@@ -45,16 +45,23 @@ static geometry simplified(const view *from, const view *to)
     return merged;
 }
 
+/* The source's fastest. */
+static uint32_t lead_axis(const geometry *shape)
+{
+    uint32_t lead = 0;
+    for (uint32_t i = 1; i < shape->rank; i++)
+        if (shape->axes[i].from != 0 && shape->axes[i].from < shape->axes[lead].from)
+            lead = i;
+    return lead;
+}
+
 /* Each thread writes a run along the destination's fastest axis. Its neighbours
  * lie along the source's fastest, so that a transposition reads whole lines too. Returns the items.
  */
 static int64_t describe(abi_copy_shape *args, const geometry *shape, ck_type type)
 {
     const int64_t size = (int64_t)ck_type_size(type), width = ABI_CHUNK_BYTES / size;
-    uint32_t lead = 0;
-    for (uint32_t i = 1; i < shape->rank; i++)
-        if (shape->axes[i].from != 0 && shape->axes[i].from < shape->axes[lead].from)
-            lead = i;
+    const uint32_t lead = lead_axis(shape);
 
     args->element_bytes = (unsigned)size;
     args->rank = shape->rank;
@@ -151,7 +158,8 @@ static bool is_worth_mapping(const view *from, const view *to)
            simplified(from, to).rank > 1;
 }
 
-ck_status copy_views(stage *on, const view *from, const view *to, uint32_t count, ck_error *err)
+static ck_status launch_fastest(stage *on, const view *from, const view *to, uint32_t count,
+                                ck_error *err)
 {
     bool done = false;
     if (count == 1 && is_worth_mapping(from, to))
@@ -163,9 +171,43 @@ ck_status copy_views(stage *on, const view *from, const view *to, uint32_t count
                  : copy_launch(on->queue, on->copy, from, to, count, false, err);
 }
 
+ck_status copy_views(stage *on, const view *from, const view *to, uint32_t count, ck_error *err)
+{
+    const char *const before = on->kernel; /* which says more than a copy's name */
+    CK_TRY(launch_fastest(on, from, to, count, err));
+    on->kernel = before ? before : on->kernel;
+    return CK_OK;
+}
+
+/* The bus is fast only for whole lines, so each far side crosses it as it lies. */
+static ck_status transpose_on_device(stage *on, const view *from, const view *to, ck_error *err)
+{
+    view source = *from, turned = *to;
+    if (stage_is_far(from)) {
+        CK_TRY(stage_mirror(on, from, &source, err));
+        const view pair[] = {view_distinct(from), view_distinct(&source)};
+        CK_TRY(stage_copy(on, &pair[0], &pair[1], err));
+    }
+    if (!stage_is_far(to))
+        return stage_copy(on, &source, to, err);
+    CK_TRY(stage_mirror(on, to, &turned, err));
+    CK_TRY(stage_copy(on, &source, &turned, err));
+    return stage_copy(on, &turned, to, err);
+}
+
+static bool transposes_far(const view *from, const view *to)
+{
+    if (!stage_is_far(from) && !stage_is_far(to))
+        return false;
+    const geometry shape = simplified(from, to);
+    return lead_axis(&shape) != 0;
+}
+
 static ck_status run(stage *on, const step *work, ck_error *err)
 {
     const operand *from = &work->operands[IR_COPY_FROM];
+    if (work->result.count == 1 && transposes_far(from->parts, work->result.parts))
+        return transpose_on_device(on, from->parts, work->result.parts, err);
     view sources[BATCH_MAX_RUNS];
     for (uint32_t i = 0; i < work->result.count; i++)
         sources[i] = *operand_part(from, i);

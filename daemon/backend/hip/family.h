@@ -46,7 +46,7 @@ typedef struct op_runner {
      * memory is copied to the device first, as is any large one. */
     unsigned revisited;
     /* Its results are read back or written in scattered places: those in host memory are copied
-     * there afterwards. */
+     * there afterwards, as are any large ones. */
     bool scatters;
     bool reaches_host; /* it sees to all that by itself */
 } op_runner;

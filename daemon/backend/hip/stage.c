@@ -7,7 +7,7 @@
 
 #include <sys/param.h>
 
-#define IN_PLACE_BYTES (256u << 10) /* of an operand that a kernel reads once over the bus */
+#define IN_PLACE_BYTES (256u << 10) /* of a tensor that a kernel reads or writes over the bus */
 
 ck_status stage_general(stage *on, const kernel_spec *spec, const kernel **out, ck_error *err)
 {
@@ -124,16 +124,20 @@ ck_status stage_each_part(stage *on, const step *work,
     return each_group(on, work, 1, run, err);
 }
 
+bool stage_is_far(const view *tensor)
+{
+    const view kept = view_distinct(tensor);
+    return tensor->residence == RESIDES_HOST &&
+           tensor_elements(kept.rank, kept.shape) * ck_type_size(kept.type) > IN_PLACE_BYTES;
+}
+
 static bool must_move(const op_runner *runner, const step *work, unsigned index, const view *part)
 {
     if (part->residence != RESIDES_HOST || view_is_empty(part) ||
         (work->op->kind == CK_OP_APPEND && (index == CK_APPEND_CACHE || index == IR_MAX_OPERANDS)))
         return false;
-    if (index >= IR_MAX_OPERANDS)
-        return runner->scatters;
-    const view kept = view_distinct(part);
-    return runner->revisited >> index & 1u ||
-           tensor_elements(kept.rank, kept.shape) * ck_type_size(kept.type) > IN_PLACE_BYTES;
+    return (index >= IR_MAX_OPERANDS ? runner->scatters : runner->revisited >> index & 1u) ||
+           stage_is_far(part);
 }
 
 ck_status stage_mirror(stage *on, const view *outer, view *out, ck_error *err)

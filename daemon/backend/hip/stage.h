@@ -56,6 +56,9 @@ const kernel *stage_specialised(stage *on, const kernel_spec *spec);
 ck_status stage_tuned(stage *on, const step *work, const kernel_spec *candidates, size_t count,
                       const kernel **out, ck_error *err);
 
+/* Whether it lies in host memory, and is so large that only whole lines should cross the bus. */
+bool stage_is_far(const view *tensor);
+
 /* Uninitialised device memory, aligned to 256 bytes, until the step's end. */
 ck_status stage_scratch(stage *on, uint64_t bytes, uint64_t *address, ck_error *err);
 

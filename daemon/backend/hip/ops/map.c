@@ -284,10 +284,7 @@ ck_status map_copy(stage *on, view from, view to, bool *done, ck_error *err)
     const kernel *code =
         map_detail_of(&spec).form.layouts[1] == ABI_MAP_DENSE ? stage_specialised(on, &spec) : NULL;
     *done = code;
-    const char *const before = on->kernel;
-    CK_TRY(code ? map_launch(on, code, &work, err) : CK_OK);
-    on->kernel = before ? before : on->kernel;
-    return CK_OK;
+    return code ? map_launch(on, code, &work, err) : CK_OK;
 }
 
 static size_t list_general(const target *arch, const ir_op *op,

@@ -188,7 +188,6 @@ static ck_status add_tiles(walk *launches, abi_transpose *args, tiling *tiles, c
 ck_status transpose_launch(stage *on, const kernel *code, const view *from, const view *to,
                            uint32_t count, ck_error *err)
 {
-    const char *const before = on->kernel;
     abi_transpose args = {0};
     walk launches = {on, code, &args, &args.walk, .rank = RANK, .width = 1, .items_per_cluster = 1};
     for (uint32_t i = 0; i < count; i++) {
@@ -196,9 +195,7 @@ ck_status transpose_launch(stage *on, const kernel *code, const view *from, cons
         if (find_tiling(&tiles, &from[i], &to[i]))
             CK_TRY(add_tiles(&launches, &args, &tiles, err));
     }
-    CK_TRY(walk_finish(&launches, err));
-    on->kernel = before ? before : on->kernel;
-    return CK_OK;
+    return walk_finish(&launches, err);
 }
 
 static void name(const kernel_spec *spec, FILE *out)
