@@ -106,11 +106,13 @@ CKD_PTX void wgmma(Sum *d, unsigned long long a, unsigned long long b, bool accu
 template <int N, bool Bf16, bool MnMajorB>
 CKD_PTX void wgmma_held(float *d, const unsigned (&a)[4], unsigned long long b, bool accumulate)
 {
-    static_assert(N == 64 || N == 128, "no such wrapper");
+    static_assert(N == 64 || N == 128 || N == 256, "no such wrapper");
     CKD_WGMMA_HELD(64, false, "f16", 32, 32, 33, 34, 35, 36, 37, 38);
     CKD_WGMMA_HELD(64, true, "bf16", 32, 32, 33, 34, 35, 36, 37, 38);
     CKD_WGMMA_HELD(128, false, "f16", 64, 64, 65, 66, 67, 68, 69, 70);
     CKD_WGMMA_HELD(128, true, "bf16", 64, 64, 65, 66, 67, 68, 69, 70);
+    CKD_WGMMA_HELD(256, false, "f16", 128, 128, 129, 130, 131, 132, 133, 134);
+    CKD_WGMMA_HELD(256, true, "bf16", 128, 128, 129, 130, 131, 132, 133, 134);
 }
 } // namespace ptx
 #endif

@@ -7,8 +7,9 @@
 namespace tile::attention
 {
 // Its chunks are permuted, so that those of eight rows lie in different banks. Padding would do
-// that too, but copies into padded rows are slower.
-template <int Dim> struct swizzled_row {
+// that too, but copies into padded rows are slower. If `Boxed`, each 64 rows lie as square boxes.
+template <int Dim, bool Boxed = false> struct swizzled_row {
+    static constexpr int side = 64, pitch = Boxed ? side / 8 : Dim / 8; // the last in chunks
     arch::chunk chunks[Dim / 8];
 
     static CKD_INLINE constexpr unsigned swizzle(unsigned row)
@@ -18,7 +19,11 @@ template <int Dim> struct swizzled_row {
 
     static CKD_INLINE arch::chunk &chunk_at(swizzled_row *rows, unsigned row, unsigned col)
     {
-        return rows[row].chunks[col ^ swizzle(row)];
+        if constexpr (pitch == Dim / 8)
+            return rows[row].chunks[col ^ swizzle(row)];
+        const unsigned box = row / side * (Dim / side) + col / pitch;
+        return reinterpret_cast<arch::chunk *>(
+            rows)[(box * side + row % side) * pitch + (col % pitch ^ swizzle(row))];
     }
     static CKD_INLINE unsigned address_of(swizzled_row *rows, unsigned row, unsigned col)
     {
@@ -27,17 +32,19 @@ template <int Dim> struct swizzled_row {
     // The address of the chunk so many rows and chunks on, which add to its own without a carry.
     static CKD_INLINE unsigned moved(unsigned address, int rows, int cols)
     {
-        return (address ^ (cols ^ swizzle(rows)) * ABI_CHUNK_BYTES) + rows * sizeof(swizzled_row);
+        return (address ^ (cols ^ swizzle(rows)) * ABI_CHUNK_BYTES) +
+               rows * pitch * ABI_CHUNK_BYTES;
     }
 };
 
 template <class T, int Dim, int Keys> class wave_products
 {
     static constexpr bool holds_queries = Dim <= 128;
-    using line = swizzled_row<Dim>;
     static constexpr bool is_bf16 = arch::same<T, arch::bf16>;
 
   public:
+    using line = swizzled_row<Dim>;
+
     CKD_INLINE wave_products(line *tile, int row) : first_query(left_operand(tile + row))
     {
         CKD_UNROLL
@@ -97,18 +104,18 @@ template <class T, int Dim, int Keys> class wave_products
 };
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-// The same for four waves together, which then read each key and value once between them. Rows of
-// 64 elements are swizzled just as wgmma wants them.
+// The same for four waves together, which then read each key and value once between them.
 template <class T, int Dim, int Keys> class group_products
 {
-    using line = swizzled_row<Dim>;
-    static_assert(sizeof(line) == ABI_BOX_BYTES, "a row must be a box's");
+    static_assert(Dim % 64 == 0 && Keys == 64, "a step must be made of square boxes");
 
     // They stay in LDS. Held over a loop with 64 keys to a step, CUDA 13.0's assembler gives their
     // registers to the weights.
     const unsigned queries;
 
   public:
+    using line = swizzled_row<Dim, true>;
+
     CKD_INLINE group_products(line *tile, int row)
         : queries(arch::in_descriptor(
               ptx::lds_address(tile + row / arch::group_rows * arch::group_rows)))
@@ -125,9 +132,12 @@ template <class T, int Dim, int Keys> class group_products
         ptx::wgmma_fence();
         using operand = arch::boxed_operand<T, Keys, ABI_K_MAJOR, 1>;
         CKD_UNROLL
-        for (int k = 0; k < Dim / 16; ++k)
+        for (int k = 0; k < Dim / 16; ++k) {
+            const unsigned box = k / 4 * arch::in_descriptor(operand::bytes);
             arch::group_multiply<Keys, operand, operand>(
-                scores, queries, 0, arch::in_descriptor(ptx::lds_address(keys)), k, k > 0);
+                scores, queries + box, 0, arch::in_descriptor(ptx::lds_address(keys)) + box, k % 4,
+                k > 0);
+        }
         ptx::wgmma_commit();
         ptx::wgmma_wait<0>();
         arch::pin(scores);

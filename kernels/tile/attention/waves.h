@@ -15,8 +15,8 @@ template <class Cfg> class waves
     static constexpr int wave_keys = step_keys / Cfg::waves_across;
     static constexpr int apart = Cfg::threads / chunks; // rows that the block loads at once
 
-    using line = swizzled_row<dim>;
     using products = typename Cfg::template products<T, dim, wave_keys>;
+    using line = typename products::line;
     struct storage {
         line queries[Cfg::rows];
         struct {

@@ -63,6 +63,8 @@ kernel_spec attention_waves(const target *chip, ck_type type, const abi_attentio
         {WAVES(16, 32, 2, 1, 2, 3), WAVES(64, 32, 2, 4, 1, 2)},
     };
     static const tile_shape encoders = WAVES(32, 128, 2, 2, 2, 2);
+    /* With fewer rows, reading the keys and values would take longer than wgmma does. */
+    static const tile_shape two_groups = WAVES(128, 64, 1, 8, 1, 2);
 #undef WAVES
     const int dim = MAX(args->form.dim, args->form.value_dim);
     const int size = (dim > 32) + (dim > 64) + (dim > 128);
@@ -71,8 +73,9 @@ kernel_spec attention_waves(const target *chip, ck_type type, const abi_attentio
     note_features(&spec, args, count);
     if (tile == ATTENTION_THIN && dim <= 64 && spec.detail[ATTENTION_PLAIN])
         spec.tile = encoders;
-    spec.detail[ATTENTION_BY_GROUP] =
-        chip->hopper.tiles && spec.detail[ATTENTION_WIDTH] == 64 && spec.tile.waves_across == 1;
+    spec.detail[ATTENTION_BY_GROUP] = chip->hopper.tiles && dim > 32 && spec.tile.waves_across == 1;
+    if (spec.detail[ATTENTION_BY_GROUP] && dim > 128)
+        spec.tile = two_groups;
     spec.threads = spec.tile.waves_down * spec.tile.waves_across * chip->wave_size;
     while (spec.tile.stages > 2 && waves_lds_bytes(&spec) > chip->lds_bytes)
         spec.tile.stages--;
