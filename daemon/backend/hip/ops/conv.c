@@ -2,10 +2,14 @@
  * any other is copied from that. */
 #include "daemon/backend/hip/ops/conv.h"
 
+#include "daemon/backend/hip/copy.h"
 #include "daemon/backend/phases.h"
 #include "proto/error.h"
+#include "proto/ir/tensor.h"
 
 #define PHASE_COST 2e6 /* in multiply-adds of each processor, for the launches that it adds */
+#define MOST_TOGETHER 8
+#define SMALL_RESULT (1 << 23) /* elements, whose phases all stay in L2 */
 
 /* Merges axes [first, end) into one of the matrix's. */
 static bool merge_axes(const view *tensor, uint32_t first, uint32_t end, view *out, int axis)
@@ -49,7 +53,7 @@ ck_status conv_scratch_like(stage *on, const view *like, view *out, ck_error *er
     CK_TRY(stage_scratch_like(on, like, out, err));
     const int64_t channels = like->shape[IR_IMAGE_CHANNELS];
     out->strides[IR_IMAGE_CHANNELS] = 1;
-    for (uint32_t i = IR_IMAGE_SPACE; i < IMAGE_RANK; i++)
+    for (uint32_t i = IR_IMAGE_SPACE; i < like->rank; i++)
         out->strides[i] *= channels;
     return CK_OK;
 }
@@ -122,10 +126,47 @@ static ck_status convolve(stage *on, const step *work, view *readable_x, ck_erro
     return is_direct ? CK_OK : stage_copy(on, &moved, &result, err);
 }
 
+/* One launch gathers the taps of all the phases that have several. */
+static ck_status gather_taps(stage *on, phase *phases, uint32_t count, ck_error *err)
+{
+    view given[MOST_TOGETHER], dense[MOST_TOGETHER];
+    uint32_t gathered = 0;
+    for (phase *each = phases; each < phases + count; each++) {
+        const view apart = each->w;
+        view *w = &each->w;
+        if (tensor_elements(w->rank - IR_IMAGE_SPACE, w->shape + IR_IMAGE_SPACE) == 1)
+            continue;
+        given[gathered] = view_distinct(w);
+        CK_TRY(stage_mirror(on, &apart, w, err));
+        dense[gathered++] = view_distinct(w);
+    }
+    return gathered ? copy_views(on, given, dense, gathered, err) : CK_OK;
+}
+
+/* Small phases take less time than launches do, so they share their copies. */
+static ck_status convolve_together(stage *on, const step *work, uint32_t count, ck_error *err)
+{
+    phase phases[MOST_TOGETHER];
+    view given[MOST_TOGETHER], dense[MOST_TOGETHER], readable_x = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        given[i] = *phases_step(work, count, i, &phases[i])->result.parts;
+        CK_TRY(conv_scratch_like(on, &given[i], &dense[i], err));
+        phases[i].result = dense[i];
+    }
+    CK_TRY(gather_taps(on, phases, count, err));
+    for (uint32_t i = 0; i < count; i++)
+        CK_TRY(convolve(on, &phases[i].step, &readable_x, err));
+    return copy_views(on, dense, given, count, err);
+}
+
 ck_status conv_run(stage *on, const step *work, ck_error *err)
 {
     view readable_x = {0};
     const int64_t phases = phases_count(work, PHASE_COST * on->processors);
+    const view *result = work->result.parts;
+    if (phases > 1 && phases <= MOST_TOGETHER &&
+        tensor_elements(result->rank, result->shape) <= SMALL_RESULT)
+        return convolve_together(on, work, (uint32_t)phases, err);
     phase room;
     for (int64_t i = 0; i < phases; i++)
         CK_TRY(convolve(on, phases_step(work, phases, i, &room), &readable_x, err));
