@@ -30,7 +30,7 @@ def main() -> None:
             texts = [f"{text}  ({gain})" for text, gain in zip(texts, gains, strict=True)]
         axes.bar_label(axes.barh(places, rates, 0.4, color=colour, label=label), texts, padding=4)
     axes.set_yticks(range(len(networks)), networks)
-    axes.set_title("Requests a second from 16 processes at batch 1, on one H100", loc="left")
+    axes.set_title("Requests a second from 16 processes at batch 1, on one H200", loc="left")
     axes.invert_yaxis()
     axes.margins(x=0.25)
     axes.xaxis.set_visible(False)

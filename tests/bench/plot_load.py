@@ -26,7 +26,7 @@ def main(source, destination):
             latencies = [row[f"{share}_ms"] for row in rows.values()]
             axes.plot(rows.keys(), latencies, style, color=colour, ms=3, label=f"{label}, {share}")
     axes.set(xlabel="offered requests a second", ylabel="latency, ms", yscale="log")
-    axes.set_title("BERT-base, 128 tokens, 16 processes, on an H100")
+    axes.set_title("BERT-base, 128 tokens, 16 processes, on an H200")
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.grid(alpha=0.3)
     axes.legend()
