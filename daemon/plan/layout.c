@@ -214,14 +214,16 @@ static bool follow_views(const architect *self, ck_value root, ck_value value, i
     return shape_view_of(&bound, at, &self->shapes[value - 1], at);
 }
 
-/* An output on the device that is only another view of this result, and lies as the result would. */
+/* An output on the device that is only another view of this result, and lies as the result would.
+ */
 static const view *output_like(const architect *self, ck_value value, const view *dense)
 {
     const ir_program *ir = self->code->ir;
     for (uint32_t i = 0; self->plan->style == LAYOUT_PINNED && i < ir->output_count; i++) {
         const run_tensor *output = &self->example->tensors[ir->input_count + i];
         view at = *dense;
-        if (!output->staged && output->view.residence == RESIDES_DEVICE && follow_views(self, value, ir->outputs[i].value, MOST_VIEWS, &at) &&
+        if (!output->staged && output->view.residence == RESIDES_DEVICE &&
+            follow_views(self, value, ir->outputs[i].value, MOST_VIEWS, &at) &&
             lie_alike(&at, &output->view))
             return &output->view;
     }

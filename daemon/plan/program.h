@@ -125,3 +125,8 @@ bool program_op_can_fault(const ir_op *op);
 
 /* Waits for the kernels that the program's first run will need. */
 ck_status program_prepare(const program *self, ck_error *err);
+
+static inline bool program_has_intermediates(const program *self)
+{
+    return self->ir->op_count > 1;
+}

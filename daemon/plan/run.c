@@ -169,8 +169,7 @@ static ck_status check_limits(const program *code, const binding *bound,
     const memory *home = code->table->home;
     CK_TRY(run_check_cost(home->dev->processors ? LIMIT_GPU_RUN_COST : LIMIT_CPU_RUN_COST,
                           bound->cost, err));
-    /* One op has no intermediate results. */
-    return code->ir->op_count > 1
+    return program_has_intermediates(code)
                ? quota_check_scratch(account, &home->pool, bound->scratch_bytes, err)
                : CK_OK;
 }

@@ -84,9 +84,12 @@ static ck_status borrow_within_quota(batch *work, uint64_t bytes, uint64_t *addr
     launcher_lane *lane = (launcher_lane *)work;
     const mission *task = lane->borrower;
     const uint64_t share = (lane->borrowed_bytes + bytes) / task->count;
-    for (uint32_t i = 0; i < task->count; i++)
-        CK_TRY(quota_check_scratch(task->runs[i]->client->peer->account, lane->planner.draft.pool,
-                                   task->runs[i]->scratch_bytes + share, err));
+    for (uint32_t i = 0; i < task->count; i++) {
+        const run *job = task->runs[i];
+        const uint64_t own = program_has_intermediates(job->program) ? job->scratch_bytes : 0;
+        CK_TRY(quota_check_scratch(job->client->peer->account, lane->planner.draft.pool,
+                                   own + share, err));
+    }
     CK_TRY(lane->lend(work, bytes, address, err));
     lane->borrowed_bytes += bytes;
     return CK_OK;

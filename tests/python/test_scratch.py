@@ -18,3 +18,18 @@ def test_a_product_does_without_it(emulated):
     unit.start()
     a = whole(192, 192, dtype=np.float16)
     check(unit.connect().gemm(a, a), a.astype(np.float32) @ a, np.float16)
+
+
+def test_a_shared_result_does_without_it(emulated):
+    unit = emulated("--client-device", "64K")
+    unit.start()
+    ck, table, picks = unit.connect(), whole(4, 1024), np.arange(256) % 4
+    check(ck.take(table, picks), table[picks])
+    check(ck.copy(table[picks].T, out=ck.zeros((1024, 256))), table[picks].T)
+
+
+def test_a_lone_op_is_not_charged_for_its_result(emulated):
+    unit = emulated("--client-device", "1536K")
+    unit.start()
+    x = whole(256, 1024)
+    check(unit.connect().cast(x, "int32"), x, np.int32)

@@ -182,17 +182,13 @@ ck_status copy_views(stage *on, const view *from, const view *to, uint32_t count
 /* The bus is fast only for whole lines, so each far side crosses it as it lies. */
 static ck_status transpose_on_device(stage *on, const view *from, const view *to, ck_error *err)
 {
-    view source = *from, turned = *to;
-    if (stage_is_far(from)) {
-        CK_TRY(stage_mirror(on, from, &source, err));
+    const view source = stage_nearer(on, from), turned = stage_nearer(on, to);
+    if (source.residence != from->residence) {
         const view pair[] = {view_distinct(from), view_distinct(&source)};
         CK_TRY(stage_copy(on, &pair[0], &pair[1], err));
     }
-    if (!stage_is_far(to))
-        return stage_copy(on, &source, to, err);
-    CK_TRY(stage_mirror(on, to, &turned, err));
     CK_TRY(stage_copy(on, &source, &turned, err));
-    return stage_copy(on, &turned, to, err);
+    return turned.residence == to->residence ? CK_OK : stage_copy(on, &turned, to, err);
 }
 
 static bool transposes_far(const view *from, const view *to)

@@ -155,6 +155,12 @@ ck_status stage_mirror(stage *on, const view *outer, view *out, ck_error *err)
                          &out->address, err);
 }
 
+view stage_nearer(stage *on, const view *tensor)
+{
+    view near;
+    return stage_is_far(tensor) && stage_mirror(on, tensor, &near, NULL) == CK_OK ? near : *tensor;
+}
+
 static const operand *tensor_of(const step *work, unsigned index)
 {
     return step_tensor((step *)work, index);
@@ -187,8 +193,12 @@ static ck_status run_moved(stage *on, const op_runner *runner, const step *work,
         const operand *given = tensor_of(work, index);
         for (uint32_t i = 0; i < given->count; i++) {
             views[index][i] = given->parts[i];
-            if (must_move(runner, work, index, &given->parts[i]))
+            if (!must_move(runner, work, index, &given->parts[i]))
+                continue;
+            if (index < IR_MAX_OPERANDS || runner->scatters)
                 CK_TRY(stage_mirror(on, &given->parts[i], &views[index][i], err));
+            else
+                views[index][i] = stage_nearer(on, &given->parts[i]);
         }
         step_tensor(&near, index)->parts = given->count ? views[index] : NULL;
     }

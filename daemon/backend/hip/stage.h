@@ -59,6 +59,10 @@ ck_status stage_tuned(stage *on, const step *work, const kernel_spec *candidates
 /* Whether it lies in host memory, and is so large that only whole lines should cross the bus. */
 bool stage_is_far(const view *tensor);
 
+/* A mirror of such a tensor, if there is room. Otherwise the tensor itself, which is only slower.
+ */
+view stage_nearer(stage *on, const view *tensor);
+
 /* Uninitialised device memory, aligned to 256 bytes, until the step's end. */
 ck_status stage_scratch(stage *on, uint64_t bytes, uint64_t *address, ck_error *err);
 

@@ -12,13 +12,11 @@ _Static_assert((int)ABI_ROWS_RMS == ROWS_RMS && (int)ABI_ROWS_LAYER == ROWS_LAYE
                "the kernels number kinds and tensors as the host does");
 
 #define LEAST_TEAM 8
-#define LEAST_THREADS 128    /* of a block whose waves have rows of their own */
-#define MOST_VALUES 32       /* that a thread holds */
-#define MOST_TIGHT_VALUES 56 /* the same, after tighten_team() */
-#define LARGE_TEAM 256       /* of which too few share a processor to hide each other's waits */
-#define AHEAD_BYTES                                                                                \
-    (24 << 10)                 /* for each processor; much more would leave L2 before it is read   \
-                                */
+#define LEAST_THREADS 128      /* of a block whose waves have rows of their own */
+#define MOST_VALUES 32         /* that a thread holds */
+#define MOST_TIGHT_VALUES 56   /* the same, after tighten_team() */
+#define LARGE_TEAM 256         /* of which too few share a processor to hide each other's waits */
+#define AHEAD_BYTES (24 << 10) /* for each processor; much more leaves L2 unread */
 #define FEW_ELEMENTS (1 << 21) /* which all fit in a GPU's registers at once */
 
 typedef struct row_shape {
