@@ -90,9 +90,9 @@ class Decoder(Worker):
 
 
 def copy_bandwidth(ck):
-    """In bytes a second, read and written."""
+    """In bytes a second, read and written, by a map: the copy kernel is a tenth slower."""
     b = ck.builder()
-    b.output("y", b.input("x", "float32", [COPY_BYTES // 4]))
+    b.output("y", b.map(lambda x: -x, b.input("x", "float32", [COPY_BYTES // 4])))
     run = b.build().bind("device", x=ck.zeros(COPY_BYTES // 4, memory="device"))
     run()
     await_compiler(ck)
