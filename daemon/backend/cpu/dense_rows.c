@@ -139,7 +139,7 @@ static void run_share(void *context, share part)
     }
 }
 
-bool dense_rows_suit(const rows *problem)
+int dense_rows_length(const rows *problem)
 {
     loops along;
     rows_loops(problem, true, TENSORS, &along);
@@ -148,14 +148,12 @@ bool dense_rows_suit(const rows *problem)
     for (uint32_t i = 0; i < TENSORS; i++)
         suits &= !problem->tensors[i].type ||
                  (problem->tensors[i].type == CK_F32 && loops_is_dense(&along, i, sizeof(float)));
-    return suits;
+    return suits ? (int)along.axes[0].length : 0;
 }
 
-void dense_rows_run(const rows *problem)
+void dense_rows_run(const rows *problem, int length)
 {
-    loops along;
-    rows_loops(problem, true, TENSORS, &along);
-    dense_job job = {problem, .length = (int)along.axes[0].length};
+    dense_job job = {problem, .length = length};
     rows_loops(problem, false, TENSORS, &job.across);
     spread_loop(run_share, &job, (uint64_t)loops_elements(&job.across),
                 ELEMENT_COST * (uint64_t)job.length);

@@ -3,6 +3,6 @@
 
 #include "daemon/backend/rows.h"
 
-/* For a problem that is not empty, and not a batch norm. */
-bool dense_rows_suit(const rows *problem);
-void dense_rows_run(const rows *problem);
+/* Of a row, or 0 if the problem is of another form. It is not empty, and not a batch norm. */
+int dense_rows_length(const rows *problem);
+void dense_rows_run(const rows *problem, int length);

@@ -31,7 +31,7 @@ typedef struct block {
 static void fill(values *to, const ck_map_node *constant, int count)
 {
     for (int i = 0; i < count; i++) {
-        if (number_is_float(constant->type) && constant->type != CK_F64)
+        if (values_are_floats(constant->type))
             to->floats[i] = (float)constant->real;
         else
             to->integers[i] = constant->integer;
@@ -65,7 +65,7 @@ static inline patch joined(const map_job *job, patch part, int tensor)
 
 static void repeat_first_row(values *to, patch part, ck_type type)
 {
-    const size_t size = number_is_float(type) && type != CK_F64 ? sizeof(float) : sizeof(double);
+    const size_t size = values_are_floats(type) ? sizeof(float) : sizeof(double);
     char *first = (char *)to + (size_t)part.at * size;
     const size_t row = (size_t)part.length * size, all = (size_t)part.rows * row;
     for (size_t done = row; done < all; done *= 2)
@@ -147,8 +147,7 @@ static void evaluate(const map_job *job, int64_t n, const block *self, values *t
     values spares[3];
     for (int i = 0; i < arity; i++) {
         /* Only a cast rounds to less than an f32. */
-        const bool stays_wide =
-            node->function != CK_FN_CAST && number_is_float(type) && type != CK_F64;
+        const bool stays_wide = node->function != CK_FN_CAST && values_are_floats(type);
         const ck_type as = arity == 3 && i == 0 ? CK_BOOL : stays_wide ? CK_F32 : type;
         arguments[i] =
             values_convert(&spares[i], as, self->held[positions[i]], types[positions[i]], count);

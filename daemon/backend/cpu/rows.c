@@ -217,11 +217,11 @@ static bool run_gathered(const rows_job *job)
     view *copy = &near.tensors[ROWS_X];
     void *room = give_room(copy, near.covered);
     near.tensors[ROWS_RESULT] = *copy;
-    const bool suits =
-        room && job->problem.tensors[ROWS_RESULT].type == x->type && dense_rows_suit(&near);
+    const int length = dense_rows_length(&near);
+    const bool suits = room && job->problem.tensors[ROWS_RESULT].type == x->type && length;
     if (suits) {
         cpu_copy(x, copy);
-        dense_rows_run(&near);
+        dense_rows_run(&near, length);
         cpu_copy(copy, &job->problem.tensors[ROWS_RESULT]);
     }
     free(room);
@@ -236,8 +236,9 @@ ck_status cpu_rows(const step *work, ck_error *err)
     rows_of(&job.problem, work, 0);
     if (job.problem.kind == ROWS_GIVEN)
         return finish_given(&job.problem, err);
-    if (dense_rows_suit(&job.problem)) {
-        dense_rows_run(&job.problem);
+    const int length = dense_rows_length(&job.problem);
+    if (length) {
+        dense_rows_run(&job.problem, length);
         return CK_OK;
     }
     rows_loops(&job.problem, true, ROWS_RESIDUAL + 1, &job.along);

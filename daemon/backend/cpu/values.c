@@ -83,17 +83,12 @@ void values_store(values_run to, const values *from, int at)
     store(to, from, at);
 }
 
-static bool is_single(ck_type type)
-{
-    return number_is_float(type) && type != CK_F64;
-}
-
 static inline double as_double(const values *from, ck_type type, int i)
 {
-    return is_single(type)  ? from->floats[i]
-           : type == CK_F64 ? from->doubles[i]
-           : type == CK_U64 ? (double)(uint64_t)from->integers[i]
-                            : (double)from->integers[i];
+    return values_are_floats(type) ? from->floats[i]
+           : type == CK_F64        ? from->doubles[i]
+           : type == CK_U64        ? (double)(uint64_t)from->integers[i]
+                                   : (double)from->integers[i];
 }
 
 static int64_t truncated(double value, ck_type type)
@@ -106,7 +101,7 @@ static int64_t truncated(double value, ck_type type)
 WIDEST_VECTORS static void convert(values *restrict to, ck_type as, const values *restrict from,
                                    ck_type type, int count)
 {
-    if (as == CK_F64 && is_single(type))
+    if (as == CK_F64 && values_are_floats(type))
         EACH(to->doubles[i] = from->floats[i]);
     else if (as == CK_F64)
         EACH(to->doubles[i] = as_double(from, type, i));
@@ -114,7 +109,7 @@ WIDEST_VECTORS static void convert(values *restrict to, ck_type as, const values
         EACH(to->floats[i] = (float)from->doubles[i]);
     else if (as == CK_F32)
         EACH(to->floats[i] = (float)as_double(from, type, i));
-    else if (is_single(as))
+    else if (values_are_floats(as))
         EACH(to->floats[i] = number_to_odd_float(as_double(from, type, i)));
     else if (number_is_float(type))
         EACH(to->integers[i] = truncated(as_double(from, type, i), as));
@@ -124,7 +119,7 @@ WIDEST_VECTORS static void convert(values *restrict to, ck_type as, const values
 
 static bool are_held_alike(ck_type one, ck_type other)
 {
-    return one == other || (is_single(one) && is_single(other));
+    return one == other || (values_are_floats(one) && values_are_floats(other));
 }
 
 const values *values_convert(values *spare, ck_type as, const values *from, ck_type type, int count)
@@ -146,7 +141,7 @@ void values_load_as(values *to, ck_type as, values_run from)
 
 void values_set(values *to, ck_type type, int at, double value)
 {
-    if (is_single(type))
+    if (values_are_floats(type))
         to->floats[at] = (float)value;
     else if (type == CK_F64)
         to->doubles[at] = value;
@@ -157,7 +152,7 @@ void values_set(values *to, ck_type type, int at, double value)
 void values_fill(values *to, ck_type type, double value, int count)
 {
     values_set(to, type, 0, value);
-    if (is_single(type))
+    if (values_are_floats(type))
         EACH(to->floats[i] = (float)value);
     else
         EACH(to->integers[i] = to->integers[0]);
@@ -242,7 +237,7 @@ WIDEST_VECTORS static void apply_integers(values *to, ck_function function, ck_t
 void values_apply(values *to, ck_function function, ck_type type, const values *a, const values *b,
                   int count)
 {
-    if (is_single(type))
+    if (values_are_floats(type))
         apply_realf(to, to->floats, function, a->floats, b->floats, count);
     else if (type == CK_F64)
         apply_real(to, to->doubles, function, a->doubles, b->doubles, count);
@@ -254,7 +249,7 @@ void values_apply(values *to, ck_function function, ck_type type, const values *
 void values_choose(values *to, ck_type type, const values *condition, const values *b,
                    const values *c, int count)
 {
-    if (is_single(type))
+    if (values_are_floats(type))
         EACH(to->floats[i] = condition->integers[i] ? b->floats[i] : c->floats[i]);
     else
         EACH(to->integers[i] = condition->integers[i] ? b->integers[i] : c->integers[i]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/backend/cpu/convert.h"
+#include "proto/number.h"
 
 #define VALUES_COUNT 512
 
@@ -10,6 +11,12 @@ typedef union values {
     double doubles[VALUES_COUNT];   /* for f64 */
     int64_t integers[VALUES_COUNT]; /* for the rest, extended from their width */
 } values;
+
+/* Whether a block holds this type in `floats`. */
+static inline bool values_are_floats(ck_type type)
+{
+    return number_is_float(type) && type != CK_F64;
+}
 
 /* Elements in memory. In two words it is passed in registers: through the stack, each call would
  * wait for the stores of the one before. */

@@ -4,7 +4,6 @@
 #include "daemon/backend/hip/ops/map.h"
 #include "daemon/backend/hip/ops/transpose.h"
 #include "proto/error.h"
-#include "proto/ir/tensor.h"
 
 #include <sys/param.h>
 
@@ -154,8 +153,7 @@ void copy_nothing(queue *launches, const kernel *code)
 static bool is_worth_mapping(const view *from, const view *to)
 {
     return from->residence != RESIDES_HOST && to->residence != RESIDES_HOST &&
-           tensor_elements(to->rank, to->shape) * ck_type_size(to->type) >= LEAST_MAPPED_BYTES &&
-           simplified(from, to).rank > 1;
+           view_bytes(to) >= LEAST_MAPPED_BYTES && simplified(from, to).rank > 1;
 }
 
 static ck_status launch_fastest(stage *on, const view *from, const view *to, uint32_t count,

@@ -3,7 +3,6 @@
 #include "daemon/backend/hip/copy.h"
 #include "daemon/backend/hip/stage.h"
 #include "proto/error.h"
-#include "proto/ir/tensor.h"
 
 #include <sys/param.h>
 
@@ -27,11 +26,6 @@ void ferry_close(ferry *self)
     queue_close(&self->outward);
 }
 
-static uint64_t bytes_of(const view *part)
-{
-    return tensor_elements(part->rank, part->shape) * ck_type_size(part->type);
-}
-
 static bool is_dense(const view *part)
 {
     int64_t elements = 1;
@@ -52,7 +46,7 @@ bool ferry_carries(const step *work, bool inward)
                    *near = operand_part(inward ? to : from, i);
         if (far->residence != RESIDES_HOST || near->residence == RESIDES_HOST || !is_dense(far))
             return false;
-        bytes += bytes_of(far);
+        bytes += view_bytes(far);
     }
     return bytes >= MAX(SMALLEST_COPY, to->count * SMALLEST_PART);
 }
@@ -70,11 +64,11 @@ ck_status ferry_copy(ferry *self, stage *on, batch *work, const step *copy, bool
     view docked[BATCH_MAX_RUNS];
     uint64_t bytes = 0, dock = 0;
     for (uint32_t i = 0; i < count; i++)
-        bytes += roundup(bytes_of(operand_part(far, i)), ABI_BOX_BYTES);
+        bytes += roundup(view_bytes(operand_part(far, i)), ABI_BOX_BYTES);
     /* Not the stage's scratch memory, which other steps use meanwhile. */
     if (work->borrow(work, bytes, &dock, NULL) != CK_OK)
         return stage_steps(on, copy, 1, err);
-    for (uint32_t i = 0; i < count; dock += roundup(bytes_of(&docked[i++]), ABI_BOX_BYTES)) {
+    for (uint32_t i = 0; i < count; dock += roundup(view_bytes(&docked[i++]), ABI_BOX_BYTES)) {
         docked[i] = *operand_part(far, i);
         docked[i].address = dock;
         docked[i].residence = RESIDES_DEVICE;
@@ -91,7 +85,7 @@ ck_status ferry_copy(ferry *self, stage *on, batch *work, const step *copy, bool
     for (uint32_t i = 0; i < count; i++) {
         const uint64_t host = operand_part(far, i)->address, here = docked[i].address;
         CK_TRY(self->outward.gpu->vendor.driver->move(
-            stream, inward ? here : host, inward ? host : here, bytes_of(&docked[i]), err));
+            stream, inward ? here : host, inward ? host : here, view_bytes(&docked[i]), err));
     }
     if (!inward)
         return CK_OK;

@@ -127,8 +127,7 @@ ck_status stage_each_part(stage *on, const step *work,
 bool stage_is_far(const view *tensor)
 {
     const view kept = view_distinct(tensor);
-    return tensor->residence == RESIDES_HOST &&
-           tensor_elements(kept.rank, kept.shape) * ck_type_size(kept.type) > IN_PLACE_BYTES;
+    return tensor->residence == RESIDES_HOST && view_bytes(&kept) > IN_PLACE_BYTES;
 }
 
 static bool must_move(const op_runner *runner, const step *work, unsigned index, const view *part)
@@ -151,8 +150,7 @@ ck_status stage_mirror(stage *on, const view *outer, view *out, ck_error *err)
             if (kept.strides[j] < kept.strides[i] || (kept.strides[j] == kept.strides[i] && j > i))
                 out->strides[i] *= kept.shape[j];
     }
-    return stage_scratch(on, tensor_elements(kept.rank, kept.shape) * ck_type_size(kept.type),
-                         &out->address, err);
+    return stage_scratch(on, view_bytes(&kept), &out->address, err);
 }
 
 view stage_nearer(stage *on, const view *tensor)

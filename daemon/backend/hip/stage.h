@@ -4,6 +4,7 @@
 
 #include "daemon/backend/hip/choice.h"
 #include "daemon/backend/hip/queue.h"
+#include "proto/ir/tensor.h"
 
 #define STAGE_COUNTERS QUEUE_COUNTERS
 
@@ -55,6 +56,12 @@ const kernel *stage_specialised(stage *on, const kernel_spec *spec);
  * given, which the tuner runs again on random operands. */
 ck_status stage_tuned(stage *on, const step *work, const kernel_spec *candidates, size_t count,
                       const kernel **out, ck_error *err);
+
+/* That its elements would take, were they dense. */
+static inline uint64_t view_bytes(const view *self)
+{
+    return tensor_elements(self->rank, self->shape) * ck_type_size(self->type);
+}
 
 /* Whether it lies in host memory, and is so large that only whole lines should cross the bus. */
 bool stage_is_far(const view *tensor);

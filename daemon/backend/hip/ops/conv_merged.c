@@ -2,7 +2,6 @@
  * instead, into a group whose weights are zero but for blocks along the diagonal. */
 #include "daemon/backend/hip/ops/conv.h"
 #include "proto/error.h"
-#include "proto/ir/tensor.h"
 
 #include <sys/param.h>
 
@@ -56,7 +55,7 @@ ck_status conv_merged(stage *on, const convolution *job, bool *done, ck_error *e
 
     const view like = *w;
     CK_TRY(stage_scratch_like(on, &like, w, err));
-    const uint64_t bytes = tensor_elements(w->rank, w->shape) * ck_type_size(w->type);
+    const uint64_t bytes = view_bytes(w);
     CK_TRY(stage_zero(on, w->address, roundup(bytes, ABI_CHUNK_BYTES), err));
     const view from = in_blocks(given, count);
     view diagonal = from;

@@ -246,12 +246,10 @@ static ck_status run_part(stage *on, const step *work, ck_error *err)
     return run_transposed(on, &moved, err);
 }
 
-/* For a step of one part. */
+/* For a step of one large part. */
 static bool needs_own_launch(stage *on, const step *work)
 {
     kernel_spec spec;
-    if (!is_large(work->result.parts))
-        return false;
     if (map_square_spec(work, &spec))
         return true;
     for (const operand *each = work->operands; each < work->operands + IR_MAX_OPERANDS; each++) {
@@ -266,6 +264,8 @@ static bool needs_own_launch(stage *on, const step *work)
 static ck_status run(stage *on, const step *work, ck_error *err)
 {
     for (uint32_t part = 0; part < work->result.count; part++) {
+        if (!is_large(&work->result.parts[part]))
+            continue;
         const step one = step_parts(work, part, 1);
         if (needs_own_launch(on, &one))
             return stage_each_part(on, work, run_part, err);

@@ -202,11 +202,10 @@ abi_lookahead rows_lookahead(const walk *launch, const view *x)
 {
     const int64_t size = (int64_t)ck_type_size(x->type),
                   ahead = (int64_t)launch->on->processors * AHEAD_BYTES;
-    int64_t span = size, bytes = size;
-    for (uint32_t i = 0; i < x->rank; i++) {
+    const int64_t bytes = (int64_t)view_bytes(x);
+    int64_t span = size;
+    for (uint32_t i = 0; i < x->rank; i++)
         span += (x->shape[i] - 1) * x->strides[i] * size;
-        bytes *= x->shape[i];
-    }
     if (span != bytes || bytes < 4 * ahead || x->residence == RESIDES_HOST)
         return (abi_lookahead){0};
     return (abi_lookahead){x->address + (uint64_t)ahead, (bytes - ahead) & -ABI_CHUNK_BYTES,

@@ -4,7 +4,6 @@
 #include "daemon/backend/hip/ops/walk.h"
 #include "kernels/abi/transpose.h"
 #include "proto/error.h"
-#include "proto/ir/tensor.h"
 
 #include <sys/param.h>
 
@@ -135,7 +134,7 @@ const kernel *transpose_kernel(stage *on, const view *from, const view *to, uint
 {
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < count; i++)
-        bytes += tensor_elements(to[i].rank, to[i].shape) * ck_type_size(to[i].type);
+        bytes += view_bytes(&to[i]);
     return bytes >= LEAST_BYTES && bytes / count >= LEAST_BYTES / 4
                ? kernel_for(on, from, to, count)
                : NULL;
